@@ -1,0 +1,14 @@
+//! podlease, a CNI IPAM plugin. The library exists so that the two programs can share code; it
+//! exports their entry points and nothing else.
+
+mod atomic_file;
+mod cli;
+mod config;
+mod text;
+
+use std::process::ExitCode;
+
+/// Runs `podlease`: the plugin when `CNI_COMMAND` is set, otherwise the operator's commands.
+pub fn main() -> ExitCode {
+    cli::main()
+}

@@ -1,0 +1,120 @@
+//! Text from outside: decoding files as people save them, and showing it safely.
+
+use std::fmt::{self, Write as _};
+use std::fs::File;
+use std::io::{self, Cursor, Read};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+/// The most that is read from a file named in a config.
+pub const MAX_NAMED_FILE: usize = 1 << 20;
+
+/// Streams `source` as UTF-8: a byte-order mark is dropped and UTF-16 is transcoded.
+pub fn utf8_reader<R: Read>(mut source: R) -> io::Result<impl Read> {
+    let mut head = Vec::with_capacity(2);
+    source.by_ref().take(2).read_to_end(&mut head)?;
+    // Every format that we read starts with ASCII, so a NUL beside it is UTF-16 without a mark.
+    let unmarked = match head[..] {
+        [1..=0x7f, 0] => Some(encoding_rs::UTF_16LE),
+        [0, 1..=0x7f] => Some(encoding_rs::UTF_16BE),
+        _ => None,
+    };
+    Ok(DecodeReaderBytesBuilder::new()
+        .encoding(unmarked)
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(Cursor::new(head).chain(source)))
+}
+
+/// Decodes as [`utf8_reader`] does. Bytes that are not text become U+FFFD, as they do in Go.
+pub fn decode(mut bytes: Vec<u8>) -> String {
+    if !matches!(bytes[..], [1..=0x7f, 1..=0xff, ..]) {
+        let mut decoded = Vec::new();
+        let read = utf8_reader(&bytes[..]).and_then(|mut text| text.read_to_end(&mut decoded));
+        if read.is_ok() {
+            bytes = decoded;
+        }
+    }
+    String::from_utf8(bytes).unwrap_or_else(|e| String::from_utf8_lossy(e.as_bytes()).into_owned())
+}
+
+/// Reads and decodes all of `source`, refusing more than `limit` bytes.
+pub fn read(source: impl Read, limit: usize) -> io::Result<String> {
+    let mut bytes = Vec::with_capacity(4096);
+    source.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > limit {
+        let message = format!("larger than the limit of {} MiB", limit >> 20);
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
+    }
+    Ok(decode(bytes))
+}
+
+/// Reads and decodes a file of at most `limit` bytes. Never waits for a FIFO or a device.
+pub fn read_file(path: &Path, limit: usize) -> io::Result<String> {
+    let flags = nix::libc::O_NONBLOCK | nix::libc::O_NOCTTY;
+    let file = File::options().read(true).custom_flags(flags).open(path)?;
+    if std::os::unix::fs::FileTypeExt::is_fifo(&file.metadata()?.file_type()) {
+        return Err(io::Error::other("a FIFO, not a file"));
+    }
+    read(file, limit)
+}
+
+/// Shows a value on one line, with everything that could steer a terminal or a log escaped.
+pub struct Printable<T>(pub T);
+
+impl<T: fmt::Display> fmt::Display for Printable<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for c in self.0.to_string().chars() {
+            if steers_display(c) {
+                write!(f, "{}", c.escape_default())?;
+            } else {
+                f.write_char(c)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Writes one line to stderr. Unlike `eprintln!`, it survives a stderr that is closed or full.
+pub fn log(message: impl fmt::Display) {
+    let line = format!("podlease: {}\n", Printable(message));
+    let _ = io::Write::write_all(&mut io::stderr(), line.as_bytes());
+}
+
+/// Control characters, line separators and the marks that reorder or hide text.
+pub fn steers_display(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_saved_form_decodes_to_the_same_text() {
+        let text = "{\"é\": 1}";
+        let utf16 = |mark: &str, unit: fn(u16) -> [u8; 2]| -> Vec<u8> {
+            let marked = format!("{mark}{text}");
+            marked.encode_utf16().flat_map(unit).collect()
+        };
+        for bytes in [
+            text.into(),
+            format!("\u{feff}{text}").into(),
+            utf16("\u{feff}", u16::to_le_bytes),
+            utf16("\u{feff}", u16::to_be_bytes),
+            utf16("", u16::to_le_bytes),
+            utf16("", u16::to_be_bytes),
+        ] {
+            assert_eq!(decode(bytes), text);
+        }
+    }
+
+    #[test]
+    fn escapes_reach_no_terminal() {
+        let shown = Printable("a\x1b[2J\n\u{202e}é").to_string();
+        assert_eq!(shown, r"a\u{1b}[2J\n\u{202e}é");
+    }
+}
