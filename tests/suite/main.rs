@@ -4,6 +4,8 @@ mod audit;
 
 mod plugin;
 
+// A toolbox: no one test uses all of it.
+#[allow(dead_code, unused_imports)]
 mod support;
 
 mod sync;
