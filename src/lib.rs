@@ -4,6 +4,8 @@
 mod atomic_file;
 mod cli;
 mod config;
+mod daemon;
+mod sync;
 mod text;
 
 use std::process::ExitCode;
@@ -11,4 +13,9 @@ use std::process::ExitCode;
 /// Runs `podlease`: the plugin when `CNI_COMMAND` is set, otherwise the operator's commands.
 pub fn main() -> ExitCode {
     cli::main()
+}
+
+/// Runs `podlease-sync`, which copies this node's podCIDRs from Kubernetes into a file.
+pub fn sync_main() -> ExitCode {
+    sync::main()
 }
