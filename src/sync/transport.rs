@@ -81,6 +81,8 @@ fn agent_trusting(pem: &str) -> anyhow::Result<Agent> {
         }
     }
     ensure!(!roots.is_empty(), "it holds no PEM certificate");
+    // ring, since aws-lc takes minutes to build. After the first time this fails, harmlessly.
+    let _ = rustls::crypto::ring::default_provider().install_default();
     let tls = TlsConfig::builder().root_certs(RootCerts::new_with_certs(&roots));
     let config = Agent::config_builder()
         .tls_config(tls.build())
