@@ -2,6 +2,7 @@
 //! exports their entry points and nothing else.
 
 mod atomic_file;
+mod audit;
 mod cli;
 mod config;
 mod daemon;

@@ -1,5 +1,6 @@
 //! The operator's commands: argument parsing, dispatch and the exit status.
 
+mod audit;
 mod output;
 mod table;
 
@@ -29,6 +30,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Check the addresses of a whole cluster, offline, from kubectl's JSON
+    Audit(audit::Args),
     /// Print a shell's completion script
     #[command(
         after_help = "Example:\n  podlease completions bash > /etc/bash_completion.d/podlease"
@@ -52,6 +55,7 @@ pub fn main() -> ExitCode {
 
 fn run(command: Command, out: &mut Output) -> anyhow::Result<Outcome> {
     match command {
+        Command::Audit(args) => audit::run(&args, out),
         Command::Completions { shell } => {
             // Into memory first: the generator panics on a write error.
             let mut script = Vec::new();

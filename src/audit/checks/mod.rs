@@ -1,0 +1,101 @@
+//! The checks. Each sorts or looks up, and none compares pairs: a cluster in which every node
+//! overlaps every other is one finding, found as quickly as none.
+
+mod capacity;
+mod endpoints;
+mod holders;
+mod outside;
+mod overlap;
+mod room;
+mod shared;
+
+use std::collections::BTreeMap;
+
+use ipnet::IpNet;
+
+use super::cluster::{Cluster, Name};
+use super::report::{Report, count, some_of};
+use holders::Holders;
+pub use room::ClusterCidrs;
+
+const NO_NODES: &str = "the input has no Nodes";
+const NO_PODS: &str = "the input has no Pods";
+
+/// Runs every check that the objects at hand allow, and records those that they do not.
+pub fn check<'a>(cluster: &'a Cluster, cluster_cidrs: Option<&ClusterCidrs>) -> Report<'a> {
+    let mut report = Report::new(cluster);
+    let pod_cidrs = pod_cidrs(cluster);
+    let holders = Holders::of(cluster);
+
+    if cluster.nodes.is_empty() {
+        report.skip(
+            "podCIDR overlaps, pods outside their podCIDR and pod capacity",
+            NO_NODES,
+        );
+    } else {
+        skip_nodes_without_cidr(cluster, &mut report);
+        overlap::check(&pod_cidrs, &mut report);
+        outside::check(cluster, &mut report);
+        capacity::check(cluster, &mut report);
+    }
+    if cluster.pods.is_empty() {
+        report.skip(
+            "shared addresses, pods outside their podCIDR and endpoint addresses",
+            NO_PODS,
+        );
+    } else {
+        shared::check(&holders, &mut report);
+        endpoints::check(cluster, &holders, &mut report);
+    }
+    if let Some(cluster_cidrs) = cluster_cidrs {
+        room::check(cluster_cidrs, &pod_cidrs, &mut report);
+    }
+    report
+        .findings
+        .sort_by_key(|finding| (finding.severity, finding.check));
+    report
+}
+
+/// A podCIDR and its node.
+type NodeCidr<'a> = (IpNet, &'a Name);
+
+/// Every podCIDR in address order, each before those that it contains.
+fn pod_cidrs(cluster: &Cluster) -> Vec<NodeCidr<'_>> {
+    let mut cidrs = Vec::new();
+    for (name, node) in &cluster.nodes {
+        cidrs.extend(node.pod_cidrs.iter().map(|&cidr| (cidr, name)));
+    }
+    cidrs.sort_by_key(|(cidr, _)| (cidr.network(), cidr.prefix_len()));
+    cidrs
+}
+
+fn describe_cidrs(cidrs: &[NodeCidr]) -> String {
+    some_of(cidrs, |(cidr, node)| format!("{node} ({cidr})"))
+}
+
+fn node_names<'a>(cidrs: &[NodeCidr<'a>]) -> impl Iterator<Item = &'a Name> {
+    cidrs.iter().map(|&(_, node)| node)
+}
+
+fn skip_nodes_without_cidr(cluster: &Cluster, report: &mut Report) {
+    let bare = cluster
+        .nodes
+        .iter()
+        .filter(|(_, node)| node.pod_cidrs.is_empty());
+    let bare: Vec<&Name> = bare.map(|(name, _)| name).collect();
+    if !bare.is_empty() {
+        let what = format!("the ranges of {}", count(bare.len(), "node"));
+        report.skip(
+            &what,
+            format_args!("no podCIDR on {}", some_of(&bare, |node| node)),
+        );
+    }
+}
+
+fn group<K: Ord, V>(pairs: impl IntoIterator<Item = (K, V)>) -> BTreeMap<K, Vec<V>> {
+    let mut groups = BTreeMap::<K, Vec<V>>::new();
+    for (key, value) in pairs {
+        groups.entry(key).or_default().push(value);
+    }
+    groups
+}

@@ -1,0 +1,16 @@
+//! Checks a cluster's addresses offline, from a JSON dump of its objects.
+//!
+//! `read` streams the dump, `object` picks the few fields that matter into a `cluster::Cluster`,
+//! and `checks` turns that into a `report::Report`.
+
+mod checks;
+mod cluster;
+mod object;
+mod quantity;
+mod read;
+mod report;
+mod section;
+
+pub use checks::{ClusterCidrs, check};
+pub use read::read;
+pub use report::{Report, count};

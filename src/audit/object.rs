@@ -1,0 +1,301 @@
+//! One Kubernetes object: the fields worth keeping, and what they mean for each kind.
+//!
+//! An object's kind can come after its other fields, and a custom resource can use the same field
+//! names for anything. So fields are kept untyped, and get their types once the kind is known.
+
+use std::net::IpAddr;
+
+use anyhow::{Context, Result, bail};
+use ipnet::IpNet;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::cluster::{Cluster, Endpoint, Kind, Name, Node, Pod, Stage};
+use super::quantity;
+use super::section::Section;
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Object {
+    pub api_version: Option<String>,
+    pub kind: Option<String>,
+    /// Of a `Status`, which the API server sends in place of what was asked for.
+    message: Value,
+    metadata: Section<Metadata>,
+    spec: Section<Spec>,
+    status: Section<Status>,
+    address_type: Value,
+    endpoints: Value,
+    subsets: Value,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata {
+    name: Value,
+    namespace: Value,
+    uid: Value,
+    deletion_timestamp: Value,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    node_name: Value,
+    host_network: Value,
+    #[serde(rename = "podCIDR")]
+    pod_cidr: Value,
+    #[serde(rename = "podCIDRs")]
+    pod_cidrs: Value,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+struct Status {
+    phase: Value,
+    #[serde(rename = "podIP")]
+    pod_ip: Value,
+    #[serde(rename = "podIPs")]
+    pod_ips: Value,
+    allocatable: Value,
+    capacity: Value,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "an object")]
+struct SliceEndpoint<'a> {
+    #[serde(borrow)]
+    addresses: Option<Vec<&'a str>>,
+    conditions: Option<Conditions>,
+    target_ref: Option<Target<'a>>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object")]
+struct Conditions {
+    ready: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "an object")]
+struct Subset<'a> {
+    #[serde(borrow)]
+    addresses: Option<Vec<Address<'a>>>,
+    not_ready_addresses: Option<Vec<Address<'a>>>,
+}
+
+/// An entry of a pod's `podIPs`, or of a subset.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "an object")]
+struct Address<'a> {
+    ip: Option<&'a str>,
+    target_ref: Option<Target<'a>>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(expecting = "an object")]
+struct Target<'a> {
+    kind: Option<&'a str>,
+    namespace: Option<&'a str>,
+    name: Option<&'a str>,
+    uid: Option<&'a str>,
+}
+
+impl Object {
+    /// Adds the object to `cluster`, or counts it as skipped if the audit has no use for its kind.
+    pub fn add_to(&self, cluster: &mut Cluster) -> Result<()> {
+        let Some(kind) = self.audited_kind()? else {
+            cluster.skipped += 1;
+            return Ok(());
+        };
+        let name = self.name(kind).with_context(|| format!("a {kind:?}"))?;
+        let at_fault = || format!("{kind:?} {name}");
+        match kind {
+            Kind::Node => {
+                let node = self.node().with_context(at_fault)?;
+                cluster.nodes.insert(name, node);
+            }
+            Kind::Pod => {
+                let pod = self.pod().with_context(at_fault)?;
+                cluster.pods.insert(name, pod);
+            }
+            Kind::EndpointSlice | Kind::Endpoints => {
+                let endpoints = self.pod_endpoints(&name).with_context(at_fault)?;
+                cluster.endpoints.insert(name, endpoints);
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether its `items`, if it has any, are objects in their own right.
+    pub fn may_be_list(&self) -> bool {
+        self.kind
+            .as_deref()
+            .is_none_or(|kind| kind.ends_with("List"))
+    }
+
+    fn audited_kind(&self) -> Result<Option<Kind>> {
+        let Some(kind) = self.kind.as_deref() else {
+            bail!("an object has no \"kind\", so this is not the output of `kubectl get -o json`");
+        };
+        // Other API groups reuse these names: Longhorn has a Node.
+        let version = self.api_version.as_deref().unwrap_or_default();
+        let group = version.split_once('/').map(|(group, _)| group);
+        Ok(match (group, kind) {
+            (None, "Node") => Some(Kind::Node),
+            (None, "Pod") => Some(Kind::Pod),
+            (None, "Endpoints") => Some(Kind::Endpoints),
+            (None | Some("discovery.k8s.io"), "EndpointSlice") => Some(Kind::EndpointSlice),
+            (None, "Status") => {
+                let message = self.message.as_str().unwrap_or("no message");
+                bail!("it holds an error from the API server: {message}")
+            }
+            _ => None,
+        })
+    }
+
+    fn name(&self, kind: Kind) -> Result<Name> {
+        let Metadata {
+            name, namespace, ..
+        } = &self.metadata.0;
+        let name = text(name, "metadata.name")?.context("metadata.name is missing")?;
+        let namespace = text(namespace, "metadata.namespace")?.filter(|_| kind != Kind::Node);
+        Ok(Name {
+            kind,
+            namespace: namespace.map(Box::from),
+            name: name.into(),
+        })
+    }
+
+    fn node(&self) -> Result<Node> {
+        let (spec, status) = (&self.spec.0, &self.status.0);
+        let mut cidrs: Vec<&str> = field(&spec.pod_cidrs, "spec.podCIDRs")?;
+        cidrs.extend(text(&spec.pod_cidr, "spec.podCIDR")?);
+        let pod_cidrs = distinct(cidrs.into_iter().map(cidr))?;
+
+        let counts = [&status.allocatable["pods"], &status.capacity["pods"]];
+        let max_pods = counts
+            .into_iter()
+            .find(|count| !count.is_null())
+            .map(|count| {
+                let written = count
+                    .as_str()
+                    .map_or_else(|| count.to_string(), str::to_owned);
+                quantity::parse(&written)
+                    .with_context(|| format!("{count} is not a number of pods"))
+            });
+        Ok(Node {
+            pod_cidrs,
+            max_pods: max_pods.transpose()?,
+        })
+    }
+
+    fn pod(&self) -> Result<Pod> {
+        let (metadata, spec, status) = (&self.metadata.0, &self.spec.0, &self.status.0);
+        let listed: Vec<Address> = field(&status.pod_ips, "status.podIPs")?;
+        let listed = listed
+            .iter()
+            .filter_map(|entry| entry.ip.filter(|ip| !ip.is_empty()));
+        let addresses = listed.chain(text(&status.pod_ip, "status.podIP")?);
+        let stage = match text(&status.phase, "status.phase")? {
+            Some("Succeeded" | "Failed") => Stage::Finished,
+            _ if metadata.deletion_timestamp.is_null() => Stage::Active,
+            _ => Stage::Terminating,
+        };
+        let node = |name: &str| Name {
+            kind: Kind::Node,
+            namespace: None,
+            name: name.into(),
+        };
+        Ok(Pod {
+            uid: text(&metadata.uid, "metadata.uid")?.map(Box::from),
+            node: text(&spec.node_name, "spec.nodeName")?.map(node),
+            addresses: distinct(addresses.map(address))?.into(),
+            host_network: field(&spec.host_network, "spec.hostNetwork")?,
+            stage,
+        })
+    }
+
+    fn pod_endpoints(&self, owner: &Name) -> Result<Vec<Endpoint>> {
+        let mut endpoints = Vec::new();
+        let mut add = |ip: &str, target: Option<Target>, ready: bool| -> Result<()> {
+            if let Some(Target {
+                kind: Some("Pod"),
+                namespace,
+                name: Some(name),
+                uid,
+            }) = target
+            {
+                let namespace = namespace.filter(|namespace| !namespace.is_empty());
+                let namespace = namespace.or(owner.namespace.as_deref()).map(Box::from);
+                let pod = Name {
+                    kind: Kind::Pod,
+                    namespace,
+                    name: name.into(),
+                };
+                endpoints.push(Endpoint {
+                    address: address(ip)?,
+                    pod,
+                    pod_uid: uid.map(Box::from),
+                    ready,
+                });
+            }
+            Ok(())
+        };
+        if self.address_type != "FQDN" {
+            for entry in field::<Vec<SliceEndpoint>>(&self.endpoints, "endpoints")? {
+                // The API defines an unknown readiness as ready.
+                let ready = entry.conditions.and_then(|c| c.ready).unwrap_or(true);
+                for ip in entry.addresses.unwrap_or_default() {
+                    add(ip, entry.target_ref, ready)?;
+                }
+            }
+        }
+        for subset in field::<Vec<Subset>>(&self.subsets, "subsets")? {
+            for (entries, ready) in [
+                (subset.addresses, true),
+                (subset.not_ready_addresses, false),
+            ] {
+                for entry in entries.unwrap_or_default() {
+                    add(entry.ip.unwrap_or_default(), entry.target_ref, ready)?;
+                }
+            }
+        }
+        // An address is repeated in the subset of each set of ports.
+        endpoints.sort();
+        endpoints.dedup();
+        endpoints.shrink_to_fit();
+        Ok(endpoints)
+    }
+}
+
+/// A field as its proper type. As in Go, null and absent both mean the type's empty value.
+fn field<'a, T: Deserialize<'a> + Default>(value: &'a Value, path: &'static str) -> Result<T> {
+    Ok(Option::deserialize(value)
+        .context(path)?
+        .unwrap_or_default())
+}
+
+fn text<'a>(value: &'a Value, path: &'static str) -> Result<Option<&'a str>> {
+    field(value, path).map(|text: &str| Some(text).filter(|text| !text.is_empty()))
+}
+
+fn address(text: &str) -> Result<IpAddr> {
+    let address = text
+        .parse()
+        .ok()
+        .map(|address: IpAddr| address.to_canonical());
+    address.with_context(|| format!("{text:?} is not an IP address"))
+}
+
+fn cidr(text: &str) -> Result<IpNet> {
+    let cidr = text.parse().ok().map(|cidr: IpNet| cidr.trunc());
+    cidr.with_context(|| format!("{text:?} is not a CIDR"))
+}
+
+fn distinct<T: Ord>(values: impl Iterator<Item = Result<T>>) -> Result<Vec<T>> {
+    let mut values = values.collect::<Result<Vec<T>>>()?;
+    values.sort();
+    values.dedup();
+    Ok(values)
+}

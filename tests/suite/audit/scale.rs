@@ -1,0 +1,65 @@
+//! Memory and output stay small as a cluster grows. `benches/audit.rs` measures the full size.
+
+use serde_json::{Value, json};
+
+use super::generate::{Health, write_cluster};
+use super::{Report, audit_of, list, node, pod};
+
+fn generated(nodes: u32, health: Health) -> Vec<u8> {
+    let mut dump = Vec::new();
+    write_cluster(&mut dump, nodes, health).unwrap();
+    dump
+}
+
+#[test]
+fn a_dump_is_read_in_a_fraction_of_its_size() {
+    const LIMIT_KIB: usize = 8 << 10;
+    let dump = generated(60, Health::Sound);
+    assert!(dump.len() > 3 * (LIMIT_KIB << 10));
+    let capped = format!("ulimit -d {LIMIT_KIB} && exec \"$0\" \"$@\"");
+    let report = Report::from(audit_of(dump).under(["sh", "-c", &capped])).finds(&[]);
+    assert_eq!(report.0["read"]["pods"], 1800);
+    assert_eq!(report.0["notChecked"], json!([]));
+}
+
+#[test]
+fn five_thousand_clashes_are_one_finding() {
+    let clash = |n| {
+        let name = format!("n{n}");
+        [
+            node(&name, &["10.0.0.0/24"]),
+            pod(&name, &name, &["10.0.0.2"]),
+        ]
+    };
+    let objects: Vec<Value> = (0..5000).flat_map(clash).collect();
+    let report = Report::from(audit_of(list(&objects))).says("and 4990 more");
+    let findings = report.0["findings"].as_array().unwrap().iter();
+    let sizes: Vec<usize> = findings
+        .map(|finding| finding["objects"].as_array().unwrap().len())
+        .collect();
+    assert_eq!(sizes, [5000, 5000]);
+}
+
+#[test]
+fn the_table_of_a_broken_cluster_is_short() {
+    let table = audit_of(generated(5, Health::Broken)).run().exits(1).stdout;
+    assert!(
+        table.contains("and 100 more like these") && table.contains("153 problems"),
+        "{table}"
+    );
+    assert!(table.lines().count() < 60, "{table}");
+}
+
+#[test]
+fn findings_beyond_the_limit_are_still_counted() {
+    let addresses: Value = (1..=10_001).map(|n| format!("fd00::{n:x}")).collect();
+    let slice = json!({
+        "kind": "EndpointSlice", "metadata": {"namespace": "shop", "name": "web"},
+        "endpoints": [{"addresses": addresses, "targetRef": {"kind": "Pod", "name": "web"}}],
+    });
+    let report = super::audit(&[slice, pod("web", "n", &["fd01::1"])]);
+    assert_eq!(
+        (report.findings().len(), &report.0["problems"]),
+        (10_000, &json!(10_001))
+    );
+}
