@@ -1,0 +1,129 @@
+//! The configs in conf/ give pods working addresses.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use super::runtime::Runtime;
+use crate::support::{needs, repo_path};
+
+const IPV4: [&[&str]; 2] = [&["10.244.0.2"], &["10.244.0.3"]];
+const DUAL_STACK: [&[&str]; 2] = [
+    &["10.244.0.2", "fd00:10:244::2"],
+    &["10.244.0.3", "fd00:10:244::3"],
+];
+
+fn read(name: &str) -> String {
+    fs::read_to_string(repo_path("conf").join(name)).unwrap()
+}
+
+fn parse(text: &str) -> Value {
+    let conflist: Value = serde_json::from_str(text).unwrap();
+    let ipam = &conflist["plugins"][0]["ipam"];
+    assert_eq!(ipam["type"], "podlease");
+    if conflist["cniVersion"] == "1.1.0" {
+        assert_eq!(
+            ipam["statusWhenFull"], "ready",
+            "a full pool would evict pods"
+        );
+    }
+    conflist
+}
+
+fn assert_works(conflist: &Value, addresses: [&[&str]; 2]) {
+    Runtime::new(conflist).assert_two_pods_live_and_die(addresses);
+}
+
+#[test]
+fn bridge() {
+    needs!(
+        Node,
+        Peer("bridge"),
+        Tool("cnitool"),
+        Tool("iptables"),
+        Tool("ping")
+    );
+    assert_works(&parse(&read("bridge.conflist")), IPV4);
+}
+
+#[test]
+fn ptp() {
+    needs!(
+        Node,
+        Peer("ptp"),
+        Tool("cnitool"),
+        Tool("iptables"),
+        Tool("ping")
+    );
+    assert_works(&parse(&read("ptp.conflist")), IPV4);
+}
+
+#[test]
+fn dual_stack() {
+    needs!(
+        Node,
+        Peer("bridge"),
+        Tool("cnitool"),
+        Tool("iptables"),
+        Tool("ping")
+    );
+    assert_works(&parse(&read("dual-stack.conflist")), DUAL_STACK);
+}
+
+/// flannel's plugin is not among the peers, so this hands bridge what flannel would.
+#[test]
+fn flannel() {
+    needs!(
+        Node,
+        Peer("bridge"),
+        Peer("portmap"),
+        Tool("cnitool"),
+        Tool("iptables"),
+        Tool("ping")
+    );
+    let mut conflist = parse(&read("flannel.conflist"));
+    let flannel = &mut conflist["plugins"][0];
+    let mut bridge = flannel["delegate"].take();
+    assert_eq!(bridge.get("ipam"), None, "flannel refuses it there");
+    bridge["type"] = "bridge".into();
+    bridge["isGateway"] = true.into();
+    bridge["ipam"] = flannel["ipam"].take();
+    bridge["ipam"]["ranges"] = json!([[{"subnet": "10.244.0.0/24"}]]);
+    bridge["ipam"]["routes"] = json!([{"dst": "10.244.0.0/16"}]);
+    *flannel = bridge;
+    // flannel does not forward CHECK.
+    conflist["disableCheck"] = true.into();
+    assert_works(&conflist, IPV4);
+}
+
+#[test]
+fn containerd_template() {
+    needs!(
+        Node,
+        Peer("ptp"),
+        Peer("portmap"),
+        Tool("cnitool"),
+        Tool("iptables"),
+        Tool("ping")
+    );
+    let subnets = ["10.244.0.0/24", "fd00:10:244::/64"];
+    let routes = ["0.0.0.0/0", "::/0"];
+    for (families, addresses) in [(1, IPV4), (2, DUAL_STACK)] {
+        let text = read("containerd.conflist.tmpl");
+        let text = render_list(&text, "PodCIDRRanges", &subnets[..families]);
+        let text = render_list(&text, "Routes", &routes[..families]);
+        assert_works(&parse(&text), addresses);
+    }
+}
+
+/// Expands the one construct of Go's templates that the example uses: a comma-separated loop.
+fn render_list(template: &str, field: &str, values: &[&str]) -> String {
+    let opening = "{{range $i, $each := .FIELD}}{{if $i}}, {{end}}".replace("FIELD", field);
+    let (before, rest) = template.split_once(&opening).unwrap();
+    let (item, after) = rest.split_once("{{end}}").unwrap();
+    let items: Vec<_> = values
+        .iter()
+        .map(|value| item.replace("{{$each}}", value))
+        .collect();
+    format!("{before}{}{after}", items.join(", "))
+}
