@@ -4,8 +4,10 @@
 mod atomic_file;
 mod audit;
 mod cli;
+mod cni;
 mod config;
 mod daemon;
+mod pool;
 mod sync;
 mod text;
 

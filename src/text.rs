@@ -61,6 +61,14 @@ pub fn read_file(path: &Path, limit: usize) -> io::Result<String> {
     read(file, limit)
 }
 
+/// The longest start of `text` that fits in `max` bytes.
+pub fn clip(text: &str, max: usize) -> &str {
+    (0..=max.min(text.len()))
+        .rev()
+        .find_map(|end| text.get(..end))
+        .unwrap_or("")
+}
+
 /// Shows a value on one line, with everything that could steer a terminal or a log escaped.
 pub struct Printable<T>(pub T);
 

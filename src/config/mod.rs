@@ -1,3 +1,253 @@
 //! Turns a network's JSON config, and the files that it names, into validated types.
 
+mod address;
+pub mod file;
+mod json;
 pub mod pod_cidrs;
+mod ranges;
+pub mod resolv_conf;
+mod settings;
+
+use std::collections::BTreeSet;
+use std::io;
+use std::net::IpAddr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub use address::{parse_address, parse_host};
+use json::{Object, Value};
+pub use settings::{DEFAULT_DATA_DIR, Location, Reclaim, Settings, StatusWhenFull};
+
+use crate::cni::{self, Args, AttachmentId, Code, Dns, Error, Route, Version};
+use crate::pool::{Pool, PoolSpec, RangeSpec};
+use crate::text;
+
+pub const MAX_CONFIG: usize = 4 << 20;
+
+fn invalid(msg: impl Into<String>) -> Error {
+    Error::new(Code::InvalidConfig, msg)
+}
+
+/// The code for failing to read a file that the config names.
+fn code_for(error: &io::Error) -> Code {
+    match error.kind() {
+        io::ErrorKind::FileTooLarge => Code::InvalidConfig,
+        _ => Code::Io,
+    }
+}
+
+/// A config that is JSON and names its version. An error can be answered in that version.
+pub struct Document<'a> {
+    root: Object<'a>,
+    pub version: Version,
+}
+
+impl<'a> Document<'a> {
+    pub fn parse(text: &'a str) -> Result<Self, Error> {
+        let root = Object::parse(text)?;
+        let version = Version::parse(root.get("cniVersion").string()?.as_deref())?;
+        Ok(Self { root, version })
+    }
+
+    pub fn into_config(self) -> Result<Config<'a>, Error> {
+        Config::new(network_name(&self.root)?, self.version, self.root)
+    }
+}
+
+fn network_name(root: &Object<'_>) -> Result<String, Error> {
+    match root.get("name").string()? {
+        None => Err(invalid("missing network name")),
+        Some(name) if cni::is_valid_name(&name) => Ok(name.into_owned()),
+        Some(name) => Err(
+            invalid("invalid characters found in network name").details(format!(
+                "the name is {name:?}; use letters, digits, '_', '.' and '-'"
+            )),
+        ),
+    }
+}
+
+/// One plugin's config. Only what every verb needs is checked at first; each verb asks for the
+/// rest, so that a fault in what it does not use cannot fail it.
+pub struct Config<'a> {
+    pub version: Version,
+    pub location: Location,
+    plugin: Object<'a>,
+    ipam: Object<'a>,
+}
+
+impl<'a> Config<'a> {
+    fn new(network: String, version: Version, plugin: Object<'a>) -> Result<Self, Error> {
+        let ipam = plugin.get("ipam").object()?;
+        let ipam = ipam.ok_or_else(|| invalid("IPAM config missing 'ipam' key"))?;
+        Self::with_ipam(network, version, plugin, ipam)
+    }
+
+    fn with_ipam(
+        network: String,
+        version: Version,
+        plugin: Object<'a>,
+        ipam: Object<'a>,
+    ) -> Result<Self, Error> {
+        let data_dir = path(&ipam.get("dataDir"))?.unwrap_or_else(|| DEFAULT_DATA_DIR.into());
+        let location = Location { data_dir, network };
+        Ok(Self {
+            version,
+            location,
+            plugin,
+            ipam,
+        })
+    }
+
+    pub fn settings(&self) -> Result<Settings, Error> {
+        Settings::read(&self.ipam)
+    }
+
+    pub fn lock_timeout(&self) -> Result<Duration, Error> {
+        settings::lock_timeout(&self.ipam)
+    }
+
+    pub fn pod_cidr_file(&self) -> Result<Option<PathBuf>, Error> {
+        path(&self.ipam.get("podCIDRFile"))
+    }
+
+    /// Today's pool, which may have no ranges.
+    pub fn pool(&self) -> Result<Pool, Error> {
+        let from_file = self.pod_cidr_file()?.as_deref().map(pod_cidrs::range_sets);
+        // A fault in the config is named before one in a file that may yet appear.
+        let pool = self.pool_with(Vec::new());
+        match from_file {
+            Some(sets) => pool.and_then(|_| self.pool_with(sets?)),
+            None => pool,
+        }
+    }
+
+    /// The pool of the ranges in the config itself, followed by `more`.
+    pub fn pool_with(&self, more: Vec<Vec<RangeSpec>>) -> Result<Pool, Error> {
+        let mut sets = Vec::new();
+        ranges::append_sets(self.runtime("ipRanges")?, &mut sets)?;
+        sets.extend(ranges::range(&self.ipam)?.map(|flat| vec![flat]));
+        ranges::append_sets(self.ipam.get("ranges"), &mut sets)?;
+        sets.extend(more);
+
+        let exclude = ranges::exclusions(self.ipam.get("exclude"))?;
+        let pool =
+            Pool::new(PoolSpec { sets, exclude }).map_err(|error| invalid(error.to_string()))?;
+        let ipv4 = pool.sets().iter().filter(|set| set.is_ipv4()).count();
+        if !self.version.has_address_list() && ipv4.max(pool.sets().len() - ipv4) > 1 {
+            let version = self.version;
+            return Err(invalid(format!(
+                "CNI version {version} does not support more than 1 address per family"
+            )));
+        }
+        Ok(pool)
+    }
+
+    fn runtime(&self, capability: &str) -> Result<Value<'a>, Error> {
+        self.plugin
+            .get("runtimeConfig")
+            .without_nulls()
+            .member(capability)
+    }
+
+    pub fn routes(&self) -> Result<Vec<Route>, Error> {
+        ranges::routes(self.ipam.get("routes"))
+    }
+
+    pub fn dns(&self) -> Result<Dns, Error> {
+        let Some(path) = path(&self.ipam.get("resolvConf"))? else {
+            return Ok(Dns::default());
+        };
+        let text = text::read_file(&path, text::MAX_NAMED_FILE).map_err(|error| {
+            let action = if error.kind() == io::ErrorKind::IsADirectory {
+                "read"
+            } else {
+                "open"
+            };
+            let msg = format!("{action} {}: {}", path.display(), cni::os_reason(&error));
+            Error::new(code_for(&error), msg).details("ipam.resolvConf must name a readable file")
+        })?;
+        Ok(resolv_conf::parse(&text))
+    }
+
+    /// The addresses asked for in `CNI_ARGS`, `args` and `runtimeConfig`, each once.
+    pub fn requests(&self, args: Args<'_>) -> Result<Vec<IpAddr>, Error> {
+        let mut requests = Vec::new();
+        for text in args.ips() {
+            requests.push(parse_host(text).ok_or_else(|| {
+                Error::new(
+                    Code::InvalidEnvironment,
+                    format!("invalid IP address {text}"),
+                )
+                .details("correct IP= in CNI_ARGS")
+            })?);
+        }
+        for list in [
+            self.plugin.get("args").member("cni")?.member("ips")?,
+            self.runtime("ips")?,
+        ] {
+            for item in list.items()? {
+                requests.push(ranges::host(&item.last_only())?);
+            }
+        }
+        let mut seen = BTreeSet::new();
+        requests.retain(|&address| seen.insert(address));
+        Ok(requests)
+    }
+
+    /// The addresses in `prevResult`, if there is one.
+    pub fn previous_addresses(&self) -> Result<Option<BTreeSet<IpAddr>>, Error> {
+        let Some(result) = self.plugin.get("prevResult").object()? else {
+            return Ok(None);
+        };
+        let ips = result.get("ips").items()?;
+        ips.map(|ip| ranges::host(&ip.member("address")?).map(Some))
+            .collect()
+    }
+
+    /// GC's list of attachments to keep, under either of its names. `null` is an empty list.
+    pub fn valid_attachments(&self) -> Result<Option<Vec<AttachmentId>>, Error> {
+        let lists =
+            ["cni.dev/valid-attachments", "cni.dev/attachments"].map(|key| self.plugin.get(key));
+        if !lists.iter().any(Value::is_given) {
+            return Ok(None);
+        }
+        let mut valid = Vec::new();
+        for list in lists {
+            for item in list.items()? {
+                // Skipping an entry that cannot be read would free the lease that it protects.
+                let incomplete = invalid(format!("{} has no containerID", item.path()));
+                let Some(entry) = item.object()? else {
+                    return Err(incomplete);
+                };
+                valid.push(AttachmentId {
+                    container: entry
+                        .get("containerID")
+                        .string()?
+                        .ok_or(incomplete)?
+                        .into_owned(),
+                    ifname: entry.get("ifname").string()?.map(String::from),
+                });
+            }
+        }
+        Ok(Some(valid))
+    }
+}
+
+/// Fails for a pool that ADD could lease nothing from.
+pub fn require_ranges(pool: &Pool) -> Result<(), Error> {
+    if pool.sets().is_empty() {
+        return Err(invalid("no IP ranges specified").details(
+            "give ipam a subnet, ranges or a podCIDRFile, or have the runtime pass ipRanges",
+        ));
+    }
+    Ok(())
+}
+
+fn path(value: &Value<'_>) -> Result<Option<PathBuf>, Error> {
+    match value.string()? {
+        Some(text) if text.contains('\0') => {
+            Err(invalid(format!("{} contains a NUL", value.path())))
+        }
+        text => Ok(text.map(|text| Path::new(&*text).to_owned())),
+    }
+}

@@ -1,6 +1,18 @@
 //! The `podCIDRFile`: a plain list, flannel's `subnet.env` or a Node as JSON.
 
+use std::io::ErrorKind;
+use std::path::Path;
+
 use ipnet::IpNet;
+
+use super::address::{parse_cidr, unmapped};
+use super::json::Object;
+use crate::cni::{Code, Error, os_reason};
+use crate::pool::RangeSpec;
+use crate::text;
+
+/// No podCIDR is wider, but a line that was cut short is: `10.244.1.0/2`.
+const SHORTEST_PREFIX_WITH_HOST_BITS: u8 = 16;
 
 /// What a `podCIDRFile` says.
 #[derive(Debug, Default, PartialEq)]
@@ -14,18 +26,151 @@ pub struct PodCidrFile {
 impl PodCidrFile {
     pub fn parse(text: &str) -> Result<Self, String> {
         let mut file = Self::default();
-        for line in text.lines() {
-            let (list, comment) = line.split_once('#').unwrap_or((line, ""));
-            if !comment.trim().is_empty() {
-                file.comments.push(comment.trim().to_owned());
+        if text.trim_start().starts_with('{') {
+            for word in node_cidrs(text).map_err(|error| format!("not a Node as JSON: {error}"))? {
+                file.cidrs.push(pod_cidr(&word)?);
             }
-            for word in list.split([',', ' ', '\t']).filter(|word| !word.is_empty()) {
-                let cidr: IpNet = word
-                    .parse()
-                    .map_err(|_| format!("{word:?} is not a CIDR"))?;
-                file.cidrs.push(cidr.trunc());
+        } else {
+            for (line, number) in text.lines().zip(1..) {
+                let read = line.split('\r').try_for_each(|line| file.read_line(line));
+                read.map_err(|fault| format!("line {number}: {fault}"))?;
             }
         }
+        let mut seen = std::collections::BTreeSet::new();
+        file.cidrs.retain(|&cidr| seen.insert(cidr));
         Ok(file)
+    }
+
+    fn read_line(&mut self, line: &str) -> Result<(), String> {
+        let (mut list, comment) = line.split_once('#').unwrap_or((line, ""));
+        if !comment.trim().is_empty() {
+            self.comments.push(comment.trim().to_owned());
+        }
+        if let Some((key, value)) = list.split_once('=') {
+            let key = key
+                .split_whitespace()
+                .last()
+                .unwrap_or("")
+                .to_ascii_uppercase();
+            match key.strip_prefix("FLANNEL_") {
+                Some("SUBNET" | "IPV6_SUBNET") => list = value,
+                Some(_) => return Ok(()),
+                None => return Err(format!("{key} is not a variable of flannel's subnet.env")),
+            }
+        }
+        // Brackets and quotes come from jsonpath and jq, NULs from a power cut, and a mark in the
+        // middle from joining two files.
+        let separates = |c: char| c.is_whitespace() || ",;[]\"'\0\u{feff}".contains(c);
+        for word in list.split(separates) {
+            if !matches!(word, "" | "<none>" | "null") {
+                self.cidrs.push(pod_cidr(word)?);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn node_cidrs(text: &str) -> Result<Vec<String>, Error> {
+    let node = Object::parse(text)?;
+    let Some(spec) = node.get("spec").object()? else {
+        return Err(Error::new(
+            Code::InvalidConfig,
+            "it has no spec; name one node to kubectl",
+        ));
+    };
+    let mut words = Vec::new();
+    for item in spec.get("podCIDRs").items()? {
+        words.extend(item.string()?.map(String::from));
+    }
+    if words.is_empty() {
+        words.extend(spec.get("podCIDR").string()?.map(String::from));
+    }
+    Ok(words)
+}
+
+fn pod_cidr(word: &str) -> Result<IpNet, String> {
+    let quoted = text::clip(word, 60);
+    match parse_cidr(word).map(unmapped) {
+        None => Err(format!("{quoted:?} is not a CIDR")),
+        Some(cidr)
+            if cidr != cidr.trunc() && cidr.prefix_len() < SHORTEST_PREFIX_WITH_HOST_BITS =>
+        {
+            Err(format!(
+                "{quoted:?} looks cut short: its network would be {}",
+                cidr.trunc()
+            ))
+        }
+        Some(cidr) => Ok(cidr.trunc()),
+    }
+}
+
+/// Reads the file at `path` into one range set per family, in the file's order.
+pub fn range_sets(path: &Path) -> Result<Vec<Vec<RangeSpec>>, Error> {
+    let name = format!("podCIDRFile {}", path.display());
+    let wait = "waiting for this node's podCIDR; podlease-sync or flannel writes the file";
+    let text = text::read_file(path, text::MAX_NAMED_FILE).map_err(|error| match error.kind() {
+        ErrorKind::NotFound => {
+            Error::new(Code::TryAgainLater, format!("{name} does not exist")).details(wait)
+        }
+        _ => Error::new(
+            super::code_for(&error),
+            format!("{name}: {}", os_reason(&error)),
+        ),
+    })?;
+    let file = PodCidrFile::parse(&text).map_err(|fault| {
+        Error::new(Code::InvalidConfig, format!("{name}: {fault}"))
+            .details("it must hold a list of CIDRs, flannel's subnet.env or a Node as JSON")
+    })?;
+    let Some(first) = file.cidrs.first() else {
+        let why = if file.comments.is_empty() {
+            wait.to_owned()
+        } else {
+            file.comments.join(" ")
+        };
+        return Err(Error::new(Code::TryAgainLater, format!("{name} holds no CIDR")).details(why));
+    };
+    let (leading, other): (Vec<_>, Vec<_>) = (file.cidrs.iter().map(|&cidr| RangeSpec::from(cidr)))
+        .partition(|range| range.subnet.addr().is_ipv4() == first.addr().is_ipv4());
+    Ok([leading, other]
+        .into_iter()
+        .filter(|set| !set.is_empty())
+        .collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_writer_gives_the_same_cidrs() {
+        let expected: Vec<IpNet> = vec![
+            "10.1.2.0/24".parse().unwrap(),
+            "fd00:1::/64".parse().unwrap(),
+        ];
+        for text in [
+            "10.1.2.0/24,fd00:1::/64",
+            "# node a\r\n\r\n10.1.2.0/24 # first\r\n\tFD00:1::/64\r\n10.1.2.0/24",
+            "10.1.2.0/24\rfd00:1::/64\r",
+            r#"["10.1.2.0/24","fd00:1::/64"]"#,
+            "[10.1.2.0/24 fd00:1::/64]",
+            "FLANNEL_NETWORK=10.1.0.0/16\nFLANNEL_SUBNET=10.1.2.1/24\nFLANNEL_MTU=1450\n\
+             FLANNEL_IPV6_NETWORK=fd00::/16\nexport FLANNEL_IPV6_SUBNET=\"fd00:1::1/64\"\n",
+            r#"{"kind":"Node","spec":{"podCIDR":"10.1.2.0/24","podCIDRs":["10.1.2.0/24","fd00:1::/64"]}}"#,
+        ] {
+            assert_eq!(PodCidrFile::parse(text).unwrap().cidrs, expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_doubtful_file_is_refused_with_the_cause() {
+        for (text, cause) in [
+            ("\n10.1.2.0", "line 2: \"10.1.2.0\" is not a CIDR"),
+            ("10.244.1.0/2", "cut short"),
+            ("CLUSTER_CIDR=10.0.0.0/8", "CLUSTER_CIDR is not a variable"),
+            (r#"{"kind":"List","items":[]}"#, "no spec"),
+        ] {
+            let fault = PodCidrFile::parse(text).unwrap_err();
+            assert!(fault.contains(cause), "{fault}");
+        }
     }
 }

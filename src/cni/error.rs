@@ -1,0 +1,92 @@
+//! The error object of a failed call. docs/errors.md lists the codes.
+
+use std::fmt;
+use std::io;
+
+use nix::errno::Errno;
+use serde::Serialize;
+
+use super::Version;
+
+/// A message can quote megabytes of bad input, and ends up in a Kubernetes event.
+const MAX_TEXT: usize = 8192;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Code {
+    IncompatibleVersion = 1,
+    InvalidEnvironment = 4,
+    Io = 5,
+    Undecodable = 6,
+    InvalidConfig = 7,
+    TryAgainLater = 11,
+    NotAvailable = 50,
+    Exhausted = 100,
+    Duplicate = 101,
+    RequestRefused = 102,
+    CheckFailed = 103,
+    TooManyLeases = 104,
+}
+
+/// `msg` keeps host-local's text, which other programs match. `details` says what to do.
+#[derive(Debug, thiserror::Error)]
+pub struct Error {
+    pub code: Code,
+    pub msg: String,
+    pub details: String,
+}
+
+impl Error {
+    pub fn new(code: Code, msg: impl Into<String>) -> Self {
+        let (msg, details) = (clipped(msg.into()), String::new());
+        Self { code, msg, details }
+    }
+
+    pub fn details(self, details: impl Into<String>) -> Self {
+        let details = clipped(details.into());
+        Self { details, ..self }
+    }
+
+    pub fn in_version(&self, version: Version) -> impl Serialize {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Object<'a> {
+            cni_version: Version,
+            code: u32,
+            msg: &'a str,
+            #[serde(skip_serializing_if = "str::is_empty")]
+            details: &'a str,
+        }
+        Object {
+            cni_version: version,
+            code: self.code as u32,
+            msg: &self.msg,
+            details: &self.details,
+        }
+    }
+}
+
+/// As runtimes show it.
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.details.as_str() {
+            "" => f.write_str(&self.msg),
+            details => write!(f, "{}; {details}", self.msg),
+        }
+    }
+}
+
+fn clipped(text: String) -> String {
+    match crate::text::clip(&text, MAX_TEXT) {
+        kept if kept.len() < text.len() => format!("{kept}…"),
+        _ => text,
+    }
+}
+
+/// The system's reason for `error` as Go words it, such as "permission denied".
+pub fn os_reason(error: &io::Error) -> String {
+    match error.raw_os_error().map(Errno::from_raw) {
+        Some(Errno::EIO) => "input/output error".to_owned(),
+        Some(errno) => errno.desc().to_lowercase(),
+        None => error.to_string(),
+    }
+}

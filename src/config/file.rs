@@ -1,0 +1,243 @@
+//! A file in a CNI config directory: one plugin's config, or a list of plugins.
+//!
+//! A file holds less than a call does. flannel, Calico and some runtimes add the ranges only then.
+
+use std::path::{Path, PathBuf};
+
+use super::json::Object;
+use super::ranges::{self, RANGE_KEYS, ROUTE_KEYS};
+use super::{Config, Location, MAX_CONFIG, Settings, network_name, require_ranges};
+use crate::cni::{self, Code, Error, Version};
+use crate::pool::Pool;
+use crate::text;
+
+/// The file names that runtimes load.
+pub const EXTENSIONS: [&str; 3] = ["conflist", "conf", "json"];
+
+const IPAM_KEYS: [&str; 12] = [
+    "type",
+    "ranges",
+    "routes",
+    "resolvConf",
+    "dataDir",
+    "podCIDRFile",
+    "exclude",
+    "maxLeases",
+    "reuseDelay",
+    "reclaim",
+    "statusWhenFull",
+    "lockTimeout",
+];
+
+/// A plugin in a file whose addresses come from podlease or host-local.
+pub struct Network {
+    pub location: Location,
+    /// The `type` of the plugin that calls us, such as `bridge`.
+    pub plugin_type: String,
+    /// `podlease` or `host-local`.
+    pub ipam_type: String,
+    /// The device that the `bridge` plugin would use, directly or for flannel.
+    pub bridge: Option<String>,
+    /// Keys under `ipam` that nothing reads.
+    pub unknown_keys: Vec<UnknownKey>,
+    /// The rest of `ipam`, or what is wrong with it.
+    pub ipam: Result<Ipam, Error>,
+}
+
+pub struct Ipam {
+    pub settings: Settings,
+    pub pod_cidr_file: Option<PathBuf>,
+    /// Today's ranges: `None` if some arrive only with a call, an error if the `podCIDRFile` gives none.
+    pub pool: Result<Option<Pool>, Error>,
+}
+
+pub struct UnknownKey {
+    /// The object that holds the key, such as `plugins[0].ipam`.
+    pub parent: String,
+    pub key: String,
+    /// The keys that would be read there.
+    pub known: Vec<&'static str>,
+}
+
+pub fn read(path: &Path) -> Result<Vec<Network>, Error> {
+    let text = text::read_file(path, MAX_CONFIG);
+    parse(&text.map_err(|error| Error::new(Code::Io, cni::os_reason(&error)))?)
+}
+
+/// The networks in a file. One that uses another IPAM plugin has none.
+pub fn parse(text: &str) -> Result<Vec<Network>, Error> {
+    let root = Object::parse(text)?;
+    let (name, version) = (network_name(&root), version(&root));
+    let mut plugins = Vec::new();
+    if root.get("plugins").is_given() {
+        for item in root.get("plugins").items()? {
+            plugins.extend(item.object()?);
+        }
+    } else {
+        plugins.push(root);
+    }
+
+    let mut ours = Vec::new();
+    for plugin in plugins {
+        ours.extend(Caller::of(plugin)?);
+    }
+    if ours.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (name, version) = (name?, version?);
+    ours.into_iter()
+        .map(|caller| caller.into_network(name.clone(), version))
+        .collect()
+}
+
+/// A runtime uses the newest that it knows of `cniVersion` and `cniVersions`.
+fn version(root: &Object<'_>) -> Result<Version, Error> {
+    let mut newest = None;
+    for item in root.get("cniVersions").items()? {
+        newest = newest.max(Version::parse(item.string()?.as_deref()).ok());
+    }
+    let single = Version::parse(root.get("cniVersion").string()?.as_deref());
+    single
+        .map(|single| newest.unwrap_or(single).max(single))
+        .or_else(|error| newest.ok_or(error))
+}
+
+/// A plugin that calls podlease or host-local.
+struct Caller<'a> {
+    plugin_type: String,
+    ipam_type: String,
+    plugin: Object<'a>,
+    ipam: Object<'a>,
+}
+
+impl<'a> Caller<'a> {
+    fn of(plugin: Object<'a>) -> Result<Option<Self>, Error> {
+        let plugin_type = plugin
+            .get("type")
+            .string()?
+            .unwrap_or_default()
+            .into_owned();
+        let is_flannel = plugin_type == "flannel";
+        let ipam = match plugin.get("ipam").object()? {
+            Some(ipam) => ipam,
+            None => Object::parse("{}")?,
+        };
+        let ipam_type = match ipam.get("type").string()?.as_deref() {
+            Some(ours @ ("podlease" | "host-local")) => ours.to_owned(),
+            None if is_flannel => "host-local".to_owned(),
+            _ => return Ok(None),
+        };
+        Ok(Some(Self {
+            plugin_type,
+            ipam_type,
+            plugin,
+            ipam,
+        }))
+    }
+
+    fn into_network(self, name: String, version: Version) -> Result<Network, Error> {
+        let bridge = self.bridge()?;
+        let completed_by_caller = self.is_completed_by_caller();
+        let config = Config::with_ipam(name, version, self.plugin, self.ipam)?;
+        Ok(Network {
+            plugin_type: self.plugin_type,
+            ipam_type: self.ipam_type,
+            bridge,
+            // A list of the wrong shape is reported as a fault in `ipam`.
+            unknown_keys: unknown_keys(&config.ipam).unwrap_or_default(),
+            ipam: completed_by_caller.and_then(|completed| Ipam::read(&config, completed)),
+            location: config.location,
+        })
+    }
+
+    fn bridge(&self) -> Result<Option<String>, Error> {
+        let delegate = self.plugin.get("delegate").object()?;
+        let (plugin, default_type) = match self.plugin_type.as_str() {
+            "flannel" => (delegate.as_ref(), "bridge"),
+            other => (Some(&self.plugin), other),
+        };
+        let string = |key| plugin.map_or(Ok(None), |plugin| plugin.get(key).string());
+        let is_bridge = string("type")?.as_deref().unwrap_or(default_type) == "bridge";
+        let device = string("bridge")?.unwrap_or("cni0".into());
+        Ok(is_bridge.then(|| device.into_owned()))
+    }
+
+    fn is_completed_by_caller(&self) -> Result<bool, Error> {
+        // Calico fills its placeholders in only for a plugin of this name.
+        let mut has_placeholder = false;
+        for range in [self.ipam.get("subnet")].into_iter().chain(
+            range_objects(&self.ipam)?
+                .iter()
+                .map(|range| range.get("subnet")),
+        ) {
+            let subnet = range.string()?.unwrap_or_default().to_ascii_lowercase();
+            has_placeholder |= matches!(subnet.as_str(), "usepodcidr" | "usepodcidripv6");
+        }
+        Ok(has_placeholder && self.ipam_type == "host-local"
+            || matches!(self.plugin_type.as_str(), "flannel" | "antrea"))
+    }
+}
+
+impl Ipam {
+    fn read(config: &Config<'_>, completed_by_caller: bool) -> Result<Self, Error> {
+        let settings = config.settings()?;
+        let pod_cidr_file = config.pod_cidr_file()?;
+        config.routes()?;
+        config.ipam.get("resolvConf").string()?;
+        let pool = if completed_by_caller {
+            ranges::exclusions(config.ipam.get("exclude"))?;
+            Ok(None)
+        } else {
+            let written = config.pool_with(Vec::new())?;
+            let from_runtime = config
+                .plugin
+                .get("capabilities")
+                .member("ipRanges")?
+                .is_true();
+            if pod_cidr_file.is_some() {
+                config.pool().map(Some)
+            } else if from_runtime {
+                Ok(None)
+            } else {
+                require_ranges(&written)?;
+                Ok(Some(written))
+            }
+        };
+        Ok(Self {
+            settings,
+            pod_cidr_file,
+            pool,
+        })
+    }
+}
+
+fn range_objects<'a>(ipam: &Object<'a>) -> Result<Vec<Object<'a>>, Error> {
+    let mut objects = Vec::new();
+    for set in ipam.get("ranges").items()? {
+        for range in set.items()? {
+            objects.extend(range.object()?);
+        }
+    }
+    Ok(objects)
+}
+
+fn unknown_keys(ipam: &Object<'_>) -> Result<Vec<UnknownKey>, Error> {
+    let mut unknown = Vec::new();
+    let mut check = |object: &Object<'_>, known: &[&'static str]| {
+        unknown.extend(object.other_keys(known).map(|key| UnknownKey {
+            parent: object.path().to_owned(),
+            key: key.to_owned(),
+            known: known.to_vec(),
+        }));
+    };
+    check(ipam, &[&IPAM_KEYS[..], &RANGE_KEYS].concat());
+    for range in range_objects(ipam)? {
+        check(&range, &RANGE_KEYS);
+    }
+    for item in ipam.get("routes").items()? {
+        item.object()?
+            .iter()
+            .for_each(|route| check(route, &ROUTE_KEYS));
+    }
+    Ok(unknown)
+}

@@ -1,0 +1,131 @@
+//! Where a network's store is, and the keys that podlease adds to govern it.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::invalid;
+use super::json::{Object, Value};
+use crate::cni::Error;
+
+pub const DEFAULT_DATA_DIR: &str = "/var/lib/cni/networks";
+
+/// As good as for ever, and far from overflowing a deadline.
+const LONGEST_DELAY: Duration = Duration::from_secs(u32::MAX as u64);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Location {
+    pub data_dir: PathBuf,
+    /// A valid name, and so one path component.
+    pub network: String,
+}
+
+/// What counts as proof that a lease is dead.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Reclaim {
+    #[default]
+    Auto,
+    Reboot,
+    Never,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum StatusWhenFull {
+    Fail,
+    Ready,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    pub reclaim: Reclaim,
+    pub reuse_delay: Duration,
+    pub max_leases: Option<NonZeroUsize>,
+    pub status_when_full: StatusWhenFull,
+    pub lock_timeout: Duration,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            reclaim: Reclaim::default(),
+            reuse_delay: Duration::from_secs(120),
+            max_leases: None,
+            status_when_full: StatusWhenFull::Fail,
+            lock_timeout: Duration::from_secs(60),
+        }
+    }
+}
+
+impl Settings {
+    pub(super) fn read(ipam: &Object<'_>) -> Result<Self, Error> {
+        let mut default = Self::default();
+        // host-local's STATUS always passes, and swapping the binary must not turn nodes NotReady.
+        if ipam.get("type").string()?.as_deref() == Some("host-local") {
+            default.status_when_full = StatusWhenFull::Ready;
+        }
+        let reclaim = [
+            ("auto", Reclaim::Auto),
+            ("reboot", Reclaim::Reboot),
+            ("never", Reclaim::Never),
+        ];
+        let when_full = [
+            ("fail", StatusWhenFull::Fail),
+            ("ready", StatusWhenFull::Ready),
+        ];
+        Ok(Self {
+            reclaim: one_of(ipam.get("reclaim"), &reclaim)?.unwrap_or(default.reclaim),
+            reuse_delay: seconds(ipam.get("reuseDelay"))?.unwrap_or(default.reuse_delay),
+            max_leases: max_leases(ipam.get("maxLeases"))?,
+            status_when_full: one_of(ipam.get("statusWhenFull"), &when_full)?
+                .unwrap_or(default.status_when_full),
+            lock_timeout: lock_timeout(ipam)?,
+        })
+    }
+}
+
+pub(super) fn lock_timeout(ipam: &Object<'_>) -> Result<Duration, Error> {
+    Ok(seconds(ipam.get("lockTimeout"))?.unwrap_or(Settings::default().lock_timeout))
+}
+
+fn one_of<T: Copy>(value: Value<'_>, choices: &[(&str, T)]) -> Result<Option<T>, Error> {
+    let Some(text) = value.string()? else {
+        return Ok(None);
+    };
+    let chosen = choices
+        .iter()
+        .find(|(name, _)| name.eq_ignore_ascii_case(text.trim()));
+    chosen.map(|&(_, choice)| Some(choice)).ok_or_else(|| {
+        let names: Vec<_> = choices.iter().map(|(name, _)| name).collect();
+        invalid(format!(
+            "{} must be one of {names:?}, not {text:?}",
+            value.path()
+        ))
+    })
+}
+
+fn seconds(value: Value<'_>) -> Result<Option<Duration>, Error> {
+    match value.number::<f64>("a number of seconds")? {
+        Some(n) if n < 0.0 => Err(invalid(format!("{} must not be negative", value.path()))),
+        n => Ok(n.map(|n| {
+            Duration::try_from_secs_f64(n.abs())
+                .unwrap_or(LONGEST_DELAY)
+                .min(LONGEST_DELAY)
+        })),
+    }
+}
+
+fn max_leases(value: Value<'_>) -> Result<Option<NonZeroUsize>, Error> {
+    let limit = |n: i64| {
+        usize::try_from(n)
+            .ok()
+            .and_then(NonZeroUsize::new)
+            .ok_or_else(|| {
+                invalid(format!("{} must be at least 1, not {n}", value.path()))
+                    .details("leave the key out for no limit")
+            })
+    };
+    value.number("a whole number")?.map(limit).transpose()
+}
