@@ -81,7 +81,9 @@ fn agent_trusting(pem: &str) -> anyhow::Result<Agent> {
         }
     }
     ensure!(!roots.is_empty(), "it holds no PEM certificate");
-    // ring, since aws-lc takes minutes to build. After the first time this fails, harmlessly.
+    // rustls prefers aws-lc for its post-quantum key exchange, but that is a large C build for
+    // everyone who wants only the plugin. After the first time this call fails, harmlessly.
+    #[allow(deprecated)]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let tls = TlsConfig::builder().root_certs(RootCerts::new_with_certs(&roots));
     let config = Agent::config_builder()

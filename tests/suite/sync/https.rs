@@ -64,6 +64,7 @@ impl Authority {
         let key = KeyPair::generate().unwrap();
         let params = CertificateParams::new([name.to_owned()]).unwrap();
         let chain = vec![params.signed_by(&key, &self.0).unwrap().into()];
+        #[allow(deprecated)] // Only one provider is compiled in.
         let config = ServerConfig::builder()
             .with_no_client_auth()
             .with_single_cert(chain, PrivatePkcs8KeyDer::from(key.serialize_der()).into());
