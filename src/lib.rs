@@ -7,6 +7,8 @@ mod cli;
 mod cni;
 mod config;
 mod daemon;
+mod install;
+mod managed_file;
 mod pool;
 mod sync;
 mod text;

@@ -1,6 +1,7 @@
 //! The operator's commands: argument parsing, dispatch and the exit status.
 
 mod audit;
+mod install;
 mod output;
 mod table;
 
@@ -32,11 +33,15 @@ struct Cli {
 enum Command {
     /// Check the addresses of a whole cluster, offline, from kubectl's JSON
     Audit(audit::Args),
+    Install(install::InstallArgs),
+    Uninstall(install::UninstallArgs),
     /// Print a shell's completion script
     #[command(
         after_help = "Example:\n  podlease completions bash > /etc/bash_completion.d/podlease"
     )]
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 pub fn main() -> ExitCode {
@@ -56,6 +61,8 @@ pub fn main() -> ExitCode {
 fn run(command: Command, out: &mut Output) -> anyhow::Result<Outcome> {
     match command {
         Command::Audit(args) => audit::run(&args, out),
+        Command::Install(args) => args.run(out),
+        Command::Uninstall(args) => args.run(out),
         Command::Completions { shell } => {
             // Into memory first: the generator panics on a write error.
             let mut script = Vec::new();

@@ -1,15 +1,12 @@
 //! The `podCIDRFile`, in its plain-list form.
 
 use std::fmt;
-use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
-use anyhow::Context;
 use ipnet::IpNet;
 
-use crate::atomic_file;
 use crate::config::pod_cidrs::PodCidrFile;
+use crate::managed_file;
 use crate::text::{self, Printable};
 
 /// What the file should say.
@@ -33,7 +30,8 @@ impl fmt::Display for Verdict {
 
 /// The CIDRs that the plugin finds in the file. It finds none in one that it cannot read.
 pub fn held(path: &Path) -> Vec<IpNet> {
-    let file = read(path).and_then(|text| PodCidrFile::parse(&text).ok());
+    let text = text::read_file(path, text::MAX_NAMED_FILE).ok();
+    let file = text.and_then(|text| PodCidrFile::parse(&text).ok());
     file.map(|file| file.cidrs).unwrap_or_default()
 }
 
@@ -43,16 +41,5 @@ pub fn write(path: &Path, verdict: &Verdict) -> anyhow::Result<()> {
         Verdict::Publish(cidrs) => cidrs.iter().map(|cidr| format!("{cidr}\n")).collect(),
         Verdict::Withhold(reason) => format!("# {}\n", Printable(reason)),
     };
-    if read(path).as_ref() == Some(&content) {
-        return Ok(());
-    }
-    let dir = path.parent().unwrap_or(path);
-    let created = DirBuilder::new().recursive(true).mode(0o755).create(dir);
-    created
-        .and_then(|()| atomic_file::replace(path, content.as_bytes(), 0o644))
-        .with_context(|| format!("cannot write {}", path.display()))
-}
-
-fn read(path: &Path) -> Option<String> {
-    text::read_file(path, text::MAX_NAMED_FILE).ok()
+    managed_file::ensure(path, content.as_bytes(), 0o644).map(drop)
 }

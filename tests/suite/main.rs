@@ -2,6 +2,8 @@
 
 mod audit;
 
+mod install;
+
 mod plugin;
 
 // A toolbox: no one test uses all of it.

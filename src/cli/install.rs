@@ -1,0 +1,145 @@
+//! `podlease install` and `podlease uninstall`.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::{Outcome, Output};
+use crate::daemon::{self, ChangeLog};
+use crate::install::{Install, Refusal, Report, Step, Uninstall};
+use crate::text::{self, Printable};
+
+const INSTALL_EXAMPLES: &str = "\
+Examples:
+  podlease install --conf 10-pods.conflist    the plugin, then a config that calls it
+  podlease install --as-host-local            under flannel or Calico, with no change of config";
+
+const UNINSTALL_EXAMPLES: &str = "\
+Examples:
+  podlease uninstall            put host-local back
+  podlease uninstall --purge    remove podlease too, once no config calls it";
+
+/// Copy this program into the runtime's plugin directory, safely under running pods
+#[derive(Args)]
+#[command(after_help = INSTALL_EXAMPLES)]
+pub struct InstallArgs {
+    /// Take the name host-local too, and keep the original for uninstall
+    #[arg(long)]
+    as_host_local: bool,
+
+    /// Validate this network config, and copy it into the config directory
+    #[arg(long, value_name = "FILE")]
+    conf: Option<PathBuf>,
+
+    #[command(flatten)]
+    common: Common,
+}
+
+/// Put the original host-local back, unless that would strand a pod
+#[derive(Args)]
+#[command(after_help = UNINSTALL_EXAMPLES)]
+pub struct UninstallArgs {
+    /// Remove podlease itself too. Refused while a config, current or saved, calls it
+    #[arg(long)]
+    purge: bool,
+
+    /// Go on even though a config needs podlease
+    #[arg(long)]
+    force: bool,
+
+    /// Where runtimes, flannel and Multus save the configs of running pods
+    #[arg(long, value_name = "DIR", default_value = "/var/lib/cni")]
+    cache_dir: PathBuf,
+
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Args)]
+struct Common {
+    /// The runtime's plugin directory
+    #[arg(long, value_name = "DIR", default_value = "/opt/cni/bin")]
+    bin_dir: PathBuf,
+
+    /// The runtime's config directory
+    #[arg(long, value_name = "DIR", default_value = "/etc/cni/net.d")]
+    conf_dir: PathBuf,
+
+    /// Keep running, and do it again this often. For a DaemonSet
+    #[arg(long, value_name = "DURATION", value_parser = daemon::parse_interval)]
+    interval: Option<Duration>,
+}
+
+impl InstallArgs {
+    pub(super) fn run(self, out: &mut Output) -> Result<Outcome> {
+        let install = Install {
+            bin_dir: &self.common.bin_dir,
+            as_host_local: self.as_host_local,
+            conf: self.conf.as_deref(),
+            conf_dir: &self.common.conf_dir,
+        };
+        self.common.carry_out(|report| install.run(report), out)
+    }
+}
+
+impl UninstallArgs {
+    pub(super) fn run(self, out: &mut Output) -> Result<Outcome> {
+        let uninstall = Uninstall {
+            bin_dir: &self.common.bin_dir,
+            conf_dir: &self.common.conf_dir,
+            cache_dir: &self.cache_dir,
+            purge: self.purge,
+            force: self.force,
+        };
+        self.common.carry_out(|report| uninstall.run(report), out)
+    }
+}
+
+impl Common {
+    fn carry_out(&self, job: impl Fn(Report) -> Result<()>, out: &mut Output) -> Result<Outcome> {
+        match self.interval {
+            None => once(job, out),
+            Some(interval) => repeat(job, interval),
+        }
+    }
+}
+
+fn once(job: impl Fn(Report) -> Result<()>, out: &mut Output) -> Result<Outcome> {
+    let mut steps = Vec::new();
+    let result = job(&mut |step| steps.push(step));
+    if result.is_ok() && steps.is_empty() {
+        writeln!(out, "nothing to do")?;
+    }
+    for Step::Changed(line) | Step::Remark(line) in steps {
+        writeln!(out, "{}", Printable(line))?;
+    }
+    match result {
+        Err(error) if error.is::<Refusal>() => {
+            text::log(error);
+            Ok(Outcome::Problem)
+        }
+        other => other.map(|()| Outcome::Fine),
+    }
+}
+
+fn repeat(job: impl Fn(Report) -> Result<()>, interval: Duration) -> Result<Outcome> {
+    daemon::exit_on_termination(0)?;
+    let mut log = ChangeLog::default();
+    loop {
+        let mut remarks = Vec::new();
+        let result = job(&mut |step| match step {
+            Step::Changed(line) => text::log(line),
+            Step::Remark(line) => remarks.push(line),
+        });
+        log.note(match result {
+            Err(error) => format!("{error:#}"),
+            Ok(()) if remarks.is_empty() => "up to date".to_owned(),
+            Ok(()) => remarks.join("; "),
+        });
+        thread::sleep(interval);
+    }
+}

@@ -1,0 +1,36 @@
+//! Files that are put in place again and again, and should change only when they must.
+
+use std::ffi::OsStr;
+use std::fs::{self, DirBuilder, Metadata};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::Path;
+
+use anyhow::Context;
+
+use crate::atomic_file;
+
+/// Makes `path` a regular file with this content and mode. False if it was that already.
+pub fn ensure(path: &Path, content: &[u8], mode: u32) -> anyhow::Result<bool> {
+    let alike = |file: Metadata| {
+        file.is_file() && file.mode() & 0o7777 == mode && file.len() == content.len() as u64
+    };
+    if fs::symlink_metadata(path).is_ok_and(alike) && fs::read(path).is_ok_and(|it| it == content) {
+        return Ok(false);
+    }
+    create_dir(path.parent().unwrap_or(path))
+        .and_then(|()| atomic_file::replace(path, content, mode))
+        .with_context(|| format!("cannot write {}", path.display()))?;
+    Ok(true)
+}
+
+/// Never writable by others, whatever the umask: root runs what is in such a directory.
+pub fn create_dir(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o755).create(path)
+}
+
+/// Whether this is the name of a file that [`ensure`] has not finished.
+pub fn is_unfinished(name: &OsStr) -> bool {
+    let name = name.as_encoded_bytes();
+    name.starts_with(b".podlease-") && name.ends_with(b".tmp")
+}

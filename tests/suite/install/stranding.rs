@@ -1,0 +1,87 @@
+//! After `uninstall`, every running pod can still be deleted.
+
+use std::fs;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+
+use super::{Host, ORIGINAL};
+use crate::support::{Network, subnets};
+
+/// Each place where a config may wait for a DEL, with the config as it is wrapped there.
+fn saved_forms(ipam: Value) -> [(&'static str, Value); 4] {
+    let plugin = json!({"name": "pods", "type": "bridge", "ipam": ipam});
+    let list = json!({"name": "pods", "plugins": [plugin]});
+    let encoded = |config: &Value| BASE64_STANDARD.encode(config.to_string());
+    let result = json!({"kind": "cniCacheV1", "config": encoded(&list)});
+    [
+        ("cache/results/pods-c0ffee-eth0", result),
+        ("cache/multus/c0ffee", json!([{"Bytes": encoded(&plugin)}])),
+        ("cache/flannel/c0ffee", plugin),
+        ("net.d/10-pods.conflist", list),
+    ]
+}
+
+#[test]
+fn a_del_that_replays_the_type_podlease_still_frees_its_lease() {
+    let host = Host::with_host_local();
+    host.swap().run().ok();
+    let mut net = Network::new(json!({}));
+    net.config["ipam"]["podCIDRFile"] = net.scratch_file("cidrs", subnets::V4).into();
+    let plugin = host.path("bin/podlease");
+    net.add("web").binary(&plugin).run().address();
+
+    host.uninstall().run().ok();
+    net.del("web").binary(&plugin).run().ok();
+    assert_eq!(net.leased(), [""; 0]);
+}
+
+#[test]
+fn host_local_does_not_come_back_while_a_config_gives_it_a_pod_cidr_file() {
+    for (place, config) in saved_forms(json!({"type": "host-local", "PodCidrFile": "/run/x"})) {
+        let host = Host::with_host_local();
+        host.swap().run().ok();
+        let saved = host.write(place, config.to_string());
+
+        let stderr = host.uninstall().run().exits(1).stderr;
+        assert!(stderr.contains(place), "{stderr}");
+        assert!(host.holds_podlease("bin/host-local"));
+
+        fs::remove_file(saved).unwrap();
+        host.uninstall().run().ok();
+        assert_eq!(host.read("bin/host-local"), ORIGINAL);
+    }
+}
+
+#[test]
+fn purge_is_refused_whole_while_a_config_calls_podlease() {
+    for (place, config) in saved_forms(json!({"type": "podlease"})) {
+        let host = Host::with_host_local();
+        host.swap().run().ok();
+        host.write(place, config.to_string());
+
+        let stderr = host.uninstall().arg("--purge").run().exits(1).stderr;
+        assert!(stderr.contains(place), "{stderr}");
+        assert!(host.holds_podlease("bin/host-local") && host.holds_podlease("bin/podlease"));
+
+        host.uninstall().args(["--purge", "--force"]).run().ok();
+        assert_eq!(host.names("bin"), ["host-local"]);
+        assert!(host.path(place).exists());
+    }
+}
+
+#[test]
+fn files_that_need_no_podlease_are_no_obstacle() {
+    let host = Host::with_host_local();
+    host.swap().run().ok();
+    for (place, config) in saved_forms(json!({"type": "host-local", "subnet": subnets::V4})) {
+        host.write(place, config.to_string());
+    }
+    host.write("net.d/old.conf.bak", r#"{"ipam": {"type": "podlease"}}"#);
+    host.write("cache/results/torn", r#"{"config": "e"#);
+    host.write("cache/bin/program", vec![0; 5 << 20]);
+    host.write("cache/networks/pods/10.0.0.2", "podlease\r\neth0");
+
+    host.uninstall().arg("--purge").run().ok();
+    assert_eq!(host.names("bin"), ["host-local"]);
+}
