@@ -1,0 +1,7 @@
+# The image that conf/kubernetes/ runs. Build the static binaries first:
+#   scripts/build.sh && podman build -t localhost/podlease:VERSION .
+# scripts/package.sh makes the same image with no container tool.
+FROM scratch
+ARG BINARIES=dist/bin
+COPY $BINARIES/podlease $BINARIES/podlease-sync LICENSE /
+ENTRYPOINT ["/podlease"]
