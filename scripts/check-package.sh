@@ -1,0 +1,104 @@
+#!/usr/bin/env bash
+# Uses podlease in each form in which it ships, from outside the checkout: every tarball and image
+# in dist/release/ (under qemu-user where foreign), the Containerfile, and `cargo install` of HEAD.
+# Run scripts/package.sh first. Needs root, for buildah.
+set -euo pipefail
+shopt -s inherit_errexit nullglob
+cd "$(dirname "$0")/.."
+# shellcheck source=scripts/lib/require.sh
+. scripts/lib/require.sh
+# shellcheck source=scripts/lib/image.sh
+. scripts/lib/image.sh
+
+repo=$PWD
+release=$repo/dist/release
+version=$(crate_version)
+image=$(podlease_image_name)
+[[ -e $release/SHA256SUMS ]] || die "run scripts/package.sh first"
+require jq jq
+require readelf binutils
+require buildah buildah
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+
+# expect WHAT ACTUAL EXPECTED
+expect() { [[ $2 == "$3" ]] || die "$1: got '$2', expected '$3'"; }
+
+# exercise DIRECTORY [EMULATOR]: installs the plugin, then leases and releases through the copy.
+exercise() {
+  local from=$1 run=("${@:2}") node
+  node=$(mktemp -d -p "$work")
+  call() {
+    jq -n --arg dir "$node" '{cniVersion: "1.0.0", name: "pods",
+        ipam: {type: "podlease", subnet: "203.0.113.0/24", dataDir: $dir}}' |
+      CNI_COMMAND=$1 CNI_CONTAINERID=$2 CNI_IFNAME=eth0 CNI_NETNS=/dev/null \
+        "${run[@]}" "$node/bin/host-local"
+  }
+  expect version "$("${run[@]}" "$from/podlease" --version)" "podlease $version"
+  expect version "$("${run[@]}" "$from/podlease-sync" --version)" "podlease-sync $version"
+  # Twice, since an optimised build must still know itself from an original.
+  for _ in 1 2; do
+    "${run[@]}" "$from/podlease" install --as-host-local --bin-dir "$node/bin" >/dev/null
+  done
+  expect install "$(cd "$node/bin" && echo *)" "host-local podlease"
+  expect ADD "$(call ADD a | jq -r '.ips[].address')" 203.0.113.2/24
+  expect ADD "$(call ADD b | jq -r '.ips[].address')" 203.0.113.3/24
+  call CHECK a
+  call DEL a
+  expect DEL "$(cd "$node/pods" && echo 203.*)" 203.0.113.3
+}
+
+images() { buildah --root "$work/images" --runroot "$work/run" --storage-driver vfs "$@"; }
+
+# check_image IMAGE ARCH DIRECTORY: it holds that directory's binaries and licence, and no more.
+check_image() {
+  local container root file
+  expect image "$(images inspect --type image "$1" |
+    jq -c '.OCIv1 | [.architecture, .config.Entrypoint]')" "[\"$2\",[\"/podlease\"]]"
+  container=$(images from --pull-never --arch "$2" "$1")
+  root=$(images mount "$container")
+  expect "the image's files" "$(cd "$root" && stat -c %n:%a -- * | LC_ALL=C sort | xargs)" \
+    "LICENSE:644 podlease-sync:755 podlease:755"
+  for file in "$root"/*; do cmp "$file" "$3/${file##*/}"; done
+  images rm "$container" >/dev/null
+  images rmi "$1" >/dev/null
+}
+
+check_architecture() {
+  local arch=$1 name=podlease-$version-linux-$1 emulator=() program
+  if ! is_native "$arch"; then
+    emulator=("qemu-$(cpu_of "$arch")-static")
+    (cd "$repo" && require "${emulator[0]}" qemu-user-static)
+  fi
+  tar -xf "$release/$name.tar.gz"
+  for program in podlease podlease-sync; do
+    [[ $(readelf -l "$name/$program") != *INTERP* ]] || die "$name/$program is not static"
+  done
+  if grep -qaE 'rustls|HTTP/1' "$name/podlease"; then die "$name/podlease has TLS or HTTP in it"; fi
+  exercise "$work/$name" "${emulator[@]}"
+  echo "ok $name.tar.gz${emulator[0]:+, under ${emulator[0]}}"
+
+  images pull -q "oci-archive:$release/$name.image.tar" >/dev/null
+  check_image "$image" "$arch" "$name"
+  images pull -q "docker-archive:$release/$name.image.tar" >/dev/null
+  check_image "$image" "$arch" "$name"
+  echo "ok $name.image.tar, as an OCI and as a Docker archive"
+
+  images build -q --arch "$arch" --build-arg BINARIES=. -f "$repo/Containerfile" -t built "$name" >/dev/null
+  check_image localhost/built "$arch" "$name"
+  echo "ok Containerfile for $arch"
+}
+
+(cd "$release" && sha256sum --check --strict --quiet SHA256SUMS)
+echo "ok SHA256SUMS"
+for tarball in "$release"/*.tar.gz; do
+  arch=${tarball##*-}
+  check_architecture "${arch%.tar.gz}"
+done
+
+cargo install --quiet --locked --git "file://$repo" --rev "$(git -C "$repo" rev-parse HEAD)" \
+  --root "$work/cargo" podlease
+exercise "$work/cargo/bin"
+echo "ok cargo install"

@@ -1,0 +1,58 @@
+# shellcheck shell=bash
+# What scenarios do to the cluster. Sourced from the repository's root.
+
+# shellcheck source=scripts/e2e/common.sh
+. scripts/e2e/common.sh
+
+node() { scripts/e2e/node.sh "$@"; }
+on_node() { node exec "$@"; }
+kubectl() { on_node kubectl "$@"; }
+saw() { echo "   $*"; }
+
+boot() {
+  node up
+  node start kube-proxy
+  node start kubelet
+}
+
+# node_ready_is True|False
+node_ready_is() {
+  [[ $(kubectl get node node1 -o 'jsonpath={.status.conditions[?(@.type=="Ready")].status}') == "$1" ]]
+}
+
+pod_cidrs() { kubectl get node node1 -o 'jsonpath={.spec.podCIDRs[*]}'; }
+
+# apply_manifest NAME: one of conf/kubernetes/, as shipped.
+apply_manifest() { kubectl apply -f "conf/kubernetes/$1.yaml" >/dev/null; }
+
+boot_with_podlease() {
+  boot
+  apply_manifest podlease
+  await 180 "a Ready node" node_ready_is True
+  await 60 "a published podCIDR" cidr_file_matches '^[0-9]'
+}
+
+cidr_file_matches() { on_node grep -- "$1" /run/podlease/pod-cidrs; }
+
+pod_spec() {
+  jq -n '{terminationGracePeriodSeconds: 0, automountServiceAccountToken: false,
+    containers: [{name: "idle", image: "localhost/busybox:1", imagePullPolicy: "Never"}]}'
+}
+
+# create_pods NAME...
+create_pods() {
+  pod_spec | jq '{apiVersion: "v1", kind: "Pod", metadata: {name: $ARGS.positional[]},
+    spec: (. + {nodeName: "node1"})}' --args "$@" | kubectl create -f - >/dev/null
+}
+
+# create_daemonsets HOST_NETWORK NAME...: in one request to kubectl.
+create_daemonsets() {
+  pod_spec | jq --argjson host "$1" '. as $spec | $ARGS.positional[] | {
+    apiVersion: "apps/v1", kind: "DaemonSet", metadata: {name: .},
+    spec: {selector: {matchLabels: {app: .}},
+      template: {metadata: {labels: {app: .}}, spec: ($spec + {hostNetwork: $host})}}}' \
+    --args "${@:2}" | kubectl create -f - >/dev/null
+}
+
+# With a grace period, the command returns only once the kubelet has stopped them.
+delete_pods() { kubectl delete pod --grace-period=1 --timeout=180s "$@" >/dev/null; }

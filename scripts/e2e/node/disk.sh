@@ -1,0 +1,73 @@
+# shellcheck shell=bash
+# A new node's disk: the reference plugins, keys and configuration, and no network config.
+
+: "${state:?}" "${node_ip:?}"
+
+make_credentials() {
+  local pki=$state/pki token
+  local new_certificate=(openssl req -x509 -newkey rsa:2048 -nodes -days 30)
+  "${new_certificate[@]}" -subj /CN=ca -keyout "$pki/ca.key" -out "$pki/ca.crt" 2>/dev/null
+  "${new_certificate[@]}" -subj /CN=apiserver -keyout "$pki/server.key" -out "$pki/server.crt" \
+    -CA "$pki/ca.crt" -CAkey "$pki/ca.key" -addext basicConstraints=CA:FALSE \
+    -addext "subjectAltName=IP:$node_ip,IP:10.96.0.1" 2>/dev/null
+  token=$(openssl rand -hex 16)
+  echo "$token,admin,1,system:masters" >"$pki/tokens"
+  cat >"$state/kubeconfig" <<EOF
+apiVersion: v1
+kind: Config
+clusters: [{name: e2e, cluster: {server: "https://$node_ip:6443", certificate-authority: "$pki/ca.crt"}}]
+users: [{name: e2e, user: {token: "$token"}}]
+contexts: [{name: e2e, context: {cluster: e2e, user: e2e}}]
+current-context: e2e
+EOF
+}
+
+configure_containerd() {
+  cat >"$state/containerd.toml" <<EOF
+version = 2
+[plugins."io.containerd.grpc.v1.cri"]
+  sandbox_image = "localhost/busybox:1"
+  # Lowering the score needs CAP_SYS_RESOURCE, which a sandboxed machine may lack.
+  restrict_oom_score_adj = true
+  disable_apparmor = true
+  [plugins."io.containerd.grpc.v1.cri".cni]
+    bin_dir = "/opt/cni/bin"
+    conf_dir = "/etc/cni/net.d"
+EOF
+}
+
+configure_kubelet() {
+  cat >"$state/kubelet.yaml" <<EOF
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+address: $node_ip
+authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
+authorization: {mode: AlwaysAllow}
+containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
+cgroupDriver: cgroupfs
+failCgroupV1: false
+failSwapOn: false
+# Never write the machine's sysctls.
+protectKernelDefaults: true
+oomScoreAdj: 0
+maxOpenFiles: $(ulimit -Hn)
+resolvConf: ""
+makeIPTablesUtilChains: false
+volumePluginDir: /var/lib/kubelet/volumeplugins
+# No image can be pulled again.
+imageGCHighThresholdPercent: 100
+evictionHard: {memory.available: 100Mi}
+EOF
+}
+
+make_disk() {
+  mkdir -p "$state"/{pki,etc/cni/net.d,opt/cni/bin,var/lib,var/log}
+  chmod 700 "$state"
+  cp /usr/lib/cni/{bridge,host-local,loopback,portmap,ptp} "$state/opt/cni/bin"
+  # As the plugins' release tarball and some installers leave it.
+  chown -R 1001 "$state/opt/cni/bin"
+  echo "${CLUSTER_CIDR:-10.244.0.0/16} ${NODE_MASK:-24}" >"$state/pod-network"
+  make_credentials
+  configure_containerd
+  configure_kubelet
+}

@@ -1,0 +1,60 @@
+# shellcheck shell=bash
+# Kubernetes and containerd. These functions run inside the node.
+
+: "${state:?}" "${node_ip:?}"
+
+start_service() {
+  local name=$1 pki=$state/pki kubeconfig=--kubeconfig=$state/kubeconfig flags cluster_cidr mask
+  read -r cluster_cidr mask <"$state/pod-network"
+  case $name in
+    containerd) flags=(--config "$state/containerd.toml") ;;
+    etcd)
+      flags=(--data-dir /var/lib/etcd --listen-peer-urls http://127.0.0.1:2380
+        --listen-client-urls http://127.0.0.1:2379 --advertise-client-urls http://127.0.0.1:2379)
+      ;;
+    kube-apiserver)
+      flags=(--etcd-servers=http://127.0.0.1:2379 --bind-address="$node_ip"
+        --advertise-address="$node_ip" --service-cluster-ip-range=10.96.0.0/24
+        --tls-cert-file="$pki/server.crt" --tls-private-key-file="$pki/server.key"
+        --token-auth-file="$pki/tokens" --authorization-mode=RBAC
+        --service-account-issuer="https://$node_ip:6443"
+        --service-account-key-file="$pki/server.key"
+        --service-account-signing-key-file="$pki/server.key"
+        --kubelet-preferred-address-types=InternalIP)
+      ;;
+    kube-controller-manager)
+      flags=("$kubeconfig" --secure-port=0 --leader-elect=false --root-ca-file="$pki/ca.crt"
+        --allocate-node-cidrs --cluster-cidr="$cluster_cidr" --node-cidr-mask-size-ipv4="$mask"
+        --flex-volume-plugin-dir=/var/lib/kubelet/volumeplugins)
+      ;;
+    kube-scheduler) flags=("$kubeconfig" --secure-port=0 --leader-elect=false) ;;
+    # The zeros leave the machine's connection tracking as it is.
+    kube-proxy)
+      flags=("$kubeconfig" --oom-score-adj=0 --conntrack-max-per-core=0
+        --conntrack-tcp-timeout-established=0 --conntrack-tcp-timeout-close-wait=0)
+      ;;
+    kubelet) flags=("$kubeconfig" --config="$state/kubelet.yaml" --node-ip="$node_ip" --v=2) ;;
+    *) fail "unknown service $name" ;;
+  esac
+  setsid "$name" "${flags[@]}" >>"/var/log/$name.log" 2>&1 </dev/null &
+  echo $! >"/run/$name.pid"
+}
+
+# stop_service NAME [SIGNAL]
+stop_service() {
+  local pid
+  pid=$(<"/run/$1.pid")
+  kill "-${2:-TERM}" "$pid"
+  await 60 "$1 to exit" test ! -e "/proc/$pid"
+  rm "/run/$1.pid"
+}
+
+boot_services() {
+  local name image
+  for name in etcd containerd kube-apiserver; do start_service "$name"; done
+  await 60 containerd ctr version
+  for image in "$E2E_DIR"/images/*.tar; do ctr -n k8s.io images import "$image" >/dev/null; done
+  await 180 "the API server" kubectl get --raw /readyz
+  for name in kube-controller-manager kube-scheduler; do start_service "$name"; done
+  await 120 "the default service account" kubectl get serviceaccount default
+}

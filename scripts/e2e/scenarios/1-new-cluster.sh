@@ -1,0 +1,43 @@
+# shellcheck shell=bash
+# The manifest takes a NotReady node to Ready, and 30 DaemonSets start at once, dual stack.
+
+# shellcheck source=scripts/e2e/checks.sh
+. scripts/e2e/checks.sh
+
+CLUSTER_CIDR=10.244.0.0/16,fd00:10:244::/56 node up
+node start kubelet
+await 120 "a NotReady node" node_ready_is False
+create_daemonsets false set-{1..30}
+create_daemonsets true on-host
+
+apply_manifest podlease
+sync_log_has() { kubectl -n kube-system logs daemonset/podlease -c sync | grep -F -- "$1"; }
+await 180 "podlease-sync to miss kube-proxy" sync_log_has "cannot reach https://10.96.0.1:443"
+node start kube-proxy
+await 180 "a Ready node" node_ready_is True
+await_addresses 60
+saw "NotReady, then Ready; podlease-sync waited for kube-proxy"
+
+read -r cidr4 cidr6 <<<"$(pod_cidrs)"
+expect "pods with both families" "$(pod_addresses | cut -d ' ' -f 1 | uniq -c | grep -c ' 2 ')" 30
+for address in $(reported_addresses | grep -v :); do expect_within "$address" "$cidr4"; done
+for address in $(reported_addresses | grep :); do expect_within "$address" "$cidr6"; done
+saw "30 pods have 60 distinct addresses from $cidr4 and $cidr6"
+
+for address in $(pod_addresses | awk '/^set-2-/ { print $2 }'); do
+  expect_ping daemonset/set-1 "$address"
+  saw "one pod reaches another at $address"
+done
+
+kubectl rollout status daemonset/on-host --timeout=120s >/dev/null
+expect "the hostNetwork pod's address" \
+  "$(kubectl get pods -l app=on-host -o 'jsonpath={.items[*].status.podIP}')" "$node_ip"
+expect leases "$(leased_addresses | wc -l)" 60
+saw "the hostNetwork pod has the node's address and no lease"
+
+for request in "watch nodes" "patch nodes" "list pods" "get secrets"; do
+  read -r verb kind <<<"$request"
+  expect "permission to $request" \
+    "$(kubectl auth can-i -A --as system:serviceaccount:kube-system:podlease "$verb" "$kind")" no
+done
+saw "its service account may not watch or change nodes, or read pods or secrets"

@@ -1,0 +1,61 @@
+#!/usr/bin/env bash
+# Builds a release into dist/release/: for each architecture a tarball and an image archive, and
+# SHA256SUMS. Needs no registry and no container daemon.
+#   scripts/package.sh [amd64] [arm64]
+set -euo pipefail
+shopt -s inherit_errexit
+cd "$(dirname "$0")/.."
+# shellcheck source=scripts/lib/require.sh
+. scripts/lib/require.sh
+# shellcheck source=scripts/lib/image.sh
+. scripts/lib/image.sh
+
+# Used only where the installed Rust has no library for a target and rustup cannot add one.
+conda_rust=1.94.0
+
+release=dist/release
+version=$(crate_version)
+
+# Sets this shell up to build for ARCH and TARGET from another architecture.
+prepare_cross() {
+  local arch=$1 target=$2 triple=${2/-unknown/} variable=${2//-/_} toolchain
+  require "$triple-gcc" "gcc-${triple//_/-}"
+  require "/usr/$triple/lib/libc.a" "libc6-dev-$arch-cross"
+  export "CC_$variable=$triple-gcc" "CARGO_TARGET_${variable^^}_LINKER=$triple-gcc"
+
+  [[ ! -d $(rustc --print target-libdir --target "$target") ]] || return 0
+  if have rustup && rustup target add "$target" 2>/dev/null; then return 0; fi
+  # A standard library works only with the compiler that built it, so both come from conda-forge.
+  toolchain=$peers/rust-$conda_rust-$arch
+  require_conda "$toolchain" bin/rustc "rust=$conda_rust" "rust-std-$target=$conda_rust"
+  export RUSTC=$toolchain/bin/rustc CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-target}/cross
+}
+
+package() {
+  local arch=$1 name=podlease-$version-linux-$1 target
+  target=$(cpu_of "$arch")-unknown-linux-gnu
+  (
+    is_native "$arch" || prepare_cross "$arch" "$target"
+    scripts/build.sh "$target" "$work/$name"
+  )
+  cp -r LICENSE README.md conf docs "$work/$name"
+  stable_tar "$work" "$name" | gzip -9n >"$work/release/$name.tar.gz"
+  make_podlease_image "$work/release/$name.image.tar" "$arch" "$work/$name"
+}
+
+(($#)) || set -- amd64 arm64
+for arch; do cpu_of "$arch" >/dev/null; done
+if grep -n ' image: ' conf/kubernetes/*.yaml | grep -v " $(podlease_image_name)$" >&2; then
+  die "these manifests do not name $(podlease_image_name)"
+fi
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+mkdir "$work/release"
+for arch; do package "$arch"; done
+(cd "$work/release" && sha256sum podlease-* >SHA256SUMS)
+
+rm -rf "$release"
+mkdir -p dist
+mv "$work/release" "$release"
+cat "$release/SHA256SUMS"
