@@ -8,8 +8,12 @@ mod cni;
 mod config;
 mod daemon;
 mod install;
+mod ipam;
 mod managed_file;
+mod node;
+mod plugin;
 mod pool;
+mod store;
 mod sync;
 mod text;
 
@@ -17,7 +21,11 @@ use std::process::ExitCode;
 
 /// Runs `podlease`: the plugin when `CNI_COMMAND` is set, otherwise the operator's commands.
 pub fn main() -> ExitCode {
-    cli::main()
+    match plugin::command() {
+        Some(command) => plugin::main(&command),
+        None if std::env::args_os().len() <= 1 => plugin::introduce(),
+        None => cli::main(),
+    }
 }
 
 /// Runs `podlease-sync`, which copies this node's podCIDRs from Kubernetes into a file.

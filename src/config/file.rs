@@ -137,8 +137,12 @@ impl<'a> Caller<'a> {
 
     fn into_network(self, name: String, version: Version) -> Result<Network, Error> {
         let bridge = self.bridge()?;
-        let completed_by_caller = self.is_completed_by_caller();
         let config = Config::with_ipam(name, version, self.plugin, self.ipam)?;
+        // Calico fills its placeholders in only for a plugin that is named host-local.
+        let completed_by_caller = config.has_placeholder_ranges().map(|has_placeholder| {
+            has_placeholder && self.ipam_type == "host-local"
+                || matches!(self.plugin_type.as_str(), "flannel" | "antrea")
+        });
         Ok(Network {
             plugin_type: self.plugin_type,
             ipam_type: self.ipam_type,
@@ -160,21 +164,6 @@ impl<'a> Caller<'a> {
         let is_bridge = string("type")?.as_deref().unwrap_or(default_type) == "bridge";
         let device = string("bridge")?.unwrap_or("cni0".into());
         Ok(is_bridge.then(|| device.into_owned()))
-    }
-
-    fn is_completed_by_caller(&self) -> Result<bool, Error> {
-        // Calico fills its placeholders in only for a plugin of this name.
-        let mut has_placeholder = false;
-        for range in [self.ipam.get("subnet")].into_iter().chain(
-            range_objects(&self.ipam)?
-                .iter()
-                .map(|range| range.get("subnet")),
-        ) {
-            let subnet = range.string()?.unwrap_or_default().to_ascii_lowercase();
-            has_placeholder |= matches!(subnet.as_str(), "usepodcidr" | "usepodcidripv6");
-        }
-        Ok(has_placeholder && self.ipam_type == "host-local"
-            || matches!(self.plugin_type.as_str(), "flannel" | "antrea"))
     }
 }
 
@@ -211,16 +200,6 @@ impl Ipam {
     }
 }
 
-fn range_objects<'a>(ipam: &Object<'a>) -> Result<Vec<Object<'a>>, Error> {
-    let mut objects = Vec::new();
-    for set in ipam.get("ranges").items()? {
-        for range in set.items()? {
-            objects.extend(range.object()?);
-        }
-    }
-    Ok(objects)
-}
-
 fn unknown_keys(ipam: &Object<'_>) -> Result<Vec<UnknownKey>, Error> {
     let mut unknown = Vec::new();
     let mut check = |object: &Object<'_>, known: &[&'static str]| {
@@ -231,7 +210,7 @@ fn unknown_keys(ipam: &Object<'_>) -> Result<Vec<UnknownKey>, Error> {
         }));
     };
     check(ipam, &[&IPAM_KEYS[..], &RANGE_KEYS].concat());
-    for range in range_objects(ipam)? {
+    for range in ranges::range_objects(ipam)? {
         check(&range, &RANGE_KEYS);
     }
     for item in ipam.get("routes").items()? {

@@ -49,6 +49,13 @@ impl<'a> Document<'a> {
         Ok(Self { root, version })
     }
 
+    pub fn states_version(&self) -> bool {
+        self.root
+            .get("cniVersion")
+            .string()
+            .is_ok_and(|text| text.is_some())
+    }
+
     pub fn into_config(self) -> Result<Config<'a>, Error> {
         Config::new(network_name(&self.root)?, self.version, self.root)
     }
@@ -140,6 +147,24 @@ impl<'a> Config<'a> {
             )));
         }
         Ok(pool)
+    }
+
+    /// Whether a subnet is one of the words that Calico replaces at call time.
+    pub fn has_placeholder_ranges(&self) -> Result<bool, Error> {
+        for range in ranges::range_objects(&self.ipam)?
+            .iter()
+            .chain([&self.ipam])
+        {
+            let subnet = range
+                .get("subnet")
+                .string()?
+                .unwrap_or_default()
+                .to_ascii_lowercase();
+            if matches!(subnet.as_str(), "usepodcidr" | "usepodcidripv6") {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn runtime(&self, capability: &str) -> Result<Value<'a>, Error> {

@@ -68,6 +68,17 @@ pub fn append_sets(list: Value<'_>, sets: &mut Vec<Vec<RangeSpec>>) -> Result<()
     Ok(())
 }
 
+/// The objects in `ipam.ranges`, unchecked.
+pub fn range_objects<'a>(ipam: &Object<'a>) -> Result<Vec<Object<'a>>, Error> {
+    let mut objects = Vec::new();
+    for set in ipam.get("ranges").items()? {
+        for range in set.items()? {
+            objects.extend(range.object()?);
+        }
+    }
+    Ok(objects)
+}
+
 pub fn exclusions(list: Value<'_>) -> Result<Vec<Span>, Error> {
     let span = |item: Value<'_>| {
         let text = item.string()?.unwrap_or_default();

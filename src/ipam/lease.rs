@@ -1,0 +1,370 @@
+//! ADD: an address from every range set, or none.
+//!
+//! As a rule it looks only at the addresses that it tries. Any surprise calls for a [`Review`].
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use super::probe::Probe;
+use super::refusal;
+use super::review::{Review, Tenant, explaining_neighbour};
+use crate::cni::{Assignment, AttachmentId, Code, Error, Pod};
+use crate::config::{Location, Settings};
+use crate::node::{OwnAddresses, Place, Sandbox};
+use crate::pool::{Choice, Pool, RangeSet};
+use crate::store::{Action, Event, Holder, Lookup, Origin, Record, Released, Store, Time};
+
+pub struct Request<'a> {
+    pub owner: AttachmentId,
+    pub netns: &'a str,
+    pub pod: Option<Pod>,
+    /// The particular addresses asked for.
+    pub addresses: Vec<IpAddr>,
+}
+
+pub fn lease(
+    location: &Location,
+    settings: &Settings,
+    pool: &Pool,
+    request: &Request<'_>,
+) -> Result<Vec<Assignment>, Error> {
+    let sandbox = Sandbox::observe(request.netns);
+    let mut add = Add {
+        store: super::open(location, settings)?,
+        settings,
+        pool,
+        request,
+        sandbox,
+        review: None,
+        released: None,
+        node: OwnAddresses::default(),
+        may_reclaim: true,
+    };
+    let addresses = add.run().inspect_err(|error| {
+        let cause = match error.code {
+            Code::Exhausted => "exhausted",
+            Code::TooManyLeases => "max_leases",
+            Code::Duplicate => "duplicate",
+            Code::RequestRefused => "request_refused",
+            _ => "store",
+        };
+        super::count(&mut add.store.state.failed_adds, cause);
+    })?;
+    let assignment = |(set, address): (&RangeSet, IpAddr)| {
+        let range = set.range_of(address)?;
+        let address = IpNet::new(address, range.subnet().prefix_len()).ok()?;
+        Some(Assignment {
+            address,
+            gateway: range.gateway(),
+        })
+    };
+    Ok(pool
+        .sets()
+        .iter()
+        .zip(addresses)
+        .filter_map(assignment)
+        .collect())
+}
+
+struct Add<'a> {
+    store: Store,
+    settings: &'a Settings,
+    pool: &'a Pool,
+    request: &'a Request<'a>,
+    sandbox: Option<Sandbox>,
+    review: Option<Review>,
+    released: Option<Released>,
+    node: OwnAddresses,
+    may_reclaim: bool,
+}
+
+impl Add<'_> {
+    fn run(&mut self) -> Result<Vec<IpAddr>, Error> {
+        let mut requested = vec![None; self.pool.sets().len()];
+        let mut unplaced = Vec::new();
+        for &address in &self.request.addresses {
+            match self.pool.set_of(address).map(|set| &mut requested[set]) {
+                Some(slot @ None) => *slot = Some(address),
+                _ => unplaced.push(address),
+            }
+        }
+        // Such a call is bound to fail, but only after moving the cursors as host-local does.
+        self.may_reclaim = unplaced.is_empty();
+
+        let earlier = self.earlier_record()?;
+        let mut owned = vec![Vec::new(); requested.len()];
+        match &earlier {
+            Some(record) => self.sort_reusable(record, &mut owned)?,
+            None => self.make_room()?,
+        }
+
+        let mut addresses = Vec::new();
+        for (set, (requested, owned)) in requested.into_iter().zip(owned).enumerate() {
+            let address = match (requested, owned.first()) {
+                (Some(address), _) if !owned.contains(&address) => self.grant(set, address)?,
+                (None, None) => self.pick(set)?,
+                (Some(address), _) | (None, Some(&address)) => {
+                    addresses.push(address);
+                    continue;
+                }
+            };
+            self.store.set_cursor(set, address);
+            addresses.push(address);
+        }
+        if !unplaced.is_empty() {
+            return Err(refusal::unplaced(&unplaced));
+        }
+        self.commit(earlier.as_ref(), &addresses)?;
+        Ok(addresses)
+    }
+
+    /// Takes the review if this call has not yet.
+    fn review(&mut self) -> Result<(&mut Review, &mut Store), Error> {
+        let review = match self.review.take() {
+            Some(review) => review,
+            None => {
+                let (reclaim, netns) = (self.settings.reclaim, self.request.netns);
+                let review = Review::take(&mut self.store, reclaim, self.pool, &[netns])?;
+                self.store.set_surveyed_for(self.pool.spec());
+                review
+            }
+        };
+        // The caller may free addresses, and the review may have.
+        self.released = None;
+        Ok((self.review.insert(review), &mut self.store))
+    }
+
+    /// Frees what is stale and `needed`, other than the caller's own. Tells whether there was any.
+    fn reclaim(&mut self, needed: impl Fn(&Record) -> bool) -> Result<bool, Error> {
+        let (owner, may_reclaim) = (&self.request.owner, self.may_reclaim);
+        let why = |tenant: &Tenant| {
+            let is_own = tenant.record.owner().is_some_and(|other| {
+                other == owner || other.ifname.is_none() && other.may_be(owner)
+            });
+            let frees = may_reclaim && !is_own && tenant.is_reclaimable() && needed(&tenant.record);
+            frees.then(|| tenant.verdict.to_string())
+        };
+        let (review, store) = self.review()?;
+        match review.reclaim(store, why) {
+            (freed, Some(failure)) if freed.is_empty() => Err(failure),
+            (freed, _) => Ok(!freed.is_empty()),
+        }
+    }
+
+    fn earlier_record(&mut self) -> Result<Option<Record>, Error> {
+        let owner = &self.request.owner;
+        let is_absent = |owner| matches!(self.store.look_up(owner), Lookup::Absent);
+        if self.store.is_surveyed_for(self.pool.spec())
+            && is_absent(owner)
+            && is_absent(&owner.without_ifname())
+        {
+            return Ok(None);
+        }
+        Ok(self.review()?.0.record_of(owner).cloned())
+    }
+
+    /// Files the addresses that a repeated ADD may return under their sets.
+    ///
+    /// It fails if one is up already: `ptp` would fail to add it again, and answer that with a DEL.
+    fn sort_reusable(&mut self, earlier: &Record, by_set: &mut [Vec<IpAddr>]) -> Result<(), Error> {
+        let (pool, owner) = (self.pool, &self.request.owner);
+        let sandboxes = self.sandbox.iter().chain(&earlier.sandbox);
+        let own: Vec<_> = sandboxes.map(|sandbox| sandbox.identity.inode).collect();
+        let is_own =
+            |place: &&Place| matches!(place, Place::Namespace { inode, .. } if own.contains(inode));
+        let (review, store) = self.review()?;
+
+        let mut up = Vec::new();
+        for claim in &earlier.claims {
+            let (address, set) = (claim.address, pool.set_of(claim.address));
+            let places = review.survey.places_of(address);
+            let unexplained = || {
+                places
+                    .first()
+                    .filter(|_| explaining_neighbour(&review.neighbours, address, places).is_none())
+            };
+            up.extend(
+                places
+                    .iter()
+                    .find(is_own)
+                    .or_else(unexplained)
+                    .map(|place| (set, address, place)),
+            );
+            if let Some(set) = set.filter(|_| pool.offers(address))
+                && (claim.file.is_some() || !store.has_file(address)?)
+            {
+                by_set[set].push(address);
+            }
+        }
+        match up
+            .into_iter()
+            .min_by_key(|&(set, ..)| set.unwrap_or(usize::MAX))
+        {
+            Some((set, address, place)) => {
+                Err(refusal::duplicate(set.unwrap_or(0), address, owner, place))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Keeps to `maxLeases`.
+    fn make_room(&mut self) -> Result<(), Error> {
+        let Some(max) = self.settings.max_leases else {
+            return Ok(());
+        };
+        let is_full = |store: &Store| store.state.attachments >= max.get();
+        if is_full(&self.store) && is_full(self.review()?.1) {
+            self.reclaim(|record| record.owner().is_some())?;
+        }
+        if is_full(&self.store) {
+            let (review, store) = self.review()?;
+            return Err(refusal::too_many_leases(
+                &store.location().network,
+                max,
+                review,
+            ));
+        }
+        Ok(())
+    }
+
+    fn grant(&mut self, index: usize, address: IpAddr) -> Result<IpAddr, Error> {
+        let set = &self.pool.sets()[index];
+        if set
+            .range_of(address)
+            .is_some_and(|range| range.gateway() == Some(address))
+        {
+            return Err(refusal::gateway(index, address));
+        }
+        if set.offers(address) {
+            let is_free = |add: &mut Self| Probe::new(&add.store, &mut add.node).is_free(address);
+            if is_free(self)? {
+                return Ok(address);
+            }
+            self.reclaim(|record| record.addresses().any(|held| held == address))?;
+            if is_free(self)? || self.neighbours_address(|other| other == address).is_some() {
+                return Ok(address);
+            }
+        }
+        Err(refusal::unavailable(
+            index,
+            set,
+            address,
+            self.review.as_ref(),
+        ))
+    }
+
+    fn pick(&mut self, index: usize) -> Result<IpAddr, Error> {
+        let pool = self.pool;
+        let is_in_set = |address| pool.set_of(address) == Some(index) && pool.offers(address);
+        let mut choice = self.choose(index)?;
+        if choice.is_none() && self.review.is_none() {
+            self.review()?;
+            choice = self.choose(index)?;
+        }
+        if choice.is_none() && self.reclaim(|record| record.addresses().any(is_in_set))? {
+            choice = self.choose(index)?;
+        }
+        if let Some(address) = choice.or_else(|| self.neighbours_address(is_in_set)) {
+            return Ok(address);
+        }
+        let (review, store) = self.review()?;
+        Err(refusal::exhausted(
+            &store.location().network,
+            pool,
+            index,
+            review,
+        ))
+    }
+
+    /// `None` if the set is full, or if a review must come first.
+    fn choose(&mut self, index: usize) -> Result<Option<IpAddr>, Error> {
+        let set = &self.pool.sets()[index];
+        let released = self
+            .released
+            .get_or_insert_with(|| self.store.released(self.settings.reuse_delay));
+        let mut probe = Probe::new(&self.store, &mut self.node);
+
+        // Without this, a busy node would go round its whole pool on every ADD.
+        let is_crowded = self.store.state.crowded.contains(&index);
+        let longest_free =
+            is_crowded.then(|| released.first_if_resting(|address| set.offers(address)));
+        let choice = match longest_free.flatten() {
+            Some(address) if probe.is_free(address)? => Some(Choice::LongestFree(address)),
+            _ => set.choose(self.store.cursor(index), released.resting(), |address| {
+                probe.is_free(address)
+            })?,
+        };
+        if probe.met_note && self.review.is_none() {
+            return Ok(None);
+        }
+        if !is_crowded && matches!(choice, Some(Choice::LongestFree(_))) {
+            self.store.state.crowded.push(index);
+        }
+        Ok(choice.map(|(Choice::Next(address) | Choice::LongestFree(address))| address))
+    }
+
+    /// A `wanted` address that is in use only on another network, which may be a separate segment.
+    fn neighbours_address(&self, wanted: impl Fn(IpAddr) -> bool) -> Option<IpAddr> {
+        let records = self
+            .review
+            .iter()
+            .flat_map(|review| &review.tenants)
+            .map(|tenant| &tenant.record);
+        let of_neighbours =
+            records.filter(|record| matches!(record.holder, Holder::Neighbour { .. }));
+        of_neighbours
+            .flat_map(Record::addresses)
+            .find(|&address| wanted(address))
+    }
+
+    /// The attachment keeps its earlier leases, even outside today's ranges, until its DEL.
+    fn commit(&mut self, earlier: Option<&Record>, addresses: &[IpAddr]) -> Result<(), Error> {
+        let owner = &self.request.owner;
+        let existing: Vec<_> = earlier.into_iter().flat_map(Record::leased).collect();
+        let new: Vec<_> = addresses
+            .iter()
+            .copied()
+            .filter(|address| !existing.contains(address))
+            .collect();
+        let mut claims = self.store.write_leases(owner, &new, &existing)?;
+        let still_held = earlier.iter().flat_map(|record| &record.claims);
+        claims.extend(
+            still_held.filter(|claim| claim.file.is_none() && !new.contains(&claim.address)),
+        );
+
+        let is_in_use = |address| {
+            self.review
+                .as_ref()
+                .is_some_and(|review| !review.survey.places_of(address).is_empty())
+        };
+        let since = earlier.map_or_else(Time::now, |record| record.since);
+        let record = Record {
+            boot: self.store.state.boot.clone(),
+            pod: self.request.pod.clone(),
+            sandbox: self.sandbox.take(),
+            origin: claims
+                .iter()
+                .any(|claim| is_in_use(claim.address))
+                .then_some(Origin::Shared),
+            ..Record::new(Holder::Attachment(owner.clone()), claims, since)
+        };
+        self.store.save(earlier, &record);
+        let released = self
+            .released
+            .get_or_insert_with(|| self.store.released(self.settings.reuse_delay));
+        released.forget(|address| new.contains(&address));
+        let reason = if earlier.is_some() {
+            "repeated ADD"
+        } else {
+            "ADD"
+        };
+        self.store.log(Event::new(
+            Action::Lease,
+            &record,
+            addresses.to_vec(),
+            reason,
+        ));
+        Ok(self.store.check_still_locked()?)
+    }
+}

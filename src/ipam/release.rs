@@ -1,0 +1,109 @@
+//! DEL and GC.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use nix::errno::Errno;
+
+use super::review::{Review, Tenant};
+use super::verdict::State;
+use crate::cni::{AttachmentId, Code, Error};
+use crate::config::{Location, Reclaim, Settings};
+use crate::pool::Pool;
+use crate::store::{self, Action, Holder, Lookup, Record, Role, Store};
+
+/// The attachment's record, as the lease files have it.
+pub fn find(store: &mut Store, owner: &AttachmentId) -> Result<Option<Record>, Error> {
+    match store.look_up(owner) {
+        Lookup::Found(record) => return Ok(Some(*record)),
+        Lookup::Absent if !store.may_have_lease_of(owner)? => return Ok(None),
+        Lookup::Absent | Lookup::Unsure => {}
+    }
+    let records = store.reconcile()?;
+    let own = Record::find(records.iter(), owner);
+
+    // A file that fails to be read may be this attachment's, and the runtime retries only on error.
+    let of_others = records
+        .iter()
+        .filter(|record| record.owner().is_some() && Some(*record) != own);
+    let of_others: BTreeSet<_> = of_others.flat_map(Record::held).collect();
+    for record in &records {
+        if let Holder::Unreadable(errno) = record.holder
+            && errno != Errno::EACCES
+            && let Some(address) = record
+                .addresses()
+                .find(|address| !of_others.contains(address))
+        {
+            let network = &store.location().network;
+            let msg = format!(
+                "read the lease of {address} in network {network}: {}",
+                errno.desc()
+            );
+            return Err(Error::new(Code::Io, msg).details("repair or remove the file"));
+        }
+    }
+    Ok(own.cloned())
+}
+
+/// DEL. `settings` are those of the config, if they are valid.
+pub fn release(
+    location: &Location,
+    settings: Option<&Settings>,
+    timeout: Duration,
+    owner: &AttachmentId,
+) -> Result<(), Error> {
+    if !Store::may_exist(location) {
+        return Ok(());
+    }
+    let opened = match settings {
+        Some(settings) => super::open(location, settings),
+        None => Store::open(location, Role::Plugin, timeout),
+    };
+    let mut store = match opened {
+        Err(error) if error.is_disk_full() => {
+            return Ok(store::free_without_lock(location, owner)?);
+        }
+        opened => opened?,
+    };
+    if let Some(record) = find(&mut store, owner)? {
+        store.free(&record, Action::Release, "DEL")?;
+        if record.origin.is_some() {
+            store.cast_doubt_on(record.addresses());
+        }
+    }
+    Ok(())
+}
+
+/// GC. `valid` lists the attachments that the runtime knows, if it gave a list.
+pub fn collect_garbage(
+    location: &Location,
+    settings: &Settings,
+    valid: Option<&[AttachmentId]>,
+) -> Result<(), Error> {
+    if !Store::may_exist(location) {
+        return Ok(());
+    }
+    let mut store = super::open(location, settings)?;
+    let mut review = Review::take(&mut store, settings.reclaim, &Pool::default(), &[])?;
+
+    let mut listed: BTreeMap<&str, Vec<&AttachmentId>> = BTreeMap::new();
+    for id in valid.unwrap_or_default() {
+        listed.entry(&id.container).or_default().push(id);
+    }
+    let is_listed = |owner: &AttachmentId| {
+        listed
+            .get(owner.container.as_str())
+            .is_some_and(|ids| ids.iter().any(|id| id.may_be(owner)))
+    };
+    let trusts_list =
+        valid.is_some() && settings.reclaim == Reclaim::Auto && !store.is_on_shared_filesystem();
+    let why = |tenant: &Tenant| match tenant.state() {
+        _ if tenant.record.owner().is_some_and(is_listed) => None,
+        State::Stale => Some(format!("GC: {}", tenant.verdict)),
+        State::Unknown if trusts_list && tenant.is_unproven_lease() => {
+            Some("GC: the runtime does not list it".to_owned())
+        }
+        State::Unknown | State::Live => None,
+    };
+    review.reclaim(&mut store, why).1.map_or(Ok(()), Err)
+}

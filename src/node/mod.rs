@@ -1,0 +1,57 @@
+//! What the machine can tell: its boot, its namespaces and the addresses in use. Changes nothing.
+
+mod interfaces;
+mod namespace;
+mod sandbox;
+mod survey;
+
+use std::fs::File;
+use std::io::Read;
+use std::os::fd::AsFd;
+
+pub use interfaces::OwnAddresses;
+pub use sandbox::{Fate, Sandbox, Vantage};
+use serde::{Deserialize, Serialize};
+pub use survey::{Place, Survey};
+
+/// The kernel's random id for one boot.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BootId(String);
+
+impl BootId {
+    pub fn current() -> Option<Self> {
+        let mut bytes = [0; 64];
+        let mut file = File::open("/proc/sys/kernel/random/boot_id").ok()?;
+        let length = file.read(&mut bytes).ok()?;
+        let id = str::from_utf8(&bytes[..length]).ok()?.trim();
+        (!id.is_empty()).then(|| Self(id.to_owned()))
+    }
+}
+
+/// Whether other hosts may use the same files. Their pods are invisible from here.
+pub fn is_shared_filesystem(dir: impl AsFd) -> bool {
+    const SHARED: [u32; 19] = [
+        0x0000_6969, // NFS
+        0x0000_517b, // SMB
+        0xff53_4d42, // CIFS
+        0xfe53_4d42, // SMB2
+        0x00c3_6400, // Ceph
+        0x0102_1997, // 9P
+        0x5346_414f, // AFS
+        0x6b41_4653, // kAFS
+        0x7375_7245, // Coda
+        0x6573_5546, // FUSE: GlusterFS, sshfs, virtiofs and others
+        0x0116_1970, // GFS2
+        0x7461_636f, // OCFS2
+        0x0bd0_0bd0, // Lustre
+        0x4750_4653, // GPFS
+        0x1983_0326, // BeeGFS
+        0x2003_0528, // OrangeFS
+        0xaad7_aaea, // PanFS
+        0x786f_4256, // VirtualBox
+        0xbacb_acbc, // VMware
+    ];
+    // When in doubt, keep the lease.
+    nix::sys::statfs::fstatfs(dir)
+        .map_or(true, |fs| SHARED.contains(&(fs.filesystem_type().0 as u32)))
+}

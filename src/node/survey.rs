@@ -1,0 +1,208 @@
+//! The addresses in use in every network namespace that can be entered.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::net::IpAddr;
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::{fmt, fs, io, thread};
+
+use nix::errno::Errno;
+use serde::{Deserialize, Serialize};
+
+use super::interfaces;
+use super::namespace::{Namespace, OWN_NETWORK};
+use super::sandbox::Sandbox;
+
+/// Where runtimes bind namespaces. The mount table names these and any others, if it can be read.
+const USUAL_DIRECTORIES: [&str; 3] = ["/run/netns", "/var/run/netns", "/run/docker/netns"];
+
+/// A network namespace in which an address was seen.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Place {
+    Node,
+    Namespace { path: String, inode: u64 },
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Node => f.write_str("on one of the node's interfaces"),
+            Self::Namespace { path, .. } => write!(f, "in {path}"),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Survey {
+    places: BTreeMap<IpAddr, Vec<Place>>,
+    /// The path of each namespace found, by its id where it has one.
+    paths_by_id: BTreeMap<u64, String>,
+    /// The inodes of those that could not be looked into.
+    closed: BTreeSet<u64>,
+}
+
+impl Survey {
+    /// Looks as far as privilege allows. `also` names namespaces that may be bound nowhere usual.
+    /// Fails only for want of a resource, since trying again would then show more.
+    pub fn take(also: &[&str]) -> io::Result<Self> {
+        // On a thread of its own: a process that leaves its namespace may lack the right to return.
+        thread::scope(|scope| {
+            let surveyor = thread::Builder::new().spawn_scoped(scope, || Self::tour(also))?;
+            surveyor
+                .join()
+                .map_err(|_| io::Error::other("the survey broke off"))?
+        })
+    }
+
+    fn tour(also: &[&str]) -> io::Result<Self> {
+        let mut survey = Self::default();
+        survey.note(
+            &Place::Node,
+            possible(interfaces::addresses())?.unwrap_or_default(),
+        );
+
+        let inode_at = |path: &Path| possible(fs::metadata(path).map(|found| found.ino()));
+        let mut visited = BTreeSet::from_iter(inode_at(Path::new(OWN_NETWORK))?);
+        for path in candidates()?
+            .into_iter()
+            .chain(also.iter().map(PathBuf::from))
+        {
+            let Some(inode) = inode_at(&path)?.filter(|inode| !visited.contains(inode)) else {
+                continue;
+            };
+            if let Some(namespace) = possible(Namespace::open_network(&path))?.flatten() {
+                visited.insert(inode);
+                survey.visit(&namespace, path.to_string_lossy().into_owned())?;
+            }
+        }
+        Ok(survey)
+    }
+
+    fn visit(&mut self, namespace: &Namespace, path: String) -> io::Result<()> {
+        let identity = namespace.identity();
+        self.paths_by_id
+            .extend(identity.id.map(|id| (id, path.clone())));
+        match possible(namespace.enter().and_then(|()| interfaces::addresses()))? {
+            Some(addresses) => self.note(
+                &Place::Namespace {
+                    path,
+                    inode: identity.inode,
+                },
+                addresses,
+            ),
+            None => _ = self.closed.insert(identity.inode),
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, place: &Place, addresses: Vec<IpAddr>) {
+        for address in addresses {
+            self.places.entry(address).or_default().push(place.clone());
+        }
+    }
+
+    /// The namespaces in which `address` is on an interface.
+    pub fn places_of(&self, address: IpAddr) -> &[Place] {
+        self.places.get(&address).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn in_use(&self) -> impl Iterator<Item = (IpAddr, &[Place])> {
+        self.places
+            .iter()
+            .map(|(&address, places)| (address, places.as_slice()))
+    }
+
+    /// Another path to a sandbox of this boot, such as that of a process which is still inside.
+    pub fn path_to(&self, sandbox: &Sandbox) -> Option<&str> {
+        self.paths_by_id
+            .get(&sandbox.identity.id?)
+            .map(String::as_str)
+    }
+
+    /// Whether `place` is still there, but closed to this process.
+    pub fn was_kept_out_of(&self, place: &Place) -> bool {
+        matches!(place, Place::Namespace { inode, .. } if self.closed.contains(inode))
+    }
+
+    /// How many namespaces this process lacks the privilege to enter.
+    pub fn closed_namespaces(&self) -> usize {
+        self.closed.len()
+    }
+}
+
+/// Turns what is forbidden, unsupported or gone into `None`, and keeps passing faults as errors.
+fn possible<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    use Errno::{EAGAIN, EINTR, EIO, EMFILE, ENFILE, ENOBUFS, ENOMEM, ENOSPC};
+    match result
+        .as_ref()
+        .err()
+        .and_then(io::Error::raw_os_error)
+        .map(Errno::from_raw)
+    {
+        Some(EAGAIN | EINTR | EIO | EMFILE | ENFILE | ENOBUFS | ENOMEM | ENOSPC) => {
+            result.map(Some)
+        }
+        _ => Ok(result.ok()),
+    }
+}
+
+/// Every path that may name a network namespace, the most telling first.
+fn candidates() -> io::Result<Vec<PathBuf>> {
+    let entries = |directory| -> io::Result<Vec<fs::DirEntry>> {
+        Ok(possible(fs::read_dir(directory).and_then(Iterator::collect))?.unwrap_or_default())
+    };
+    let mut paths = Vec::new();
+    for directory in USUAL_DIRECTORIES {
+        paths.extend(entries(directory)?.iter().map(fs::DirEntry::path));
+    }
+    let table = possible(fs::read("/proc/self/mountinfo"))?.unwrap_or_default();
+    paths.extend(table.split(|&b| b == b'\n').filter_map(bound_namespace));
+
+    let is_process = |entry: &&fs::DirEntry| {
+        entry
+            .file_name()
+            .as_encoded_bytes()
+            .iter()
+            .all(u8::is_ascii_digit)
+    };
+    paths.extend(
+        entries("/proc")?
+            .iter()
+            .filter(is_process)
+            .map(|entry| entry.path().join("ns/net")),
+    );
+    Ok(paths)
+}
+
+/// The mount point in a line of mountinfo, if a network namespace is bound there.
+fn bound_namespace(line: &[u8]) -> Option<PathBuf> {
+    let mut fields = line.split(|&b| b == b' ').skip(3);
+    fields.next().filter(|root| root.starts_with(b"net:["))?;
+    // White space and backslashes are written as a backslash and three octal digits.
+    let mut pieces = fields.next()?.split(|&b| b == b'\\');
+    let mut path = pieces.next()?.to_vec();
+    for piece in pieces {
+        let (code, rest) = piece.split_at_checked(3)?;
+        path.push(u8::from_str_radix(str::from_utf8(code).ok()?, 8).ok()?);
+        path.extend(rest);
+    }
+    Some(OsString::from_vec(path).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_mount_table_names_namespaces_bound_anywhere() {
+        let bound = br"91 28 0:4 net:[4026532281] /srv/my\040pods/a rw shared:5 - nsfs nsfs rw";
+        assert_eq!(bound_namespace(bound), Some("/srv/my pods/a".into()));
+        assert_eq!(
+            bound_namespace(b"28 1 254:0 / / rw - ext4 /dev/vda rw"),
+            None
+        );
+    }
+}

@@ -1,0 +1,80 @@
+//! The call's environment variables.
+
+use std::env;
+
+use crate::cni::{AttachmentId, Code, Error};
+
+const CONTAINER_ID: &str = "CNI_CONTAINERID";
+const NETNS: &str = "CNI_NETNS";
+const IFNAME: &str = "CNI_IFNAME";
+
+/// A verb with the variables that it needs. `CNI_PATH` is never one: we run no other plugin.
+pub enum Call {
+    Add {
+        owner: AttachmentId,
+        netns: String,
+        args: String,
+    },
+    Del {
+        owner: AttachmentId,
+    },
+    Check {
+        owner: AttachmentId,
+    },
+    Gc,
+    Status,
+    Version,
+}
+
+/// The value of `name`, or "". Bytes that are not UTF-8 fail the checks that follow.
+pub fn variable(name: &str) -> String {
+    env::var_os(name)
+        .map(|value| value.to_string_lossy().into_owned())
+        .unwrap_or_default()
+}
+
+fn required<const N: usize>(names: [&str; N]) -> Result<[String; N], Error> {
+    let values = names.map(variable);
+    let missing = names
+        .iter()
+        .zip(&values)
+        .filter(|(_, value)| value.is_empty());
+    let missing: Vec<_> = missing.map(|(&name, _)| name).collect();
+    if missing.is_empty() {
+        return Ok(values);
+    }
+    let msg = format!("required env variables [{}] missing", missing.join(","));
+    Err(Error::new(Code::InvalidEnvironment, msg))
+}
+
+impl Call {
+    pub fn from_env(command: &str) -> Result<Self, Error> {
+        match command {
+            "ADD" | "CHECK" => {
+                let [container, netns, ifname] = required([CONTAINER_ID, NETNS, IFNAME])?;
+                let owner = AttachmentId::new(&container, &ifname)?;
+                Ok(match command {
+                    "ADD" => Self::Add {
+                        owner,
+                        netns,
+                        args: variable("CNI_ARGS"),
+                    },
+                    _ => Self::Check { owner },
+                })
+            }
+            "DEL" => {
+                let [container, ifname] = required([CONTAINER_ID, IFNAME])?;
+                Ok(Self::Del {
+                    owner: AttachmentId::new(&container, &ifname)?,
+                })
+            }
+            "GC" => Ok(Self::Gc),
+            "STATUS" => Ok(Self::Status),
+            "VERSION" => Ok(Self::Version),
+            _ => Err(Error::new(
+                Code::InvalidEnvironment,
+                format!("unknown CNI_COMMAND: {command}"),
+            )),
+        }
+    }
+}

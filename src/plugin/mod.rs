@@ -1,0 +1,115 @@
+//! One CNI call: environment and stdin in, at most one JSON object out.
+
+mod env;
+mod verbs;
+
+use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
+use std::process::ExitCode;
+
+use nix::poll::{PollFd, PollFlags, poll};
+use serde::Serialize;
+
+use crate::cni::{self, Args, Code, Error, Version};
+use crate::config::{Document, MAX_CONFIG};
+use crate::text;
+use env::Call;
+
+/// The verb, if this process was started as a plugin.
+pub fn command() -> Option<String> {
+    Some(env::variable("CNI_COMMAND")).filter(|command| !command.is_empty())
+}
+
+/// What CNI plugins say when they are started with nothing to do.
+pub fn introduce() -> ExitCode {
+    let text = format!(
+        "CNI podlease plugin v{}\nCNI protocol versions supported: {}\n\
+         Run `podlease --help` for the operator's commands.\n",
+        env!("CARGO_PKG_VERSION"),
+        Version::ALL.map(Version::as_str).join(", "),
+    );
+    let _ = io::stderr().write_all(text.as_bytes());
+    ExitCode::SUCCESS
+}
+
+pub fn main(command: &str) -> ExitCode {
+    let mut version = Version::NEWEST;
+    let Err(mut error) = serve(command, &mut version) else {
+        return ExitCode::SUCCESS;
+    };
+    if command == "DEL" {
+        error = verbs::without_absolving_phrases(error);
+    }
+    if let Err(unprinted) = print(&error.in_version(version)) {
+        text::log(format_args!("{error}; {unprinted}"));
+    }
+    ExitCode::FAILURE
+}
+
+/// Sets `version` as soon as it is known, so that an error can be given in it.
+fn serve(command: &str, version: &mut Version) -> Result<(), Error> {
+    let call = Call::from_env(command)?;
+    if matches!(call, Call::Version) {
+        return print_versions();
+    }
+    let text = read_stdin()?;
+    let document = Document::parse(&text)?;
+    *version = document.version;
+    let config = document.into_config()?;
+    match call {
+        Call::Add { owner, netns, args } => {
+            print(&verbs::add(&config, owner, &netns, Args(&args))?.in_version(config.version))
+        }
+        Call::Del { owner } => verbs::del(&config, &owner),
+        Call::Check { owner } => verbs::check(&config, &owner),
+        Call::Gc => verbs::gc(&config),
+        Call::Status => verbs::status(&config),
+        Call::Version => print_versions(),
+    }
+}
+
+fn read_stdin() -> Result<String, Error> {
+    text::read(io::stdin().lock(), MAX_CONFIG).map_err(|error| {
+        let too_large = error.kind() == io::ErrorKind::FileTooLarge;
+        let code = if too_large {
+            Code::InvalidConfig
+        } else {
+            Code::Io
+        };
+        Error::new(
+            code,
+            format!("error reading from stdin: {}", cni::os_reason(&error)),
+        )
+    })
+}
+
+fn print_versions() -> Result<(), Error> {
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Versions {
+        cni_version: Version,
+        supported_versions: [Version; Version::ALL.len()],
+    }
+    // The spec wants the caller's version echoed, but host-local's callers need not send one.
+    let stdin = io::stdin();
+    let is_sent = !stdin.is_terminal()
+        && poll(&mut [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)], 250u8) == Ok(1);
+    let text = is_sent
+        .then(read_stdin)
+        .and_then(Result::ok)
+        .unwrap_or_default();
+    let stated = Document::parse(&text).ok().filter(Document::states_version);
+    print(&Versions {
+        cni_version: stated.map_or(Version::NEWEST, |document| document.version),
+        supported_versions: Version::ALL,
+    })
+}
+
+fn print(object: &impl Serialize) -> Result<(), Error> {
+    let write = || {
+        let mut line = serde_json::to_vec(object)?;
+        line.push(b'\n');
+        io::stdout().write_all(&line)
+    };
+    write().map_err(|error| Error::new(Code::Io, format!("cannot write to stdout: {error}")))
+}

@@ -1,0 +1,103 @@
+//! What each verb reads from the config, and hands to the rules.
+
+use crate::cni::{AddResult, Args, AttachmentId, Code, Error, Version};
+use crate::config::{self, Config, Settings};
+use crate::ipam::{self, Request};
+
+pub fn add(
+    config: &Config<'_>,
+    owner: AttachmentId,
+    netns: &str,
+    args: Args<'_>,
+) -> Result<AddResult, Error> {
+    let settings = config.settings()?;
+    let routes = config.routes()?;
+    let request = Request {
+        owner,
+        netns,
+        pod: args.pod(),
+        addresses: config.requests(args)?,
+    };
+    let pool = config.pool()?;
+    config::require_ranges(&pool)?;
+    let dns = config.dns()?;
+    let assignments = ipam::lease(&config.location, &settings, &pool, &request)?;
+    Ok(AddResult {
+        assignments,
+        routes,
+        dns,
+    })
+}
+
+pub fn del(config: &Config<'_>, owner: &AttachmentId) -> Result<(), Error> {
+    let timeout = config
+        .lock_timeout()
+        .unwrap_or(Settings::default().lock_timeout);
+    ipam::release(
+        &config.location,
+        config.settings().ok().as_ref(),
+        timeout,
+        owner,
+    )
+}
+
+/// containerd takes a failed DEL for a successful one if its text has one of these phrases.
+pub fn without_absolving_phrases(mut error: Error) -> Error {
+    for text in [&mut error.msg, &mut error.details] {
+        *text = text
+            .replace("no such file or directory", "the path is missing")
+            .replace("not found", "not-found");
+    }
+    error
+}
+
+pub fn check(config: &Config<'_>, owner: &AttachmentId) -> Result<(), Error> {
+    require_version(config, Version::V0_4_0, "CHECK")?;
+    // A running pod must not fail its check because the node is waiting for a new podCIDR.
+    let pool = config.pool().or_else(|_| config.pool_with(Vec::new()))?;
+    let previous = config.previous_addresses()?;
+    ipam::check(
+        &config.location,
+        &config.settings()?,
+        &pool,
+        owner,
+        previous.as_ref(),
+    )
+}
+
+pub fn gc(config: &Config<'_>) -> Result<(), Error> {
+    require_version(config, Version::V1_1_0, "GC")?;
+    let valid = config.valid_attachments()?;
+    ipam::collect_garbage(&config.location, &config.settings()?, valid.as_deref())
+}
+
+pub fn status(config: &Config<'_>) -> Result<(), Error> {
+    require_version(config, Version::V1_1_0, "STATUS")?;
+    let settings = config.settings()?;
+    if config.has_placeholder_ranges()? {
+        return Ok(());
+    }
+    // A fault in the config itself keeps its own code.
+    config.pool_with(Vec::new())?;
+    let served = config.pool().and_then(|pool| match pool.sets() {
+        [] => Ok(()),
+        _ => config
+            .dns()
+            .and_then(|_| ipam::status(&config.location, &settings, &pool)),
+    });
+    served.map_err(|error| Error {
+        code: Code::NotAvailable,
+        ..error
+    })
+}
+
+fn require_version(config: &Config<'_>, oldest: Version, verb: &str) -> Result<(), Error> {
+    if config.version >= oldest {
+        return Ok(());
+    }
+    Err(Error::new(
+        Code::IncompatibleVersion,
+        format!("config version does not allow {verb}"),
+    )
+    .details(format!("{verb} needs cniVersion {oldest} or later")))
+}

@@ -1,0 +1,144 @@
+//! The history: a line of JSON per event, in two files of bounded size.
+
+use std::io::{self, ErrorKind, Write};
+use std::net::IpAddr;
+use std::time::{Duration, SystemTime};
+
+use nix::fcntl::OFlag;
+use nix::sys::stat::fstat;
+use serde::{Deserialize, Serialize};
+
+use super::dir::{self, Dir};
+use super::record::Record;
+use crate::cni::{AttachmentId, Pod};
+
+const CURRENT: &str = "history";
+const PREVIOUS: &str = "history.1";
+
+/// The size of each file. An event of a Kubernetes pod takes about 300 bytes.
+const MAX_FILE: usize = 1536 << 10;
+
+/// Milliseconds since 1970.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Time(u64);
+
+impl Time {
+    /// The end of the year 9999, beyond which a time cannot be printed.
+    const LAST: u64 = 253_402_300_799_999;
+
+    pub fn now() -> Self {
+        SystemTime::now().into()
+    }
+
+    pub fn from_millis(millis: u64) -> Self {
+        Self(millis)
+    }
+
+    pub fn millis(self) -> u64 {
+        self.0
+    }
+}
+
+impl From<SystemTime> for Time {
+    fn from(time: SystemTime) -> Self {
+        Self(
+            time.duration_since(SystemTime::UNIX_EPOCH)
+                .map_or(0, |since| since.as_millis() as u64),
+        )
+    }
+}
+
+impl From<Time> for SystemTime {
+    fn from(time: Time) -> Self {
+        Self::UNIX_EPOCH + Duration::from_millis(time.0.min(Time::LAST))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    Lease,
+    /// A lease file with no note was found.
+    Takeover,
+    /// An address with no lease file was found to be in use.
+    Hold,
+    /// By a DEL, by the operator, or because a hold ended.
+    Release,
+    /// By podlease's own judgement, or by a GC.
+    Reclaim,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    /// First, so that [`parse`] can find the start of an event after a torn one.
+    pub time: Time,
+    pub action: Action,
+    pub addresses: Vec<IpAddr>,
+    pub owner: Option<AttachmentId>,
+    pub pod: Option<Pod>,
+    /// When the holder got the addresses, so that an event can be understood without earlier ones.
+    pub since: Time,
+    pub reason: String,
+}
+
+impl Event {
+    pub fn new(action: Action, record: &Record, addresses: Vec<IpAddr>, reason: &str) -> Self {
+        Self {
+            time: Time::now(),
+            action,
+            addresses,
+            owner: record.owner().cloned(),
+            pod: record.pod.clone(),
+            since: record.since,
+            reason: reason.to_owned(),
+        }
+    }
+}
+
+pub fn append(notes: &Dir, events: &[Event]) -> io::Result<()> {
+    // The newest, if one call has more than a file's worth.
+    let mut lines = Vec::new();
+    let mut size = 0;
+    for event in events.iter().rev() {
+        let mut line = serde_json::to_vec(event)?;
+        line.push(b'\n');
+        if size + line.len() > MAX_FILE {
+            break;
+        }
+        size += line.len();
+        lines.push(line);
+    }
+    lines.reverse();
+
+    let open = || notes.file(CURRENT, OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_APPEND);
+    let mut file = open()?;
+    if dir::size_within(&fstat(&file)?, MAX_FILE) + size > MAX_FILE {
+        // Removed first: on ext4, renaming over a file forces a flush.
+        notes.remove(PREVIOUS)?;
+        notes.rename(CURRENT, PREVIOUS)?;
+        file = open()?;
+    }
+    file.write_all(&lines.concat())
+}
+
+/// Every event that survives, oldest first.
+pub fn read(notes: &Dir) -> io::Result<Vec<Event>> {
+    let mut events = Vec::new();
+    for name in [PREVIOUS, CURRENT] {
+        let file = match notes.file(name, OFlag::O_RDONLY) {
+            Err(error) if error.kind() == ErrorKind::NotFound => continue,
+            opened => opened?,
+        };
+        events.extend(parse(&dir::read_whole(&file, MAX_FILE)?));
+    }
+    Ok(events)
+}
+
+pub fn parse(bytes: &[u8]) -> Vec<Event> {
+    // An event that was cut short has the next one on its line.
+    let last_event = |line: &str| serde_json::from_str(&line[line.rfind(r#"{"time":"#)?..]).ok();
+    String::from_utf8_lossy(bytes)
+        .lines()
+        .filter_map(last_event)
+        .collect()
+}

@@ -1,0 +1,299 @@
+//! host-local's directory: a file per address that names its owner, and a cursor per range set.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::net::IpAddr;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use nix::errno::Errno;
+use nix::fcntl::{AtFlags, OFlag};
+use nix::sys::statvfs::fstatvfs;
+use nix::unistd::{AccessFlags, faccessat, linkat};
+use serde::{Deserialize, Serialize};
+
+use super::Error;
+use super::dir::{self, Dir};
+use super::history::Time;
+use crate::cni::{self, AttachmentId};
+use crate::config::{self, Location};
+
+/// Room for the longest container id and an interface name.
+const MAX_LEASE: usize = 4352;
+const MAX_CURSOR: usize = 64;
+
+/// Where a lease is written first when an unnamed file will not do. Other programs that read the
+/// directory pass over names like a cursor's.
+const DRAFT: &str = "last_reserved_ip.draft";
+
+pub fn path_of(location: &Location) -> PathBuf {
+    location.data_dir.join(&location.network)
+}
+
+/// Tells a lease file from a later one with the same name and content.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FileId {
+    inode: u64,
+    /// Nanoseconds since 1970, like `modified`.
+    born: Option<u64>,
+    modified: u64,
+}
+
+impl FileId {
+    fn of(file: &File) -> io::Result<Self> {
+        let metadata = file.metadata()?;
+        let nanos = |time: SystemTime| {
+            time.duration_since(SystemTime::UNIX_EPOCH)
+                .map_or(0, |since| since.as_nanos() as u64)
+        };
+        Ok(Self {
+            inode: metadata.ino(),
+            born: metadata.created().ok().map(nanos),
+            modified: nanos(metadata.modified()?),
+        })
+    }
+
+    /// True also after `touch`, which keeps the inode, and after `cp -a`, which keeps the time.
+    pub fn is_same_file(self, other: Self) -> bool {
+        self.modified == other.modified
+            || self.born.is_some() && (self.inode, self.born) == (other.inode, other.born)
+    }
+
+    pub fn modified(self) -> Time {
+        Time::from_millis(self.modified / 1_000_000)
+    }
+}
+
+/// What has an address for its name.
+pub enum Entry {
+    Lease(AttachmentId, FileId),
+    /// Empty or full of NULs, as a crash of host-local or a power cut leaves it.
+    Blank(FileId),
+    /// A directory, a symlink, a FIFO or a device.
+    Odd,
+    Unreadable(Errno),
+}
+
+pub struct LeaseDir {
+    dir: Dir,
+    path: PathBuf,
+}
+
+impl LeaseDir {
+    pub fn new(dir: Dir, path: PathBuf) -> Self {
+        Self { dir, path }
+    }
+
+    pub fn dir(&self) -> &Dir {
+        &self.dir
+    }
+
+    fn failure(&self, action: &'static str, address: IpAddr, cause: io::Error) -> Error {
+        Error::io(action, self.path.join(address.to_string()), cause)
+    }
+
+    pub fn check_writable(&self) -> Result<(), Error> {
+        let checked =
+            faccessat(&self.dir, ".", AccessFlags::W_OK, AtFlags::empty()).and_then(|()| {
+                let space = fstatvfs(&self.dir)?;
+                let is_full = |total, free| total > 0 && free == 0;
+                let full = is_full(space.blocks(), space.blocks_free())
+                    || is_full(space.files(), space.files_free());
+                if full { Err(Errno::ENOSPC) } else { Ok(()) }
+            });
+        checked.map_err(|errno| Error::io("write to", &self.path, errno.into()))
+    }
+
+    pub fn has(&self, address: IpAddr) -> Result<bool, Error> {
+        let found = self.dir.stat(&address.to_string());
+        Ok(found
+            .map_err(|error| self.failure("stat", address, error))?
+            .is_some())
+    }
+
+    pub fn entry(&self, address: IpAddr) -> Option<Entry> {
+        match self.read(&address.to_string()) {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            Err(error) => Some(Entry::Unreadable(
+                error.raw_os_error().map_or(Errno::EIO, Errno::from_raw),
+            )),
+            Ok(entry) => Some(entry),
+        }
+    }
+
+    fn read(&self, name: &str) -> io::Result<Entry> {
+        let stat = self.dir.stat(name)?.ok_or(ErrorKind::NotFound)?;
+        if !dir::is_regular(&stat) {
+            return Ok(Entry::Odd);
+        }
+        let file = self.dir.file(name, OFlag::O_RDONLY)?;
+        let content = dir::read_start(&file, dir::size_within(&stat, MAX_LEASE))?;
+        let id = FileId::of(&file)?;
+        Ok(parse_owner(&content).map_or(Entry::Blank(id), |owner| Entry::Lease(owner, id)))
+    }
+
+    pub fn scan(&self) -> Result<BTreeMap<IpAddr, Entry>, Error> {
+        let names = self
+            .dir
+            .names()
+            .map_err(|error| Error::io("read", &self.path, error))?;
+        let addresses = names.iter().filter_map(|name| address_named(name));
+        Ok(addresses
+            .filter_map(|address| Some((address, self.entry(address)?)))
+            .collect())
+    }
+
+    /// The file appears whole or not at all, and never replaces another.
+    pub fn create(&self, address: IpAddr, owner: &AttachmentId) -> Result<FileId, Error> {
+        let name = address.to_string();
+        let unnamed = self.write(".", OFlag::O_TMPFILE, owner).and_then(|file| {
+            let id = FileId::of(&file)?;
+            linkat(&file, "", &self.dir, name.as_str(), AtFlags::AT_EMPTY_PATH)?;
+            Ok(id)
+        });
+        // Besides some filesystems, kernels before 6.10 refuse the above to a rootless caller.
+        let created = unnamed.or_else(|_| self.by_draft(owner, || self.dir.link(DRAFT, &name)));
+        created.map_err(|error| self.failure("create", address, error))
+    }
+
+    /// Swaps a lease for a new file, to which no note written so far can apply.
+    pub fn renew(&self, address: IpAddr, owner: &AttachmentId) -> Result<FileId, Error> {
+        let renewed = self.by_draft(owner, || self.dir.rename(DRAFT, &address.to_string()));
+        renewed.map_err(|error| self.failure("renew", address, error))
+    }
+
+    fn by_draft(
+        &self,
+        owner: &AttachmentId,
+        publish: impl FnOnce() -> io::Result<()>,
+    ) -> io::Result<FileId> {
+        self.dir.remove(DRAFT)?;
+        let published = self
+            .write(DRAFT, OFlag::O_CREAT | OFlag::O_EXCL, owner)
+            .and_then(|file| {
+                // The kernel's own time is too coarse to tell this file from one written just before.
+                file.set_modified(SystemTime::now())?;
+                let id = FileId::of(&file)?;
+                publish().map(|()| id)
+            });
+        self.remove_draft();
+        published
+    }
+
+    fn write(&self, name: &str, flags: OFlag, owner: &AttachmentId) -> io::Result<File> {
+        let mut file = self.dir.file(name, OFlag::O_WRONLY | flags)?;
+        file.write_all(content_for(owner).as_bytes())?;
+        Ok(file)
+    }
+
+    /// A draft that cannot be removed is no lease, and the next scan tries again.
+    pub fn remove_draft(&self) {
+        let _ = self.dir.remove(DRAFT);
+    }
+
+    pub fn remove(&self, address: IpAddr) -> Result<(), Error> {
+        self.dir
+            .remove(&address.to_string())
+            .map_err(|error| self.failure("remove", address, error))
+    }
+
+    pub fn cursor(&self, set: usize) -> Option<IpAddr> {
+        let name = cursor_name(set);
+        let stat = self.dir.stat(&name).ok()?.filter(dir::is_regular)?;
+        let file = self.dir.file(&name, OFlag::O_RDONLY).ok()?;
+        let content = dir::read_start(&file, dir::size_within(&stat, MAX_CURSOR)).ok()?;
+        config::parse_address(str::from_utf8(&content).ok()?)
+    }
+
+    /// In place: on ext4, emptying a file or renaming over one forces a flush.
+    pub fn set_cursor(&self, set: usize, address: IpAddr) -> io::Result<()> {
+        let (name, text) = (cursor_name(set), address.to_string());
+        let earlier = self.dir.stat(&name)?;
+        if earlier.is_some_and(|stat| !dir::is_regular(&stat)) {
+            return Ok(());
+        }
+        let file = self.dir.file(&name, OFlag::O_WRONLY | OFlag::O_CREAT)?;
+        file.write_all_at(text.as_bytes(), 0)?;
+        if earlier.is_some_and(|stat| dir::size_within(&stat, MAX_CURSOR) > text.len()) {
+            file.set_len(text.len() as u64)?;
+        }
+        Ok(())
+    }
+}
+
+fn cursor_name(set: usize) -> String {
+    format!("last_reserved_ip.{set}")
+}
+
+/// Only the one spelling that host-local gives an address makes it taken.
+pub fn address_named(name: &str) -> Option<IpAddr> {
+    name.parse()
+        .ok()
+        .filter(|address: &IpAddr| address.to_string() == name)
+}
+
+pub fn content_for(owner: &AttachmentId) -> String {
+    [
+        &owner.container,
+        "\r\n",
+        owner.ifname.as_deref().unwrap_or_default(),
+    ]
+    .concat()
+}
+
+/// As for host-local, content of any other form is an id that no DEL will match.
+pub fn parse_owner(content: &[u8]) -> Option<AttachmentId> {
+    let text = String::from_utf8_lossy(content);
+    let text = text.trim();
+    if text.chars().all(|c| c == '\0' || c.is_whitespace()) {
+        return None;
+    }
+    let (container, ifname) = text
+        .split_once("\r\n")
+        .map_or((text, None), |(id, name)| (id, Some(name)));
+    Some(AttachmentId {
+        container: container.to_owned(),
+        ifname: ifname.map(str::to_owned),
+    })
+}
+
+/// The names of the directories in `data_dir` that could be networks.
+pub fn networks_in(data_dir: &Path) -> io::Result<Vec<String>> {
+    let mut names = Vec::new();
+    for entry in fs::read_dir(data_dir)? {
+        let entry = entry?;
+        let name = entry.file_name().into_string().ok();
+        names.extend(name.filter(|name| cni::is_valid_name(name) && entry.path().is_dir()));
+    }
+    names.sort();
+    Ok(names)
+}
+
+/// The other networks in a `dataDir`.
+pub struct Neighbours(Vec<(String, PathBuf)>);
+
+impl Neighbours {
+    pub(super) fn of(own: &LeaseDir, data_dir: &Path) -> Self {
+        // By identity, since a symlink can give one network two names.
+        let identity = |path: &Path| {
+            fs::metadata(path)
+                .map(|found| (found.dev(), found.ino()))
+                .ok()
+        };
+        let own = identity(&own.path);
+        let names = networks_in(data_dir).unwrap_or_default().into_iter();
+        let networks = names.map(|name| (name.clone(), data_dir.join(name)));
+        Self(networks.filter(|(_, path)| identity(path) != own).collect())
+    }
+
+    /// The names of those that lease `address`.
+    pub fn leasing(&self, address: IpAddr) -> Vec<&str> {
+        let leasing = self
+            .0
+            .iter()
+            .filter(|(_, path)| path.join(address.to_string()).is_file());
+        leasing.map(|(name, _)| name.as_str()).collect()
+    }
+}

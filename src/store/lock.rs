@@ -1,0 +1,130 @@
+//! host-local's lock: an `flock` on the file `lock` in the lease directory.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use nix::fcntl::{OFlag, openat};
+use nix::sys::stat::Mode;
+
+use super::dir::Dir;
+use super::{Error, Role};
+
+const NAME: &str = "lock";
+
+/// How often a directory that vanishes is made again. Some paths can never be made.
+const ATTEMPTS: usize = 100;
+
+/// Dropping it unlocks.
+pub struct Lock {
+    _file: File,
+    path: PathBuf,
+    device_and_inode: (u64, u64),
+}
+
+impl Lock {
+    /// Whether the path still names the locked file. If not, the lock keeps nobody out.
+    pub fn is_in_place(&self) -> bool {
+        fs::metadata(&self.path).is_ok_and(|now| (now.dev(), now.ino()) == self.device_and_inode)
+    }
+}
+
+/// Opens and locks the lease directory. A reader that finds no lock file goes without one.
+pub fn acquire(path: &Path, role: Role, timeout: Duration) -> Result<(Dir, Option<Lock>), Error> {
+    let deadline = Instant::now() + timeout;
+    let mut attempts_left = ATTEMPTS;
+    loop {
+        attempts_left -= 1;
+        match attempt(path, role, deadline, timeout) {
+            Err(error) if error.is_missing() && role != Role::Reader && attempts_left > 0 => {}
+            outcome => return outcome,
+        }
+    }
+}
+
+fn attempt(
+    dir_path: &Path,
+    role: Role,
+    deadline: Instant,
+    timeout: Duration,
+) -> Result<(Dir, Option<Lock>), Error> {
+    let dir = match Dir::open(dir_path) {
+        Err(error) if error.kind() == ErrorKind::NotFound && role != Role::Reader => {
+            Dir::create(dir_path, 0o755).map_err(|error| Error::io("mkdir", dir_path, error))?;
+            Dir::open(dir_path)
+        }
+        opened => opened,
+    };
+    let dir = dir.map_err(|error| Error::io("open", dir_path, error))?;
+
+    let path = dir_path.join(NAME);
+    let file = match open_file(&dir, role) {
+        Err(error) if error.kind() == ErrorKind::NotFound && role == Role::Reader => {
+            return Ok((dir, None));
+        }
+        opened => opened.map_err(|error| Error::io("open", &path, error))?,
+    };
+    let failed = |error| Error::io("lock", &path, error);
+    let found = file.metadata().map_err(failed)?;
+    let patience = deadline.saturating_duration_since(Instant::now());
+    let Some(file) = wait(file, role == Role::Reader, patience).map_err(failed)? else {
+        return Err(Error::Busy {
+            path,
+            waited: timeout,
+        });
+    };
+    let lock = Lock {
+        _file: file,
+        path,
+        device_and_inode: (found.dev(), found.ino()),
+    };
+    if !lock.is_in_place() {
+        return Err(Error::Removed(lock.path));
+    }
+    Ok((dir, Some(lock)))
+}
+
+fn open_file(dir: &Dir, role: Role) -> io::Result<File> {
+    // Follows a symlink, as host-local does: both must lock the same file.
+    let open = |flags| {
+        let flags = flags | OFlag::O_CLOEXEC | OFlag::O_NONBLOCK | OFlag::O_NOCTTY;
+        openat(dir, NAME, flags, Mode::from_bits_truncate(0o750))
+    };
+    let file = match role {
+        Role::Reader => open(OFlag::O_RDONLY),
+        // NFS grants an exclusive lock only on a file that is open for writing.
+        _ => open(OFlag::O_RDWR | OFlag::O_CREAT)
+            .or_else(|error| open(OFlag::O_RDONLY).or(Err(error))),
+    };
+    Ok(file?.into())
+}
+
+/// The file once it is locked, or `None` when `patience` runs out.
+fn wait(file: File, shared: bool, patience: Duration) -> io::Result<Option<File>> {
+    match if shared {
+        file.try_lock_shared()
+    } else {
+        file.try_lock()
+    } {
+        Ok(()) => return Ok(Some(file)),
+        Err(TryLockError::Error(error)) => return Err(error),
+        Err(TryLockError::WouldBlock) if patience.is_zero() => return Ok(None),
+        Err(TryLockError::WouldBlock) => {}
+    }
+    // flock has no timeout, so a thread blocks in it. If it comes too late, the send fails and
+    // drops the file, which unlocks it.
+    let (sender, receiver) = mpsc::sync_channel(1);
+    thread::Builder::new().spawn(move || {
+        let locked = if shared {
+            file.lock_shared()
+        } else {
+            file.lock()
+        };
+        let _ = sender.send(locked.map(|()| file));
+    })?;
+    receiver.recv_timeout(patience).ok().transpose()
+}

@@ -1,0 +1,36 @@
+//! What one call leaves for the next, and for the operator's commands.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+
+use serde::{Deserialize, Serialize};
+
+use super::dir::Mark;
+use crate::config::Reclaim;
+use crate::node::BootId;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct State {
+    pub(super) stamp: Option<Stamp>,
+    /// The boot of the plugin's last call.
+    pub boot: Option<BootId>,
+    /// The settings of the plugin's last call that had any.
+    pub reclaim: Option<Reclaim>,
+    pub max_leases: Option<NonZeroUsize>,
+    /// The fingerprint of the pool for which an ADD has surveyed the node.
+    pub(super) surveyed: Option<u64>,
+    /// The range sets of that pool in which every free address is in the list of released ones.
+    pub crowded: Vec<usize>,
+    pub attachments: usize,
+    /// Attachments reclaimed and ADDs failed since the notes were begun, by cause.
+    pub reclaims: BTreeMap<String, u64>,
+    pub failed_adds: BTreeMap<String, u64>,
+}
+
+/// How our last complete call left the two directories.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Stamp {
+    pub leases: Mark,
+    pub records: Mark,
+}
