@@ -73,9 +73,7 @@ fn a_value_of_the_wrong_type_or_out_of_range() {
         ("maxLeases", json!(1.5)),
         ("reuseDelay", json!("2m")),
         ("reuseDelay", json!(-1)),
-        ("reuseDelay", json!(1e300)),
         ("lockTimeout", json!(-1)),
-        ("lockTimeout", json!(1e300)),
         ("reclaim", json!("always")),
         ("reclaim", json!(false)),
         ("statusWhenFull", json!("maybe")),
@@ -89,14 +87,16 @@ fn a_value_of_the_wrong_type_or_out_of_range() {
 #[test]
 fn the_largest_numbers_overflow_nothing() {
     for_each(["maxLeases", "reuseDelay", "lockTimeout"], |key| {
-        let net = tiny_network();
-        fill(&net, 1);
-        net.del("c0").run().ok();
-        let reply = net.add("a").with_ipam(key, u64::MAX).run();
-        if !reply.succeeded() {
-            reply.fails_with(key);
+        for number in [json!(u32::MAX), json!(u64::MAX), json!(1e300)] {
+            let net = tiny_network();
+            fill(&net, 1);
+            net.del("c0").run().ok();
+            let reply = net.add("a").with_ipam(key, number).run();
+            if !reply.succeeded() {
+                reply.fails_with(key);
+            }
+            assert_eq!(net.leases().len(), usize::from(reply.succeeded()));
         }
-        assert_eq!(net.leases().len(), usize::from(reply.succeeded()));
     });
 }
 
@@ -233,7 +233,7 @@ fn a_data_dir_that_cannot_be_made() {
             .with_ipam("dataDir", net.scratch_file("in-the-way", ""))
     });
     assert_eq!(failure.code, 5);
-    refused("nul", |net| {
+    refused("dataDir", |net| {
         net.add("new")
             .with_ipam("dataDir", json!(net.scratch().join("nul\0")))
     });

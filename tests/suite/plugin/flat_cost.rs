@@ -6,7 +6,7 @@ use std::net::Ipv4Addr;
 
 use serde_json::json;
 
-use super::fill;
+use super::{fill, for_each};
 use crate::support::{Call, Network, Node, needs};
 
 #[derive(Debug)]
@@ -74,11 +74,11 @@ fn a_call_costs_the_same_among_thousands_of_leases_as_among_ten() {
         ];
         calls.map(|(name, call)| (name, cost(&net, call)))
     });
-    for ((name, few), (_, many)) in few.iter().zip(&many) {
+    for_each(few.iter().zip(&many), |((name, few), (_, many))| {
         // The slack is far less than one system call, or four bytes, for each lease.
         let flat = many.system_calls <= few.system_calls + 20 && many.bytes <= few.bytes + 8_192;
         assert!(flat, "{name}: {few:?} among few, {many:?} among many");
-    }
+    });
 }
 
 #[test]

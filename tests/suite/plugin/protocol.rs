@@ -4,7 +4,7 @@ use std::os::unix::fs::symlink;
 
 use serde_json::{Value, json};
 
-use super::twins::Twins;
+use super::twins::{Twins, comparable};
 use super::{VERSIONS, dual_stack_network, for_each, tiny_network};
 use crate::support::{Call, Network, Node, needs, podlease_bin, subnets};
 
@@ -48,7 +48,7 @@ fn every_verb_works_under_every_version_that_has_it() {
     for_each(VERSIONS, |&version| {
         let net = routed_network(version);
         let result = net.add("a").run().ok();
-        assert_eq!(result, expected_result(version));
+        assert_eq!(comparable(result.clone()), expected_result(version));
 
         let verbs = [
             ("CHECK", "0.4.0", net.check("a").with("prevResult", result)),

@@ -3,6 +3,8 @@
 //! Twins always run in a node: a config that one of them misreads could otherwise send it to the
 //! machine's own `/var/lib/cni`.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use super::for_each;
@@ -33,7 +35,10 @@ impl Twins {
         let ours = call(&self.ours).run();
         if theirs.succeeded() {
             assert_eq!(comparable(ours.ok()), comparable(theirs.ok()));
-            assert_eq!(self.ours.files(), self.theirs.files());
+            assert_eq!(
+                leases_and_cursors(&self.ours),
+                leases_and_cursors(&self.theirs)
+            );
         } else {
             assert!(!ours.succeeded(), "only host-local refuses: {theirs:#?}");
             ours.failure();
@@ -61,8 +66,15 @@ impl Twins {
     }
 }
 
-/// From 1.0.0 on, host-local's releases differ in whether they print an empty `dns`.
-fn comparable(mut result: Value) -> Value {
+/// Not the lock, which host-local makes even for a DEL that finds no store.
+fn leases_and_cursors(net: &Network) -> BTreeMap<String, String> {
+    let mut files = net.files();
+    files.remove("lock");
+    files
+}
+
+/// At 1.0.0, host-local's releases differ in whether they print an empty `dns`.
+pub fn comparable(mut result: Value) -> Value {
     if result["cniVersion"] == "1.0.0" && result["dns"] == json!({}) {
         result.as_object_mut().unwrap().remove("dns");
     }
