@@ -1,12 +1,14 @@
 # shellcheck shell=bash
 # How a static release binary is built. Sourced from the repository's root.
 
+static_flags=(-C target-feature=+crt-static)
+
 host_target() { rustc -vV | sed -n 's/^host: //p'; }
 
 # static_cargo TARGET SUBCOMMAND [ARG...]
 # The explicit target keeps the flags away from build scripts and macros, which cannot be static.
 static_cargo() {
-  RUSTFLAGS="${RUSTFLAGS:-} -C target-feature=+crt-static" cargo "$2" --target "$1" "${@:3}"
+  RUSTFLAGS="${RUSTFLAGS:-} ${static_flags[*]}" cargo "$2" --target "$1" "${@:3}"
 }
 
 static_dir() { echo "${CARGO_TARGET_DIR:-target}/$1/release"; }

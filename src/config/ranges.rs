@@ -18,6 +18,8 @@ fn invalid_at(value: &Value<'_>, msg: String) -> Error {
 }
 
 fn address(value: Value<'_>) -> Result<Option<IpAddr>, Error> {
+    // A wrong type fails even in an occurrence that a later one replaces.
+    value.string()?;
     let value = value.last_only();
     let parse = |text: &str| {
         parse_address(text).ok_or_else(|| invalid_at(&value, format!("invalid IP address: {text}")))

@@ -4,7 +4,7 @@ use crate::cni::Dns;
 
 pub fn parse(text: &str) -> Dns {
     let mut dns = Dns::default();
-    for line in text.split(['\n', '\r']) {
+    for line in text.lines() {
         let mut words = line.split_whitespace().map(str::to_owned);
         match words.next().as_deref() {
             Some("nameserver") => dns.nameservers.extend(words.next()),

@@ -13,7 +13,7 @@ use crate::cni::Error;
 pub const DEFAULT_DATA_DIR: &str = "/var/lib/cni/networks";
 
 /// As good as for ever, and far from overflowing a deadline.
-const LONGEST_DELAY: Duration = Duration::from_secs(u32::MAX as u64);
+const MAX_SECONDS: f64 = u32::MAX as f64;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Location {
@@ -108,12 +108,11 @@ fn one_of<T: Copy>(value: Value<'_>, choices: &[(&str, T)]) -> Result<Option<T>,
 
 fn seconds(value: Value<'_>) -> Result<Option<Duration>, Error> {
     match value.number::<f64>("a number of seconds")? {
-        Some(n) if n < 0.0 => Err(invalid(format!("{} must not be negative", value.path()))),
-        n => Ok(n.map(|n| {
-            Duration::try_from_secs_f64(n.abs())
-                .unwrap_or(LONGEST_DELAY)
-                .min(LONGEST_DELAY)
-        })),
+        Some(n) if !(0.0..=MAX_SECONDS).contains(&n) => Err(invalid(format!(
+            "{} must be from 0 to {MAX_SECONDS} seconds",
+            value.path()
+        ))),
+        n => Ok(n.map(|n| Duration::from_secs_f64(n.abs()))),
     }
 }
 

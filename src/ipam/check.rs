@@ -21,10 +21,7 @@ pub fn check(
     owner: &AttachmentId,
     previous: Option<&BTreeSet<IpAddr>>,
 ) -> Result<(), Error> {
-    let mut record = None;
-    if Store::may_exist(location) {
-        record = release::find(&mut super::open(location, settings)?, owner)?;
-    }
+    let record = release::find(&mut super::open(location, settings)?, owner)?;
     let leased: BTreeSet<_> = record.iter().flat_map(Record::leased).collect();
     let (id, network) = (&owner.container, &location.network);
     let failed =

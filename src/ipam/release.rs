@@ -52,14 +52,13 @@ pub fn release(
     timeout: Duration,
     owner: &AttachmentId,
 ) -> Result<(), Error> {
-    if !Store::may_exist(location) {
-        return Ok(());
-    }
     let opened = match settings {
         Some(settings) => super::open(location, settings),
         None => Store::open(location, Role::Plugin, timeout),
     };
     let mut store = match opened {
+        // A pod whose ADD failed for a bad dataDir must still be able to go.
+        Err(_) if !Store::may_exist(location) => return Ok(()),
         Err(error) if error.is_disk_full() => {
             return Ok(store::free_without_lock(location, owner)?);
         }
@@ -80,9 +79,6 @@ pub fn collect_garbage(
     settings: &Settings,
     valid: Option<&[AttachmentId]>,
 ) -> Result<(), Error> {
-    if !Store::may_exist(location) {
-        return Ok(());
-    }
     let mut store = super::open(location, settings)?;
     let mut review = Review::take(&mut store, settings.reclaim, &Pool::default(), &[])?;
 

@@ -68,12 +68,7 @@ impl Review {
             .map(|sandbox| sandbox.path.as_str())
             .chain(also.iter().copied())
             .collect();
-        let survey = Survey::take(&paths).map_err(|error| {
-            Error::new(
-                Code::TryAgainLater,
-                format!("cannot survey the addresses in use: {error}"),
-            )
-        })?;
+        let survey = Survey::take(&paths).map_err(survey_failed)?;
         let judge = Judge {
             boot: store.state.boot.clone(),
             reclaim,
@@ -146,6 +141,13 @@ impl Review {
         }
         (freed, failure)
     }
+}
+
+pub fn survey_failed(error: std::io::Error) -> Error {
+    Error::new(
+        Code::TryAgainLater,
+        format!("cannot survey the addresses in use: {error}"),
+    )
 }
 
 fn announce(record: &Record, reason: &str) {

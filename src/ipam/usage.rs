@@ -48,13 +48,8 @@ impl Review {
             .collect();
         for tenant in &self.tenants {
             let is_neighbour = matches!(tenant.record.holder, Holder::Neighbour { .. });
-            for claim in tenant
-                .record
-                .claims
-                .iter()
-                .filter(|claim| pool.offers(claim.address))
-            {
-                let Some(usage) = pool.set_of(claim.address).map(|set| &mut sets[set]) else {
+            for claim in &tenant.record.claims {
+                let Some(usage) = pool.set_offering(claim.address).map(|set| &mut sets[set]) else {
                     continue;
                 };
                 usage.obtainable += usize::from(tenant.is_reclaimable() || is_neighbour);

@@ -26,6 +26,13 @@ pub enum Place {
     Namespace { path: String, inode: u64 },
 }
 
+impl Place {
+    /// Errs towards yes, since inode numbers are reused.
+    pub fn is(&self, sandbox: &Sandbox) -> bool {
+        matches!(self, Self::Namespace { inode, .. } if *inode == sandbox.identity.inode)
+    }
+}
+
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -48,16 +55,23 @@ impl Survey {
     /// Looks as far as privilege allows. `also` names namespaces that may be bound nowhere usual.
     /// Fails only for want of a resource, since trying again would then show more.
     pub fn take(also: &[&str]) -> io::Result<Self> {
+        let mut paths = candidates()?;
+        paths.extend(also.iter().map(PathBuf::from));
+        Self::of(&paths)
+    }
+
+    /// Looks only at the node's own interfaces and into the namespaces at `paths`.
+    pub fn of(paths: &[impl AsRef<Path> + Sync]) -> io::Result<Self> {
         // On a thread of its own: a process that leaves its namespace may lack the right to return.
         thread::scope(|scope| {
-            let surveyor = thread::Builder::new().spawn_scoped(scope, || Self::tour(also))?;
+            let surveyor = thread::Builder::new().spawn_scoped(scope, || Self::tour(paths))?;
             surveyor
                 .join()
                 .map_err(|_| io::Error::other("the survey broke off"))?
         })
     }
 
-    fn tour(also: &[&str]) -> io::Result<Self> {
+    fn tour(paths: &[impl AsRef<Path>]) -> io::Result<Self> {
         let mut survey = Self::default();
         survey.note(
             &Place::Node,
@@ -66,14 +80,11 @@ impl Survey {
 
         let inode_at = |path: &Path| possible(fs::metadata(path).map(|found| found.ino()));
         let mut visited = BTreeSet::from_iter(inode_at(Path::new(OWN_NETWORK))?);
-        for path in candidates()?
-            .into_iter()
-            .chain(also.iter().map(PathBuf::from))
-        {
-            let Some(inode) = inode_at(&path)?.filter(|inode| !visited.contains(inode)) else {
+        for path in paths.iter().map(AsRef::as_ref) {
+            let Some(inode) = inode_at(path)?.filter(|inode| !visited.contains(inode)) else {
                 continue;
             };
-            if let Some(namespace) = possible(Namespace::open_network(&path))?.flatten() {
+            if let Some(namespace) = possible(Namespace::open_network(path))?.flatten() {
                 visited.insert(inode);
                 survey.visit(&namespace, path.to_string_lossy().into_owned())?;
             }

@@ -26,7 +26,7 @@ pub enum Call {
     Version,
 }
 
-/// The value of `name`, or "". Bytes that are not UTF-8 fail the checks that follow.
+/// The value of `name`, or "". Bytes that are not UTF-8 become U+FFFD, as they do in a lease file.
 pub fn variable(name: &str) -> String {
     env::var_os(name)
         .map(|value| value.to_string_lossy().into_owned())
@@ -53,6 +53,13 @@ impl Call {
             "ADD" | "CHECK" => {
                 let [container, netns, ifname] = required([CONTAINER_ID, NETNS, IFNAME])?;
                 let owner = AttachmentId::new(&container, &ifname)?;
+                if command == "ADD" && ifname.contains(char::REPLACEMENT_CHARACTER) {
+                    return Err(Error::new(
+                        Code::InvalidEnvironment,
+                        "interface name is not UTF-8",
+                    )
+                    .details(format!("{IFNAME} is {ifname:?}")));
+                }
                 Ok(match command {
                     "ADD" => Self::Add {
                         owner,

@@ -79,10 +79,14 @@ impl Pool {
         span.contains(address).then_some(index)
     }
 
-    /// Whether some set may lease `address`.
-    pub fn offers(&self, address: IpAddr) -> bool {
+    /// The index of the set that may lease `address`.
+    pub fn set_offering(&self, address: IpAddr) -> Option<usize> {
         self.set_of(address)
-            .is_some_and(|index| self.sets[index].offers(address))
+            .filter(|&index| self.sets[index].offers(address))
+    }
+
+    pub fn offers(&self, address: IpAddr) -> bool {
+        self.set_offering(address).is_some()
     }
 }
 

@@ -2,18 +2,20 @@
 //!
 //! As a rule it looks only at the addresses that it tries. Any surprise calls for a [`Review`].
 
+mod choose;
+mod repeat;
+
 use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::probe::Probe;
 use super::refusal;
-use super::review::{Review, Tenant, explaining_neighbour};
+use super::review::{Review, Tenant};
 use crate::cni::{Assignment, AttachmentId, Code, Error, Pod};
 use crate::config::{Location, Settings};
-use crate::node::{OwnAddresses, Place, Sandbox};
-use crate::pool::{Choice, Pool, RangeSet};
-use crate::store::{Action, Event, Holder, Lookup, Origin, Record, Released, Store, Time};
+use crate::node::{OwnAddresses, Sandbox};
+use crate::pool::{Pool, RangeSet};
+use crate::store::{Action, Event, Holder, Origin, Record, Released, Store, Time};
 
 pub struct Request<'a> {
     pub owner: AttachmentId,
@@ -93,11 +95,10 @@ impl Add<'_> {
         self.may_reclaim = unplaced.is_empty();
 
         let earlier = self.earlier_record()?;
-        let mut owned = vec![Vec::new(); requested.len()];
-        match &earlier {
-            Some(record) => self.sort_reusable(record, &mut owned)?,
-            None => self.make_room()?,
+        if earlier.is_none() {
+            self.make_room()?;
         }
+        let owned = self.reusable_by_set(earlier.as_ref())?;
 
         let mut addresses = Vec::new();
         for (set, (requested, owned)) in requested.into_iter().zip(owned).enumerate() {
@@ -152,62 +153,6 @@ impl Add<'_> {
         }
     }
 
-    fn earlier_record(&mut self) -> Result<Option<Record>, Error> {
-        let owner = &self.request.owner;
-        let is_absent = |owner| matches!(self.store.look_up(owner), Lookup::Absent);
-        if self.store.is_surveyed_for(self.pool.spec())
-            && is_absent(owner)
-            && is_absent(&owner.without_ifname())
-        {
-            return Ok(None);
-        }
-        Ok(self.review()?.0.record_of(owner).cloned())
-    }
-
-    /// Files the addresses that a repeated ADD may return under their sets.
-    ///
-    /// It fails if one is up already: `ptp` would fail to add it again, and answer that with a DEL.
-    fn sort_reusable(&mut self, earlier: &Record, by_set: &mut [Vec<IpAddr>]) -> Result<(), Error> {
-        let (pool, owner) = (self.pool, &self.request.owner);
-        let sandboxes = self.sandbox.iter().chain(&earlier.sandbox);
-        let own: Vec<_> = sandboxes.map(|sandbox| sandbox.identity.inode).collect();
-        let is_own =
-            |place: &&Place| matches!(place, Place::Namespace { inode, .. } if own.contains(inode));
-        let (review, store) = self.review()?;
-
-        let mut up = Vec::new();
-        for claim in &earlier.claims {
-            let (address, set) = (claim.address, pool.set_of(claim.address));
-            let places = review.survey.places_of(address);
-            let unexplained = || {
-                places
-                    .first()
-                    .filter(|_| explaining_neighbour(&review.neighbours, address, places).is_none())
-            };
-            up.extend(
-                places
-                    .iter()
-                    .find(is_own)
-                    .or_else(unexplained)
-                    .map(|place| (set, address, place)),
-            );
-            if let Some(set) = set.filter(|_| pool.offers(address))
-                && (claim.file.is_some() || !store.has_file(address)?)
-            {
-                by_set[set].push(address);
-            }
-        }
-        match up
-            .into_iter()
-            .min_by_key(|&(set, ..)| set.unwrap_or(usize::MAX))
-        {
-            Some((set, address, place)) => {
-                Err(refusal::duplicate(set.unwrap_or(0), address, owner, place))
-            }
-            None => Ok(()),
-        }
-    }
-
     /// Keeps to `maxLeases`.
     fn make_room(&mut self) -> Result<(), Error> {
         let Some(max) = self.settings.max_leases else {
@@ -226,96 +171,6 @@ impl Add<'_> {
             ));
         }
         Ok(())
-    }
-
-    fn grant(&mut self, index: usize, address: IpAddr) -> Result<IpAddr, Error> {
-        let set = &self.pool.sets()[index];
-        if set
-            .range_of(address)
-            .is_some_and(|range| range.gateway() == Some(address))
-        {
-            return Err(refusal::gateway(index, address));
-        }
-        if set.offers(address) {
-            let is_free = |add: &mut Self| Probe::new(&add.store, &mut add.node).is_free(address);
-            if is_free(self)? {
-                return Ok(address);
-            }
-            self.reclaim(|record| record.addresses().any(|held| held == address))?;
-            if is_free(self)? || self.neighbours_address(|other| other == address).is_some() {
-                return Ok(address);
-            }
-        }
-        Err(refusal::unavailable(
-            index,
-            set,
-            address,
-            self.review.as_ref(),
-        ))
-    }
-
-    fn pick(&mut self, index: usize) -> Result<IpAddr, Error> {
-        let pool = self.pool;
-        let is_in_set = |address| pool.set_of(address) == Some(index) && pool.offers(address);
-        let mut choice = self.choose(index)?;
-        if choice.is_none() && self.review.is_none() {
-            self.review()?;
-            choice = self.choose(index)?;
-        }
-        if choice.is_none() && self.reclaim(|record| record.addresses().any(is_in_set))? {
-            choice = self.choose(index)?;
-        }
-        if let Some(address) = choice.or_else(|| self.neighbours_address(is_in_set)) {
-            return Ok(address);
-        }
-        let (review, store) = self.review()?;
-        Err(refusal::exhausted(
-            &store.location().network,
-            pool,
-            index,
-            review,
-        ))
-    }
-
-    /// `None` if the set is full, or if a review must come first.
-    fn choose(&mut self, index: usize) -> Result<Option<IpAddr>, Error> {
-        let set = &self.pool.sets()[index];
-        let released = self
-            .released
-            .get_or_insert_with(|| self.store.released(self.settings.reuse_delay));
-        let mut probe = Probe::new(&self.store, &mut self.node);
-
-        // Without this, a busy node would go round its whole pool on every ADD.
-        let is_crowded = self.store.state.crowded.contains(&index);
-        let longest_free =
-            is_crowded.then(|| released.first_if_resting(|address| set.offers(address)));
-        let choice = match longest_free.flatten() {
-            Some(address) if probe.is_free(address)? => Some(Choice::LongestFree(address)),
-            _ => set.choose(self.store.cursor(index), released.resting(), |address| {
-                probe.is_free(address)
-            })?,
-        };
-        if probe.met_note && self.review.is_none() {
-            return Ok(None);
-        }
-        if !is_crowded && matches!(choice, Some(Choice::LongestFree(_))) {
-            self.store.state.crowded.push(index);
-        }
-        Ok(choice.map(|(Choice::Next(address) | Choice::LongestFree(address))| address))
-    }
-
-    /// A `wanted` address that is in use only on another network, which may be a separate segment.
-    fn neighbours_address(&self, wanted: impl Fn(IpAddr) -> bool) -> Option<IpAddr> {
-        let records = self
-            .review
-            .iter()
-            .flat_map(|review| &review.tenants)
-            .map(|tenant| &tenant.record);
-        let of_neighbours =
-            records.filter(|record| matches!(record.holder, Holder::Neighbour { .. }));
-        of_neighbours
-            .flat_map(Record::addresses)
-            .find(|&address| wanted(address))
     }
 
     /// The attachment keeps its earlier leases, even outside today's ranges, until its DEL.

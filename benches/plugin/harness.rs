@@ -1,0 +1,171 @@
+//! Making calls as a runtime does, and summing up their times.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{env, fmt, fs};
+
+use serde_json::{Value, json};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Program {
+    Floor,
+    Podlease,
+    HostLocal,
+}
+
+impl Program {
+    pub const ALL: [Self; 3] = [Self::Floor, Self::Podlease, Self::HostLocal];
+
+    pub fn path(self) -> PathBuf {
+        from_script(match self {
+            Self::Floor => "BENCH_FLOOR",
+            Self::Podlease => "BENCH_PODLEASE",
+            Self::HostLocal => "BENCH_HOST_LOCAL",
+        })
+    }
+}
+
+fn from_script(variable: &str) -> PathBuf {
+    env::var_os(variable)
+        .expect("run this through scripts/bench.sh")
+        .into()
+}
+
+/// Runs `ip` commands, one to a line.
+pub fn ip(options: &[&str], batch: &str) {
+    let mut command = Command::new("ip");
+    let child = command
+        .args(options)
+        .args(["-batch", "-"])
+        .stdin(Stdio::piped())
+        .spawn();
+    finish(feed(child.unwrap(), batch.as_bytes()), true);
+}
+
+fn feed(mut child: Child, input: &[u8]) -> Child {
+    child.stdin.take().unwrap().write_all(input).unwrap();
+    child
+}
+
+/// Waits, and insists on the expected outcome: a call that fails early is quick.
+pub fn finish(child: Child, succeeds: bool) -> Vec<u8> {
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.status.success(), succeeds, "{output:?}");
+    output.stdout
+}
+
+/// One program with a store of its own on disk.
+pub struct Network {
+    program: PathBuf,
+    data_dir: tempfile::TempDir,
+    config: Vec<u8>,
+}
+
+impl Network {
+    pub fn new(program: Program, mut ipam: Value) -> Self {
+        let data_dir = tempfile::tempdir_in(from_script("BENCH_STORES")).unwrap();
+        ipam["type"] = "podlease".into();
+        ipam["dataDir"] = json!(data_dir.path());
+        ipam["routes"] = json!([{"dst": "0.0.0.0/0"}]);
+        let version = if program == Program::HostLocal {
+            "1.0.0"
+        } else {
+            "1.1.0"
+        };
+        let config = json!({
+            "cniVersion": version, "name": "pods", "type": "bridge", "bridge": "cni0",
+            "isGateway": true, "ipam": ipam,
+        });
+        Self {
+            program: program.path(),
+            data_dir,
+            config: config.to_string().into(),
+        }
+    }
+
+    pub fn lease_dir(&self) -> PathBuf {
+        self.data_dir.path().join("pods")
+    }
+
+    /// Starts the call for pod number `pod`, in the namespace named `netns`.
+    pub fn start(&self, verb: &str, pod: usize, netns: &str) -> Child {
+        self.start_as(Command::new(&self.program), verb, pod, netns)
+    }
+
+    fn start_as(&self, mut command: Command, verb: &str, pod: usize, netns: &str) -> Child {
+        let args = format!(
+            "IgnoreUnknown=1;K8S_POD_NAMESPACE=default;K8S_POD_NAME=web-5d4f8c7b9-{pod:05};\
+             K8S_POD_INFRA_CONTAINER_ID={pod:064x};K8S_POD_UID=6cd67794-c799-2d5f-bf77-{pod:012}"
+        );
+        command
+            .env_clear()
+            .envs([
+                ("CNI_COMMAND", verb),
+                ("CNI_IFNAME", "eth0"),
+                ("CNI_PATH", "/opt/cni/bin"),
+            ])
+            .env("CNI_CONTAINERID", format!("{pod:064x}"))
+            .env("CNI_NETNS", Path::new("/var/run/netns").join(netns))
+            .env("CNI_ARGS", args)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
+        feed(command.spawn().unwrap(), &self.config)
+    }
+
+    pub fn call(&self, verb: &str, pod: usize, netns: &str) -> Vec<u8> {
+        finish(self.start(verb, pod, netns), true)
+    }
+
+    /// The peak resident memory of an ADD, in KiB, as GNU time reports it.
+    pub fn peak_of_add(&self, pod: usize, netns: &str) -> u64 {
+        let report = self.data_dir.path().join("peak");
+        let mut command = Command::new("/usr/bin/time");
+        command
+            .args(["--format=%M", "--output"])
+            .arg(&report)
+            .arg(&self.program);
+        finish(self.start_as(command, "ADD", pod, netns), true);
+        self.call("DEL", pod, netns);
+        fs::read_to_string(report).unwrap().trim().parse().unwrap()
+    }
+}
+
+#[derive(Default)]
+pub struct Samples(Vec<Duration>);
+
+impl Samples {
+    pub fn time<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        let started = Instant::now();
+        let result = work();
+        self.0.push(started.elapsed());
+        result
+    }
+
+    /// In milliseconds.
+    fn percentile(&self, percent: usize) -> Option<f64> {
+        let mut sorted = self.0.clone();
+        sorted.sort();
+        let rank = (sorted.len() * percent).div_ceil(100).checked_sub(1)?;
+        Some(sorted[rank].as_secs_f64() * 1e3)
+    }
+
+    /// How many times as long this takes as `other`, by their medians.
+    pub fn ratio_to(&self, other: &Self) -> String {
+        let medians = self.percentile(50).zip(other.percentile(50));
+        medians.map_or("-".to_owned(), |(this, other)| {
+            format!("{:.2}", this / other)
+        })
+    }
+}
+
+impl fmt::Display for Samples {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.percentile(50).zip(self.percentile(99)) {
+            Some((median, p99)) => write!(f, "{median:.2} ({p99:.2})"),
+            None => f.write_str("-"),
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! The calls that scan the store or survey the node, on a full pool of pods with real namespaces.
+
+use std::fs::File;
+use std::net::Ipv4Addr;
+use std::time::SystemTime;
+
+use serde_json::{Value, json};
+
+use crate::harness::{Network, Program, Samples, finish, ip};
+
+const LOADS: [usize; 2] = [110, 1_100];
+const ROUNDS: usize = 30;
+const PATHS: [&str; 7] = [
+    "Reconcile (CHECK after a change by another program)",
+    "Survey (GC with nothing to free)",
+    "ADD that reclaims",
+    "Refused ADD",
+    "STATUS on a full pool",
+    "ADD that goes round the whole pool to its last address",
+    "DEL of an unknown container",
+];
+
+pub fn run() {
+    let [small, large] = LOADS.map(measure);
+    println!(
+        "\n| Slow path | {} leases | {} leases | Growth |\n|---|---|---|---|",
+        LOADS[0], LOADS[1]
+    );
+    for ((path, small), large) in PATHS.iter().zip(&small).zip(&large) {
+        println!("| {path} | {small} | {large} | {} |", large.ratio_to(small));
+    }
+}
+
+fn netns(pod: usize) -> String {
+    format!("pod{pod}")
+}
+
+/// Puts the address that `result` leases on the pod's interface.
+fn bring_up(pod: usize, result: &[u8]) {
+    let result: Value = serde_json::from_slice(result).unwrap();
+    let address = result["ips"][0]["address"].as_str().unwrap();
+    ip(
+        &["-n", &netns(pod)],
+        &format!("address add {address} dev lo"),
+    );
+}
+
+fn measure(held: usize) -> [Samples; 7] {
+    let last = Ipv4Addr::from_bits(Ipv4Addr::new(10, 0, 0, 1).to_bits() + held as u32);
+    // Without reuseDelay, nothing remembers which address is the free one.
+    let ipam = json!({"subnet": "10.0.0.0/16", "rangeEnd": last, "reuseDelay": 0});
+    let network = Network::new(Program::Podlease, ipam);
+    let for_pods = |verb: &str| {
+        String::from_iter((0..held).map(|pod| format!("netns {verb} {}\n", netns(pod))))
+    };
+    ip(&[], &for_pods("add"));
+    for pod in 0..held {
+        bring_up(pod, &network.call("ADD", pod, &netns(pod)));
+    }
+
+    let mut samples: [Samples; 7] = Default::default();
+    let [reconcile, survey, reclaim, refused, status, lap, unknown] = &mut samples;
+    let (slot, path) = (held - 1, netns(held - 1));
+    for tenant in held..held + ROUNDS {
+        File::open(network.lease_dir())
+            .unwrap()
+            .set_modified(SystemTime::now())
+            .unwrap();
+        reconcile.time(|| network.call("CHECK", 0, &netns(0)));
+        survey.time(|| network.call("GC", 0, &path));
+        refused.time(|| finish(network.start("ADD", usize::MAX, crate::NETNS), false));
+        status.time(|| finish(network.start("STATUS", 0, &path), false));
+        unknown.time(|| network.call("DEL", usize::MAX, &path));
+
+        ip(&[], &format!("netns delete {path}\nnetns add {path}"));
+        reclaim.time(|| network.call("ADD", tenant, &path));
+        network.call("DEL", tenant, &path);
+        bring_up(slot, &lap.time(|| network.call("ADD", tenant, &path)));
+    }
+    ip(&[], &for_pods("delete"));
+    samples
+}

@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# Times podlease beside host-local and an empty program. docs/benchmark.md has the method.
+#   scripts/bench.sh [pairs | quick | burst | size | slow]...
+# It runs in private namespaces, so it needs root or unprivileged user namespaces.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+# shellcheck source=scripts/lib/static.sh
+. scripts/lib/static.sh
+# shellcheck source=scripts/lib/peers.sh
+. scripts/lib/peers.sh
+
+get_plugins
+get_tool ip iproute2
+[[ -x /usr/bin/time ]] || apt_install time
+scripts/build.sh
+
+work=$(realpath -m "${CARGO_TARGET_DIR:-target}/bench")
+mkdir -p "$work"
+rustc --edition 2024 -C opt-level=3 -C lto=fat -C codegen-units=1 -C panic=abort -C strip=symbols \
+  "${static_flags[@]}" -o "$work/floor" benches/plugin/floor.rs
+driver=$(static_cargo "$(host_target)" build --release --locked --bench plugin --message-format=json |
+  sed -n 's/.*"executable":"\([^"]*\/plugin-[^"]*\)".*/\1/p')
+
+export BENCH_FLOOR=$work/floor BENCH_PODLEASE=$PWD/dist/bin/podlease BENCH_STORES=$work
+export BENCH_HOST_LOCAL=${PODLEASE_PEERS:-/usr/lib/cni}/host-local
+as_root=()
+[[ $EUID -eq 0 ]] || as_root=(--map-root-user)
+exec unshare "${as_root[@]}" --net --mount --pid --mount-proc --kill-child \
+  sh -ec 'mount -t tmpfs tmpfs /run; exec "$@"' sh "$driver" "$@"
