@@ -1,9 +1,20 @@
 //! The operator's commands: argument parsing, dispatch and the exit status.
 
 mod audit;
+mod doctor;
+mod entry;
+mod gc;
+mod history;
 mod install;
+mod keep_list;
+mod list;
+mod metrics;
 mod output;
+mod release;
+mod scope;
+mod status;
 mod table;
+mod time;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -14,16 +25,36 @@ use crate::text;
 use output::Output;
 
 /// How a command ended, when it could do its work. An error instead means exit status 2.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Outcome {
     Fine = 0,
     /// A check found a problem, or an action was refused.
     Problem = 1,
+    /// Some network could not be read. The command said so, and served the others.
+    Incomplete = 2,
 }
+
+/// Says why an action is not taken.
+fn refuse(why: impl std::fmt::Display) -> Outcome {
+    text::log(why);
+    Outcome::Problem
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  podlease status                           how full each pool is
+  podlease list                             who has each address
+  podlease doctor                           what is wrong on this node, and what to do
+  podlease history 10.244.1.7 --at 14:02    whose traffic that was
+  crictl pods -q | podlease gc --keep -     cure a node that host-local left full
+
+With CNI_COMMAND set, this program is the plugin and takes no arguments.
+
+Exit status: 0 fine, 1 a problem was found or an action refused, 2 wrong usage or unreadable input.";
 
 /// A CNI IPAM plugin, and the commands that explain and repair its address pools
 #[derive(Parser)]
-#[command(name = "podlease", version)]
+#[command(name = "podlease", version, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -31,6 +62,13 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    List(list::Args),
+    Status(status::Args),
+    History(history::Args),
+    Gc(gc::Args),
+    Release(release::Args),
+    Metrics(metrics::Args),
+    Doctor(doctor::Args),
     /// Check the addresses of a whole cluster, offline, from kubectl's JSON
     Audit(audit::Args),
     Install(install::InstallArgs),
@@ -60,6 +98,13 @@ pub fn main() -> ExitCode {
 
 fn run(command: Command, out: &mut Output) -> anyhow::Result<Outcome> {
     match command {
+        Command::List(args) => list::run(&args, out),
+        Command::Status(args) => status::run(&args, out),
+        Command::History(args) => history::run(&args, out),
+        Command::Gc(args) => gc::run(&args, out),
+        Command::Release(args) => release::run(&args, out),
+        Command::Metrics(args) => metrics::run(&args, out),
+        Command::Doctor(args) => doctor::run(&args, out),
         Command::Audit(args) => audit::run(&args, out),
         Command::Install(args) => args.run(out),
         Command::Uninstall(args) => args.run(out),

@@ -8,11 +8,13 @@ use super::json::Object;
 use super::ranges::{self, RANGE_KEYS, ROUTE_KEYS};
 use super::{Config, Location, MAX_CONFIG, Settings, network_name, require_ranges};
 use crate::cni::{self, Code, Error, Version};
-use crate::pool::Pool;
+use crate::pool::{Pool, Span};
 use crate::text;
 
 /// The file names that runtimes load.
 pub const EXTENSIONS: [&str; 3] = ["conflist", "conf", "json"];
+
+const FLANNEL_SUBNET_FILE: &str = "/run/flannel/subnet.env";
 
 const IPAM_KEYS: [&str; 12] = [
     "type",
@@ -34,10 +36,12 @@ pub struct Network {
     pub location: Location,
     /// The `type` of the plugin that calls us, such as `bridge`.
     pub plugin_type: String,
-    /// `podlease` or `host-local`.
-    pub ipam_type: String,
     /// The device that the `bridge` plugin would use, directly or for flannel.
     pub bridge: Option<String>,
+    /// Whether the plugin gives that device the gateway's address.
+    pub is_gateway: bool,
+    /// Where flannel finds the ranges that it adds to a call.
+    pub subnet_file: Option<PathBuf>,
     /// Keys under `ipam` that nothing reads.
     pub unknown_keys: Vec<UnknownKey>,
     /// The rest of `ipam`, or what is wrong with it.
@@ -46,7 +50,7 @@ pub struct Network {
 
 pub struct Ipam {
     pub settings: Settings,
-    pub pod_cidr_file: Option<PathBuf>,
+    pub exclude: Vec<Span>,
     /// Today's ranges: `None` if some arrive only with a call, an error if the `podCIDRFile` gives none.
     pub pool: Result<Option<Pool>, Error>,
 }
@@ -137,6 +141,12 @@ impl<'a> Caller<'a> {
 
     fn into_network(self, name: String, version: Version) -> Result<Network, Error> {
         let bridge = self.bridge()?;
+        let is_flannel = self.plugin_type == "flannel";
+        let is_set = |key| self.plugin.get(key).is_true();
+        let is_gateway = is_flannel || is_set("isGateway") || is_set("isDefaultGateway");
+        let subnet_file = super::path(&self.plugin.get("subnetFile"))?
+            .or_else(|| Some(FLANNEL_SUBNET_FILE.into()))
+            .filter(|_| is_flannel);
         let config = Config::with_ipam(name, version, self.plugin, self.ipam)?;
         // Calico fills its placeholders in only for a plugin that is named host-local.
         let completed_by_caller = config.has_placeholder_ranges().map(|has_placeholder| {
@@ -145,8 +155,9 @@ impl<'a> Caller<'a> {
         });
         Ok(Network {
             plugin_type: self.plugin_type,
-            ipam_type: self.ipam_type,
             bridge,
+            is_gateway,
+            subnet_file,
             // A list of the wrong shape is reported as a fault in `ipam`.
             unknown_keys: unknown_keys(&config.ipam).unwrap_or_default(),
             ipam: completed_by_caller.and_then(|completed| Ipam::read(&config, completed)),
@@ -173,8 +184,8 @@ impl Ipam {
         let pod_cidr_file = config.pod_cidr_file()?;
         config.routes()?;
         config.ipam.get("resolvConf").string()?;
+        let exclude = ranges::exclusions(config.ipam.get("exclude"))?;
         let pool = if completed_by_caller {
-            ranges::exclusions(config.ipam.get("exclude"))?;
             Ok(None)
         } else {
             let written = config.pool_with(Vec::new())?;
@@ -194,7 +205,7 @@ impl Ipam {
         };
         Ok(Self {
             settings,
-            pod_cidr_file,
+            exclude,
             pool,
         })
     }

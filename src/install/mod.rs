@@ -6,7 +6,7 @@
 mod bin_dir;
 mod conf;
 mod executable;
-mod listing;
+pub mod listing;
 mod references;
 mod step;
 

@@ -6,13 +6,14 @@ use std::net::{IpAddr, UdpSocket};
 use nix::ifaddrs::getifaddrs;
 use nix::sys::socket::SockaddrStorage;
 
+pub fn ip_of(address: SockaddrStorage) -> Option<IpAddr> {
+    let v4 = address.as_sockaddr_in().map(|v4| v4.ip().into());
+    v4.or_else(|| address.as_sockaddr_in6().map(|v6| v6.ip().into()))
+}
+
 pub fn addresses() -> io::Result<Vec<IpAddr>> {
-    let ip = |address: SockaddrStorage| {
-        let v4 = address.as_sockaddr_in().map(|v4| v4.ip().into());
-        v4.or_else(|| address.as_sockaddr_in6().map(|v6| v6.ip().into()))
-    };
     let mut addresses: Vec<_> = getifaddrs()?
-        .filter_map(|entry| ip(entry.address?))
+        .filter_map(|entry| ip_of(entry.address?))
         .collect();
     addresses.sort_unstable();
     addresses.dedup();

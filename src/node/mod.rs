@@ -4,6 +4,7 @@ mod interfaces;
 mod namespace;
 mod sandbox;
 mod survey;
+pub mod topology;
 
 use std::fs::File;
 use std::io::Read;

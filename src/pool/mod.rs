@@ -147,6 +147,11 @@ impl RangeSet {
         self.usable.iter().any(|span| span.contains(address))
     }
 
+    /// The addresses that the set offers.
+    pub fn usable(&self) -> &[Span] {
+        &self.usable
+    }
+
     /// How many addresses the set offers.
     pub fn size(&self) -> u128 {
         self.usable

@@ -67,6 +67,10 @@ impl Span {
         (number(self.1) - number(self.0)).saturating_add(1)
     }
 
+    pub fn intersection(&self, other: &Self) -> Option<Self> {
+        Self::new(self.0.max(other.0), self.1.min(other.1))
+    }
+
     /// The part below `address`, which lies inside the span or before it.
     pub fn below(&self, address: IpAddr) -> Option<Self> {
         Self::new(self.0, previous(address)?)

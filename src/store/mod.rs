@@ -14,6 +14,7 @@ mod notes;
 mod reconcile;
 mod record;
 mod released;
+mod remains;
 mod state;
 
 use std::collections::BTreeSet;
@@ -25,11 +26,12 @@ pub use changes::free_without_lock;
 pub use error::Error;
 pub use history::{Action, Event, Time};
 use leases::{Entry, LeaseDir};
-pub use leases::{Neighbours, networks_in};
+pub use leases::{Neighbours, address_named, networks_in, path_of as lease_dir};
 use lock::Lock;
 use notes::Notes;
 pub use record::{Claim, Holder, Origin, Record, Witness};
 pub use released::Released;
+pub use remains::Remains;
 use state::Stamp;
 pub use state::State;
 

@@ -1,0 +1,136 @@
+//! An address and its holder, as `list`, `gc`, `release` and `history` print them.
+
+use std::io::{self, Write};
+use std::net::IpAddr;
+
+use serde::Serialize;
+
+use super::output::Output;
+use super::table::Table;
+use super::time;
+use crate::cni::{AttachmentId, Pod};
+use crate::ipam::{State, Tenant};
+use crate::store::{Holder, Time};
+use crate::text;
+
+/// As many characters of a container id as `crictl` shows.
+const SHORT_ID: usize = 13;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Owner<'a> {
+    pod: Option<&'a Pod>,
+    container_id: Option<&'a str>,
+    interface: Option<&'a str>,
+}
+
+impl<'a> Owner<'a> {
+    pub fn new(attachment: Option<&'a AttachmentId>, pod: Option<&'a Pod>) -> Self {
+        Self {
+            pod,
+            container_id: attachment.map(|id| id.container.as_str()),
+            interface: attachment.and_then(|id| id.ifname.as_deref()),
+        }
+    }
+
+    /// The pod, the container and the interface, for a table.
+    pub fn cells(&self) -> [String; 3] {
+        let container = self.container_id.map(|id| {
+            let is_hex = id.bytes().all(|b| b.is_ascii_hexdigit());
+            // Other ids may differ only at their ends, but a damaged file must not swamp the table.
+            text::clip(id, if is_hex { SHORT_ID } else { 64 }).to_owned()
+        });
+        let interface = self.interface.map(|name| text::clip(name, 32).to_owned());
+        [self.pod.map(Pod::to_string), container, interface]
+            .map(|cell| cell.unwrap_or_else(|| "-".to_owned()))
+    }
+}
+
+#[derive(Serialize)]
+pub struct Entry<'a> {
+    network: &'a str,
+    address: IpAddr,
+    state: State,
+    reason: String,
+    /// Whether only its being in use keeps the address from being leased.
+    held: bool,
+    #[serde(flatten)]
+    owner: Owner<'a>,
+    #[serde(serialize_with = "time::serialize")]
+    since: Time,
+}
+
+impl<'a> Entry<'a> {
+    pub fn new(network: &'a str, address: IpAddr, tenant: &'a Tenant) -> Self {
+        let record = &tenant.record;
+        Self {
+            network,
+            address,
+            state: tenant.state(),
+            reason: reason(address, tenant),
+            held: is_held(address, tenant),
+            owner: Owner::new(record.owner(), record.pod.as_ref()),
+            since: record.since,
+        }
+    }
+
+    /// One for each address of the tenants, in address order.
+    pub fn all(network: &'a str, tenants: &'a [Tenant]) -> Vec<Self> {
+        let of_tenant = |tenant: &'a Tenant| {
+            let addresses = tenant.record.addresses();
+            addresses.map(move |address| Self::new(network, address, tenant))
+        };
+        let mut entries: Vec<_> = tenants.iter().flat_map(of_tenant).collect();
+        entries.sort_by_key(|entry| entry.address);
+        entries
+    }
+}
+
+fn is_held(address: IpAddr, tenant: &Tenant) -> bool {
+    tenant.record.held().any(|held| held == address)
+}
+
+/// Why the address has the state that it has.
+pub fn reason(address: IpAddr, tenant: &Tenant) -> String {
+    let verdict = &tenant.verdict;
+    match &tenant.record.holder {
+        Holder::Neighbour { network, .. } => format!("{verdict}; network {network} leases it"),
+        _ if is_held(address, tenant) => format!("{verdict}; held with no lease file"),
+        _ => verdict.to_string(),
+    }
+}
+
+/// Prints JSON, or else a table unless it would be empty.
+pub fn print(entries: &[Entry<'_>], json: bool, out: &mut Output) -> io::Result<()> {
+    if json {
+        return out.json(&entries);
+    }
+    if entries.is_empty() {
+        return Ok(());
+    }
+    let mut table = Table::new([
+        "NETWORK",
+        "ADDRESS",
+        "POD",
+        "CONTAINER",
+        "INTERFACE",
+        "AGE",
+        "STATE",
+        "REASON",
+    ]);
+    let now = Time::now();
+    for entry in entries {
+        let [pod, container, interface] = entry.owner.cells();
+        table.row([
+            &entry.network,
+            &entry.address,
+            &pod,
+            &container,
+            &interface,
+            &time::brief(time::between(entry.since, now)),
+            &entry.state,
+            &entry.reason,
+        ]);
+    }
+    write!(out, "{table}")
+}

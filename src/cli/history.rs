@@ -1,0 +1,194 @@
+//! `podlease history`.
+
+use std::io::Write;
+use std::net::IpAddr;
+
+use anyhow::{Context, Result};
+use jiff::tz::TimeZone;
+use serde::Serialize;
+
+use super::entry::{self, Owner};
+use super::keep_list::bare_id;
+use super::scope::{self, ScopeArgs};
+use super::table::Table;
+use super::time::{self, Window};
+use super::{Outcome, Output};
+use crate::config::parse_host;
+use crate::inventory::{End, Snapshot, Tenancy, tenancies};
+use crate::ipam::State;
+use crate::store::{Action, Time};
+use crate::text;
+
+/// Show who held an address and when, and why it was freed
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  podlease history 10.244.1.7 --at 14:02     whose traffic that was
+  podlease history shop/web-0                every address that a pod has had
+  podlease history --at '10m ago'            all holders at that time")]
+pub struct Args {
+    /// An address; a pod as namespace/name, a name or a UID; or a container id, which may be short
+    #[arg(value_name = "ADDRESS|POD")]
+    subject: Option<String>,
+    /// Only holders at this time: RFC 3339, '2026-01-02 14:02', 14:02 or '10m ago'.
+    /// With no offset, it is in this machine's time zone
+    #[arg(long, value_name = "TIME")]
+    at: Option<String>,
+    /// Print JSON instead of a table
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    scope: ScopeArgs,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    network: &'a str,
+    address: IpAddr,
+    #[serde(flatten)]
+    owner: Owner<'a>,
+    since: String,
+    until: Option<String>,
+    /// Only while the address is held.
+    state: Option<State>,
+    reason: String,
+}
+
+impl<'a> Row<'a> {
+    fn new(tenancy: &Tenancy<'a>, show: impl Fn(Time) -> String) -> Self {
+        let (until, state, reason) = match tenancy.end {
+            End::NotYet(tenant) => {
+                let reason = entry::reason(tenancy.address, tenant);
+                (None, Some(tenant.state()), reason)
+            }
+            End::Freed(event) => {
+                let is_reclaim = event.action == Action::Reclaim;
+                let how = if is_reclaim { "reclaimed" } else { "released" };
+                let reason = format!("{how}: {}", event.reason);
+                (Some(show(event.time)), None, reason)
+            }
+            End::Unrecorded { .. } => {
+                let reason = "freed at an unknown time, by host-local or by removing the file";
+                (None, None, reason.to_owned())
+            }
+        };
+        Self {
+            network: tenancy.network,
+            address: tenancy.address,
+            owner: Owner::new(tenancy.owner, tenancy.pod),
+            since: show(tenancy.since),
+            until,
+            state,
+            reason,
+        }
+    }
+}
+
+pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
+    let zone = TimeZone::try_system().unwrap_or(TimeZone::UTC);
+    let window = args.at.as_deref().map(|at| window(at, &zone)).transpose()?;
+    let networks = args.scope.networks()?;
+    let (read, outcome) = scope::for_each(&networks, Snapshot::with_history);
+
+    let mut found: Vec<_> = read
+        .iter()
+        .flat_map(|(snapshot, events)| tenancies(snapshot, events))
+        .collect();
+    if let Some(subject) = &args.subject {
+        keep_those_of(subject.trim(), &mut found);
+    }
+    if let Some(Window { first, last }) = window {
+        found.retain(|tenancy| tenancy.touches(first, last));
+    }
+    found.sort_by_key(|tenancy| tenancy.since);
+
+    if args.json {
+        let rows: Vec<_> = found.iter().map(|it| Row::new(it, time::rfc3339)).collect();
+        out.json(&rows)?;
+    } else if found.is_empty() {
+        let events = read.iter().filter_map(|(_, events)| events.first());
+        let reach = match events.map(|event| event.time).min() {
+            Some(oldest) => format!("The history begins at {}", time::show(oldest, &zone)),
+            None => "There is no history, since only podlease keeps one".to_owned(),
+        };
+        writeln!(out, "No holder is on record. {reach}.")?;
+    } else {
+        write!(out, "{}", table(&found, &zone))?;
+    }
+    Ok(outcome)
+}
+
+/// Says on stderr how the time was understood.
+fn window(at: &str, zone: &TimeZone) -> Result<Window> {
+    let now = Time::now();
+    let window = Window::parse(at, zone, now).with_context(|| format!("--at {at:?}"))?;
+    let (first, last) = (
+        time::show(window.first, zone),
+        time::show(window.last, zone),
+    );
+    let span = if first == last {
+        first
+    } else {
+        format!("{first} to {last}")
+    };
+    let name = zone.iana_name().unwrap_or("as set by TZ or /etc/localtime");
+    let future = if window.first > now {
+        ", which is in the future"
+    } else {
+        ""
+    };
+    text::log(format_args!("--at is {span} (time zone {name}){future}"));
+    Ok(window)
+}
+
+fn keep_those_of(subject: &str, found: &mut Vec<Tenancy<'_>>) {
+    if let Some(address) = parse_host(subject) {
+        return found.retain(|tenancy| tenancy.address == address);
+    }
+    let id = bare_id(subject);
+    let container = |it: &Tenancy<'_>| it.owner.map(|owner| owner.container.to_ascii_lowercase());
+    let is_named = |it: &Tenancy<'_>| {
+        let names = it
+            .pod
+            .map(|pod| [pod.to_string(), pod.name.clone(), pod.uid.clone()]);
+        names.iter().flatten().any(|name| name == subject) || container(it).as_ref() == Some(&id)
+    };
+    // A pod called "db" must not bring up every container whose id starts so.
+    if found.iter().any(is_named) {
+        found.retain(is_named);
+    } else {
+        found.retain(|it| container(it).is_some_and(|whole| whole.starts_with(&id)));
+    }
+}
+
+fn table(found: &[Tenancy<'_>], zone: &TimeZone) -> Table<8> {
+    let mut table = Table::new([
+        "NETWORK",
+        "ADDRESS",
+        "POD",
+        "CONTAINER",
+        "INTERFACE",
+        "FROM",
+        "UNTIL",
+        "REASON",
+    ]);
+    for tenancy in found {
+        let row = Row::new(tenancy, |time| time::show(time, zone));
+        let [pod, container, interface] = row.owner.cells();
+        let (until, reason) = match row.state {
+            Some(state) => ("now", format!("{state}: {}", row.reason)),
+            None => (row.until.as_deref().unwrap_or("?"), row.reason),
+        };
+        table.row([
+            &row.network,
+            &row.address,
+            &pod,
+            &container,
+            &interface,
+            &row.since,
+            &until,
+            &reason,
+        ]);
+    }
+    table
+}

@@ -1,0 +1,90 @@
+//! The containers that `gc --keep` spares. Whatever is not listed is freed, so input that is not
+//! plainly a list of ids is refused.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::{cni, text};
+
+const MAX_LIST: usize = 16 << 20;
+
+/// The shortest form in which runtimes print an id.
+const SHORT_ID: usize = 12;
+
+pub struct KeepList(BTreeSet<String>);
+
+/// An id in lower case, without the `containerd://` or `cri-o://` that Kubernetes puts before it.
+pub fn bare_id(word: &str) -> String {
+    let prefixed = word.split_once("://");
+    let runtime = prefixed.filter(|(runtime, _)| cni::is_valid_name(runtime));
+    runtime.map_or(word, |(_, id)| id).to_ascii_lowercase()
+}
+
+fn is_hex(id: &str) -> bool {
+    id.bytes().all(|b| b.is_ascii_hexdigit())
+}
+
+fn is_runtime_id(id: &str) -> bool {
+    id.len() >= SHORT_ID && is_hex(id)
+}
+
+impl KeepList {
+    /// `-` is standard input. The path may name a pipe, as `<(crictl pods -q)` does.
+    pub fn read(path: &Path) -> Result<Self> {
+        let (name, text) = if path == Path::new("-") {
+            let text = text::read(io::stdin().lock(), MAX_LIST);
+            ("standard input".to_owned(), text)
+        } else {
+            let text = File::open(path).and_then(|file| text::read(file, MAX_LIST));
+            (path.display().to_string(), text)
+        };
+        let list = text.map_err(anyhow::Error::from);
+        list.and_then(|text| Self::parse(&text))
+            .with_context(|| format!("cannot read {name}"))
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        let mut ids = BTreeSet::new();
+        let lines = text.lines().flat_map(|line| line.split('\r'));
+        for (line, number) in lines.zip(1..) {
+            let listed = line.split('#').next().unwrap_or_default();
+            // Quotes come from jq, and a mark in the middle from joining two files.
+            let separates = |c: char| c.is_whitespace() || ",\"'\u{feff}".contains(c);
+            let words = listed.split(separates).filter(|word| !word.is_empty());
+            let words: Vec<_> = words.map(bare_id).collect();
+            // Any word could be an id, so only unmistakable ones may share a line.
+            let are_ids = match &words[..] {
+                [only] => cni::is_valid_name(only),
+                several => several.iter().all(|id| is_runtime_id(id)),
+            };
+            ensure!(
+                are_ids,
+                "line {number} is not a container id: {:?}; give one id to a line, as `crictl pods -q` does",
+                text::clip(line, 80)
+            );
+            ids.extend(words);
+        }
+        Ok(Self(ids))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn keeps(&self, container: &str) -> bool {
+        let id = container.to_ascii_lowercase();
+        let mut starts = (1..=id.len()).filter_map(|length| id.get(..length));
+        starts.any(|start| self.0.contains(start))
+    }
+
+    /// Whether it lists words, such as pod names, where `containers` are all a runtime's hex ids.
+    pub fn is_of_another_kind<'a>(&self, mut containers: impl Iterator<Item = &'a str>) -> bool {
+        !self.0.iter().any(|id| is_hex(id))
+            && containers.next().is_some_and(is_runtime_id)
+            && containers.all(is_runtime_id)
+    }
+}

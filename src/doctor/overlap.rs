@@ -1,0 +1,52 @@
+//! Networks that can lease the same address. Each has a store and a lock of its own.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use super::report::{Check, Findings};
+use crate::audit::some_of;
+use crate::inventory::Snapshot;
+use crate::pool::{RangeSet, Span};
+
+pub fn check(snapshot: &Snapshot<'_>, others: &[Snapshot<'_>], findings: &mut Findings<'_>) {
+    for other in others
+        .iter()
+        .filter(|other| is_in_use(snapshot) && is_in_use(other))
+    {
+        let names = format!("{} and {}", snapshot.network.name, other.network.name);
+        let spans = offered_by_both(snapshot, other);
+        let leased: Vec<_> = leased(snapshot)
+            .intersection(&leased(other))
+            .copied()
+            .collect();
+        let message = match (&spans[..], &leased[..]) {
+            ([], []) => continue,
+            ([], _) => format!("{names} have both leased {}", some_of(&leased, |it| it)),
+            _ => format!("{names} both lease from {}", some_of(&spans, |it| it)),
+        };
+        findings.problem(
+            Check::SharedSubnet,
+            message,
+            "unless they are separate segments, give each its own range, or remove the old one's config and free its leases",
+        );
+    }
+}
+
+/// An empty directory with no config is what a renamed network leaves behind.
+fn is_in_use(snapshot: &Snapshot<'_>) -> bool {
+    snapshot.network.config().is_some() || !leased(snapshot).is_empty()
+}
+
+fn leased(snapshot: &Snapshot<'_>) -> BTreeSet<IpAddr> {
+    let tenants = snapshot.tenants().iter();
+    tenants.flat_map(|tenant| tenant.record.leased()).collect()
+}
+
+fn offered_by_both(a: &Snapshot<'_>, b: &Snapshot<'_>) -> Vec<Span> {
+    let mut common = Vec::new();
+    for ours in a.pool.sets().iter().flat_map(RangeSet::usable) {
+        let theirs = b.pool.sets().iter().flat_map(RangeSet::usable);
+        common.extend(theirs.filter_map(|theirs| ours.intersection(theirs)));
+    }
+    common
+}

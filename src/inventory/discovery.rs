@@ -1,0 +1,167 @@
+//! Finding the networks, in config files and in a `dataDir`.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::network::{ConfigEntry, Network};
+use crate::config::{DEFAULT_DATA_DIR, Location, file};
+use crate::install::listing;
+use crate::store;
+
+/// The usual place, and k3s's.
+const CONF_DIRS: [&str; 2] = ["/etc/cni/net.d", "/var/lib/rancher/k3s/agent/etc/cni/net.d"];
+
+/// Where to look. Naming either directory turns both defaults off.
+#[derive(Clone, Copy)]
+pub struct Scope<'a> {
+    pub data_dir: Option<&'a Path>,
+    pub conf_dir: Option<&'a Path>,
+    pub network: Option<&'a str>,
+}
+
+#[derive(Default)]
+pub struct Inventory {
+    pub networks: Vec<Network>,
+    /// Those that [`Scope::network`] rules out.
+    pub others: Vec<Network>,
+    /// Config files and directories that cannot be read, each with the cause.
+    pub unreadable: Vec<(PathBuf, String)>,
+}
+
+impl Inventory {
+    pub const NOTHING_FOUND: &str = "found no network that uses podlease or host-local; --conf-dir and --data-dir say where to look";
+
+    pub fn find(scope: Scope<'_>) -> Result<Self> {
+        let mut found = Self::default();
+        if scope.data_dir.is_none() && scope.conf_dir.is_none() {
+            found.add_defaults()?;
+        }
+        if let Some(dir) = scope.conf_dir {
+            fs::read_dir(dir).with_context(|| format!("cannot read {}", dir.display()))?;
+            found.add_configs(listing::configs(dir)?, scope.data_dir);
+        }
+        if let Some(dir) = scope.data_dir {
+            found.add_directories(dir)?;
+            ensure!(
+                !found.networks.is_empty() || !holds_leases(dir),
+                "{} is one network's directory: give its parent as --data-dir, and its name as --network",
+                dir.display()
+            );
+        }
+        found.name_apart();
+        if let Some(name) = scope.network {
+            found.narrow(name)?;
+        }
+        Ok(found)
+    }
+
+    fn add_defaults(&mut self) -> Result<()> {
+        for dir in CONF_DIRS.map(Path::new) {
+            match listing::configs(dir) {
+                Ok(files) => self.add_configs(files, None),
+                Err(error) => self
+                    .unreadable
+                    .push((dir.to_owned(), error.root_cause().to_string())),
+            }
+        }
+        match fs::metadata(DEFAULT_DATA_DIR) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            _ => self.add_directories(Path::new(DEFAULT_DATA_DIR)),
+        }
+    }
+
+    /// `data_dir` stands in for the `dataDir` of every config.
+    fn add_configs(&mut self, files: Vec<PathBuf>, data_dir: Option<&Path>) {
+        for path in files.into_iter().filter(|path| !path.is_dir()) {
+            let networks = file::read(&path).unwrap_or_else(|error| {
+                self.unreadable.push((path.clone(), error.to_string()));
+                Vec::new()
+            });
+            for network in networks {
+                let mut location = network.location.clone();
+                location.data_dir = data_dir.map_or(location.data_dir, Path::to_owned);
+                let file = path.clone();
+                self.network_at(location)
+                    .configs
+                    .push(ConfigEntry { file, network });
+            }
+        }
+    }
+
+    fn add_directories(&mut self, data_dir: &Path) -> Result<()> {
+        let mut names = store::networks_in(data_dir)
+            .with_context(|| format!("cannot read {}", data_dir.display()))?;
+        // Of two names for one directory, the one with notes is the one that the plugin uses.
+        let location = |network: &str| Location {
+            data_dir: data_dir.to_owned(),
+            network: network.to_owned(),
+        };
+        names.sort_by_cached_key(|name| store::Remains::of(&location(name)).last_pool().is_none());
+        for location in names.iter().map(|name| location(name)) {
+            if holds_leases(&store::lease_dir(&location)) {
+                self.network_at(location);
+            }
+        }
+        Ok(())
+    }
+
+    /// The network that has this lease directory, by whatever path. It is added if it is new.
+    fn network_at(&mut self, location: Location) -> &mut Network {
+        let resolved = |location: &Location| {
+            let path = store::lease_dir(location);
+            path.canonicalize().unwrap_or(path)
+        };
+        let path = resolved(&location);
+        let known = (self.networks.iter()).position(|other| resolved(&other.location) == path);
+        let index = known.unwrap_or_else(|| {
+            self.networks.push(Network::at(location));
+            self.networks.len() - 1
+        });
+        &mut self.networks[index]
+    }
+
+    /// Networks that share a name go by their directories.
+    fn name_apart(&mut self) {
+        let names: Vec<_> = self.networks.iter().map(|it| it.name.clone()).collect();
+        for network in &mut self.networks {
+            if names.iter().filter(|name| **name == network.name).count() > 1 {
+                network.name = network.lease_dir().display().to_string();
+            }
+        }
+        self.networks.sort_by(|a, b| a.name.cmp(&b.name));
+    }
+
+    fn narrow(&mut self, name: &str) -> Result<()> {
+        let is_named = |it: &Network| it.name == name || it.location.network == name;
+        (self.networks, self.others) = self.networks.drain(..).partition(is_named);
+        if !self.networks.is_empty() {
+            return Ok(());
+        }
+        let mut message = format!("there is no network {name}");
+        if !self.others.is_empty() {
+            message += &format!("; found {}", Network::names(&self.others));
+        }
+        for (path, cause) in &self.unreadable {
+            message += &format!("; cannot read {}: {cause}", path.display());
+        }
+        bail!(message)
+    }
+}
+
+/// Whether a plugin may have used this directory. A `dataDir` can be shared with other programs,
+/// in whose directories `gc` must not make a lock.
+fn holds_leases(dir: &Path) -> bool {
+    let is_ours = |name: &str| {
+        name == "lock"
+            || name.starts_with("last_reserved_ip")
+            || store::address_named(name).is_some()
+    };
+    // One that cannot be read counts, so that the command says why.
+    fs::read_dir(dir).map_or(true, |entries| {
+        let mut names = entries.flatten().map(|entry| entry.file_name());
+        names.any(|name| name.to_str().is_some_and(is_ours))
+    })
+}

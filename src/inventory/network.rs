@@ -1,0 +1,97 @@
+//! One network: where its leases are, and what its config says.
+
+use std::path::PathBuf;
+
+use crate::config::file::{self, Ipam};
+use crate::config::{Location, Settings, pod_cidrs};
+use crate::ipam::Review;
+use crate::pool::{Pool, PoolSpec};
+use crate::store::{self, Role, State, Store};
+
+pub struct Network {
+    /// The network's name, or its directory if another network has the same name.
+    pub name: String,
+    pub location: Location,
+    /// In the order in which a runtime reads them. Empty if only the directory was found.
+    pub configs: Vec<ConfigEntry>,
+}
+
+pub struct ConfigEntry {
+    pub file: PathBuf,
+    pub network: file::Network,
+}
+
+impl ConfigEntry {
+    pub fn pool(&self) -> Option<&Pool> {
+        self.network
+            .ipam
+            .as_ref()
+            .ok()?
+            .pool
+            .as_ref()
+            .ok()?
+            .as_ref()
+    }
+
+    /// The ranges that flannel would add to a call now.
+    pub(super) fn flannel_pool(&self) -> Option<PoolSpec> {
+        Some(PoolSpec {
+            sets: pod_cidrs::range_sets(self.network.subnet_file.as_ref()?).ok()?,
+            exclude: self.network.ipam.as_ref().ok()?.exclude.clone(),
+        })
+    }
+}
+
+impl Network {
+    pub(super) fn at(location: Location) -> Self {
+        Self {
+            name: location.network.clone(),
+            location,
+            configs: Vec::new(),
+        }
+    }
+
+    pub fn names<'a>(networks: impl IntoIterator<Item = &'a Self>) -> String {
+        let names: Vec<_> = networks.into_iter().map(|it| it.name.as_str()).collect();
+        names.join(", ")
+    }
+
+    pub fn lease_dir(&self) -> PathBuf {
+        store::lease_dir(&self.location)
+    }
+
+    /// The config that a runtime would find under the network's name.
+    pub fn config(&self) -> Option<&ConfigEntry> {
+        self.configs.first()
+    }
+
+    fn configured(&self) -> Settings {
+        let ipam = self.config().and_then(|it| it.network.ipam.as_ref().ok());
+        ipam.map(|Ipam { settings, .. }| *settings)
+            .unwrap_or_default()
+    }
+
+    /// The config's settings, overridden by those that the plugin was last called with.
+    pub(super) fn settings(&self, state: &State) -> Settings {
+        state.reclaim.map_or(self.configured(), |reclaim| Settings {
+            reclaim,
+            max_leases: state.max_leases,
+            ..self.configured()
+        })
+    }
+
+    /// Takes the lock. `None` if there is no lease directory, which is then not made.
+    pub fn open(&self, role: Role) -> anyhow::Result<Option<Store>> {
+        if self.lease_dir().try_exists().is_ok_and(|exists| !exists) {
+            return Ok(None);
+        }
+        let timeout = self.configured().lock_timeout;
+        Ok(Some(Store::open(&self.location, role, timeout)?))
+    }
+
+    /// Judges every lease. Addresses of `pool` that are in use with no lease are included.
+    pub fn review(&self, store: &mut Store, pool: &Pool) -> anyhow::Result<Review> {
+        let reclaim = self.settings(&store.state).reclaim;
+        Ok(Review::take(store, reclaim, pool, &[])?)
+    }
+}

@@ -1,0 +1,96 @@
+//! The history's events and today's leases, joined into who held each address from when to when.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use super::Snapshot;
+use crate::cni::{AttachmentId, Pod};
+use crate::ipam::Tenant;
+use crate::store::{Action, Event, Time};
+
+pub struct Tenancy<'a> {
+    pub network: &'a str,
+    pub address: IpAddr,
+    pub owner: Option<&'a AttachmentId>,
+    pub pod: Option<&'a Pod>,
+    pub since: Time,
+    pub end: End<'a>,
+}
+
+pub enum End<'a> {
+    NotYet(&'a Tenant),
+    Freed(&'a Event),
+    /// It is over, but another program ended it or the event was lost. It did not outlast `by`.
+    Unrecorded {
+        by: Option<Time>,
+    },
+}
+
+impl Tenancy<'_> {
+    /// Whether the address may have been held at some time from `first` to `last`.
+    pub fn touches(&self, first: Time, last: Time) -> bool {
+        let end = match self.end {
+            End::NotYet(_) => None,
+            End::Freed(event) => Some(event.time),
+            End::Unrecorded { by } => by,
+        };
+        self.since <= last && end.is_none_or(|end| first <= end)
+    }
+}
+
+/// `events` are oldest first. Any of them may be missing.
+pub fn tenancies<'a>(snapshot: &'a Snapshot<'a>, events: &'a [Event]) -> Vec<Tenancy<'a>> {
+    let network = snapshot.network.name.as_str();
+    let recorded = events.iter().flat_map(|event| {
+        event.addresses.iter().map(move |&address| Tenancy {
+            network,
+            address,
+            owner: event.owner.as_ref(),
+            pod: event.pod.as_ref(),
+            since: event.since,
+            end: match event.action {
+                Action::Release | Action::Reclaim => End::Freed(event),
+                Action::Lease | Action::Takeover | Action::Hold => End::Unrecorded { by: None },
+            },
+        })
+    });
+    let current = snapshot
+        .addresses()
+        .into_iter()
+        .map(|(address, tenant)| Tenancy {
+            network,
+            address,
+            owner: tenant.record.owner(),
+            pod: tenant.record.pod.as_ref(),
+            since: tenant.record.since,
+            end: End::NotYet(tenant),
+        });
+
+    let mut by_address: BTreeMap<IpAddr, Vec<Tenancy<'a>>> = BTreeMap::new();
+    for news in recorded.chain(current) {
+        add(by_address.entry(news.address).or_default(), news);
+    }
+    by_address.into_values().flatten().collect()
+}
+
+/// Adds to one address's tenancies: `news` tells more of one that is open, or begins the next.
+fn add<'a>(tenancies: &mut Vec<Tenancy<'a>>, news: Tenancy<'a>) {
+    let is_same = |open: &Tenancy<'_>| {
+        matches!(open.end, End::Unrecorded { .. })
+            && (open.owner, open.since) == (news.owner, news.since)
+    };
+    // A release by another program may be noticed only after the next holder's lease.
+    if let Some(open) = tenancies
+        .iter_mut()
+        .rev()
+        .take(2)
+        .find(|open| is_same(open))
+    {
+        *open = news;
+        return;
+    }
+    if let Some(End::Unrecorded { by }) = tenancies.last_mut().map(|last| &mut last.end) {
+        *by = Some(news.since);
+    }
+    tenancies.push(news);
+}
