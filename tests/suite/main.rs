@@ -2,6 +2,8 @@
 
 mod audit;
 
+mod commands;
+
 mod install;
 
 mod plugin;

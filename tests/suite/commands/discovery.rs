@@ -1,0 +1,167 @@
+//! Which networks the commands find, and where they learn the ranges.
+
+use std::fs;
+
+use serde_json::json;
+
+use super::{Site, TINY, V4, assert_has, columns};
+use crate::support::{Node, Plugin, needs, podlease};
+
+/// Gives the node an empty /etc, a k3s network and a directory that no config names.
+fn with_defaults(node: &Node) {
+    node.sh(r#"
+        mount -t tmpfs tmpfs /etc
+        k3s=/var/lib/rancher/k3s/agent/etc/cni/net.d
+        mkdir -p /etc/cni/net.d $k3s /run/flannel /var/lib/cni/networks/old /var/lib/cni/networks/cache
+        echo '{"name":"cbr0","plugins":[{"type":"flannel"}]}' >$k3s/10-flannel.conflist
+        echo FLANNEL_SUBNET=10.42.3.1/24 >/run/flannel/subnet.env
+        echo '{"name":"own","type":"ptp","ipam":{"type":"podlease","subnet":"10.9.0.0/28"}}' >/etc/cni/net.d/a.conf
+        echo '{"name":"lo","type":"loopback"}' >/etc/cni/net.d/lo.conf
+        printf 'abc\r\neth0' >/var/lib/cni/networks/old/10.1.0.2"#);
+}
+
+#[test]
+fn with_no_flags_the_usual_places_are_searched() {
+    needs!(Node);
+    let node = Node::boot();
+    with_defaults(&node);
+    let status = podlease(["status", "--json"]).on(&node).run().ok().json();
+    assert_eq!(
+        columns(&status, &["network", "rangesFrom", "size", "used"]),
+        ["cbr0 flannel 253 0", "old null null 1", "own config 13 0"]
+    );
+}
+
+#[test]
+fn one_directory_flag_turns_both_defaults_off() {
+    needs!(Node);
+    let site = Site::with_subnet(TINY);
+    site.net.add("a").run().ok();
+    with_defaults(&site.node);
+    let keys = ["network", "rangesFrom", "size"];
+    assert_eq!(columns(&site.json("status"), &keys), ["pods config 5"]);
+    let by_data_dir = podlease(["status", "--json", "--data-dir"]).arg(site.net.data_dir());
+    let status = by_data_dir.on(&site.node).run().ok().json();
+    assert_eq!(columns(&status, &keys), ["pods lastAdd 5"]);
+}
+
+#[test]
+fn both_flags_find_a_configs_leases_in_the_given_directory() {
+    needs!(Node);
+    let site = Site::with_subnet(TINY);
+    site.net.add("a").run().ok();
+    let moved = site.net.scratch().join("host");
+    fs::rename(site.net.data_dir(), &moved).unwrap();
+    let status = site.json(&format!("status --data-dir {}", moved.display()));
+    assert_eq!(columns(&status, &["rangesFrom", "used"]), ["config 1"]);
+}
+
+#[test]
+fn ranges_that_come_with_a_call_are_unknown_until_podlease_has_served_one() {
+    needs!(Node, HostLocal);
+    let mut site = Site::new(json!({"type": "host-local", "subnet": "usePodCidr"}));
+    site.edit(|config| config["type"] = "calico".into());
+    let add = |id| site.net.add(id).with_ipam("subnet", V4);
+    add("a").by(Plugin::HostLocal).run().ok();
+    assert_has(
+        &site.podlease("status").run().ok().stdout,
+        "the size is unknown",
+    );
+    add("b").run().ok();
+    assert_eq!(columns(&site.json("status"), &["size", "used"]), ["253 2"]);
+}
+
+#[test]
+fn flannels_subnet_file_wins_over_the_last_add() {
+    needs!(Node);
+    let mut site = Site::new(json!({"subnet": TINY, "exclude": ["10.5.0.9"]}));
+    site.net.add("a").run().ok();
+    let file = site
+        .net
+        .scratch_file("subnet.env", "FLANNEL_SUBNET=10.5.0.1/24\n");
+    site.edit(|config| {
+        config["type"] = "flannel".into();
+        config["subnetFile"] = file.into();
+    });
+    assert_eq!(
+        columns(&site.json("status"), &["size", "used"]),
+        ["252 0", "null 1"]
+    );
+}
+
+#[test]
+fn a_broken_config_or_a_busy_lock_hides_no_other_network() {
+    needs!(Node);
+    let site = Site::new(json!({"subnet": TINY, "lockTimeout": 0}));
+    site.net.add("a").run().ok();
+    site.second("10.78.0.0/24").add("b").run().ok();
+    fs::write(site.conf_dir().join("00-broken.conflist"), "{\"name\":").unwrap();
+    let ran = site.podlease("list --json").run().ok();
+    assert_eq!(columns(&ran.json(), &["network"]), ["pods", "second"]);
+    assert_has(&ran.stderr, "00-broken.conflist");
+
+    let lock = fs::File::open(site.net.lease_dir().join("lock")).unwrap();
+    lock.lock().unwrap();
+    let ran = site.podlease("list --json").run().exits(2);
+    assert_eq!(columns(&ran.json(), &["network"]), ["second"]);
+    assert_has(&ran.stderr, "waiting for the lock");
+    let metrics = site.podlease("metrics").run().exits(2).stdout;
+    assert_has(&metrics, "podlease_store_readable{network=\"pods\"} 0\n");
+    assert_has(
+        &site.podlease("doctor").run().exits(2).stdout,
+        "unreadable-store",
+    );
+    site.podlease("gc").run().exits(2);
+    site.podlease("release 10.77.0.2").run().exits(2);
+}
+
+#[test]
+fn networks_of_one_name_go_by_their_directories() {
+    needs!(Node);
+    let site = Site::with_subnet(TINY);
+    let mut twin = site.net.clone();
+    twin.config["ipam"]["dataDir"] = "/run/twin".into();
+    fs::write(site.conf_dir().join("twin.conf"), twin.config.to_string()).unwrap();
+    assert_eq!(
+        site.json("status --network pods").as_array().unwrap().len(),
+        2
+    );
+    let status = site.json("status --network /run/twin/pods");
+    assert_eq!(columns(&status, &["network"]), ["/run/twin/pods"]);
+}
+
+#[test]
+fn a_directory_with_two_names_is_one_network() {
+    needs!(Node);
+    let site = Site::with_subnet(TINY);
+    site.net.add("a").run().ok();
+    std::os::unix::fs::symlink("pods", site.net.data_dir().join("alias")).unwrap();
+    let list = podlease(["list", "--json", "--data-dir"]).arg(site.net.data_dir());
+    assert_eq!(
+        columns(&list.on(&site.node).run().ok().json(), &["network"]),
+        ["pods"]
+    );
+}
+
+#[test]
+fn a_wrong_place_is_an_error_that_names_it() {
+    needs!(Node);
+    let site = Site::with_subnet(TINY);
+    site.net.add("a").run().ok();
+    let error = |args: [&str; 3]| podlease(args).on(&site.node).run().exits(2).stderr;
+    assert_has(
+        &error(["list", "--data-dir", "/run/none"]),
+        "cannot read /run/none",
+    );
+    assert_has(
+        &error(["list", "--conf-dir", "/run/none"]),
+        "cannot read /run/none",
+    );
+    let own = site.net.lease_dir();
+    assert_has(
+        &error(["gc", "--data-dir", own.to_str().unwrap()]),
+        "give its parent",
+    );
+    let ran = site.podlease("list --network pod").run().exits(2);
+    assert_has(&ran.stderr, "there is no network pod; found pods");
+}

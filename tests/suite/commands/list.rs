@@ -1,0 +1,114 @@
+//! `list` and `status`.
+
+use serde_json::json;
+
+use super::{Site, TINY, V4, assert_has, columns};
+use crate::support::{Plugin, needs};
+
+const COUNTS: [&str; 7] = ["size", "used", "live", "stale", "unknown", "held", "free"];
+
+#[test]
+fn each_lease_has_its_state_and_reason() {
+    needs!(Node);
+    let site = Site::with_subnet(TINY);
+    site.one_of_each_state();
+    site.net.plant("10.77.0.5", "");
+
+    let list = site.json("list");
+    assert_eq!(
+        columns(
+            &list,
+            &["network", "address", "state", "containerId", "interface"]
+        ),
+        [
+            "pods 10.77.0.2 live id-web eth0",
+            "pods 10.77.0.3 stale id-gone eth0",
+            "pods 10.77.0.4 unknown id-vague eth0",
+            "pods 10.77.0.5 stale null null",
+        ]
+    );
+    assert_eq!(
+        list[0]["pod"],
+        json!({"namespace": "shop", "name": "web", "uid": "uid-web"})
+    );
+    assert_eq!(list[1]["reason"], "its namespace /run/netns/gone is gone");
+    assert_has(
+        &site.podlease("list").run().ok().stdout,
+        "10.77.0.3  shop/gone  id-gone",
+    );
+
+    assert_eq!(columns(&site.json("status"), &COUNTS), ["5 4 1 2 1 0 1"]);
+    assert_has(
+        &site.podlease("status").run().ok().stdout,
+        "[########~~~~~~~~....]  80%",
+    );
+}
+
+#[test]
+fn host_locals_leases_are_live_if_their_address_is_up() {
+    needs!(Node, HostLocal);
+    let site = Site::with_subnet(TINY);
+    site.start("web", Plugin::HostLocal);
+    site.start("gone", Plugin::HostLocal).delete();
+    site.date_leases("75 hours ago");
+    assert_eq!(columns(&site.json("list"), &["state"]), ["live", "unknown"]);
+    assert_has(&site.podlease("list").run().ok().stdout, " 3d ");
+}
+
+#[test]
+fn an_address_whose_file_was_removed_is_held() {
+    needs!(Node);
+    let site = Site::with_subnet(TINY);
+    site.start("web", Plugin::Podlease);
+    std::fs::remove_file(site.net.lease_dir().join("10.77.0.2")).unwrap();
+    site.node.pod("squatter").add_address("eth0", "10.77.0.6");
+    assert_eq!(
+        columns(
+            &site.json("list"),
+            &["address", "state", "held", "containerId"]
+        ),
+        ["10.77.0.2 live true id-web", "10.77.0.6 live true null"]
+    );
+    assert_eq!(columns(&site.json("status"), &COUNTS), ["5 2 0 0 0 2 3"]);
+}
+
+#[test]
+fn an_ipv6_size_is_exact() {
+    needs!(Node);
+    let site = Site::new(json!({"ranges": [[{"subnet": V4}], [{"subnet": "fd00:77::/48"}]]}));
+    site.net.add("a").run().ok();
+    assert_eq!(
+        columns(&site.json("list"), &["address"]),
+        ["10.77.0.2", "fd00:77::2"]
+    );
+    let status = site.json("status");
+    assert_eq!(status[0]["size"], 253);
+    assert_eq!(status[1]["size"], ((1u128 << 80) - 2).to_string());
+    assert_eq!(status[1]["free"], ((1u128 << 80) - 3).to_string());
+}
+
+#[test]
+fn leases_outside_the_ranges_have_a_row_of_their_own() {
+    needs!(Node);
+    let mut site = Site::with_subnet(TINY);
+    site.net.add("a").run().ok();
+    site.edit(|config| config["ipam"]["subnet"] = "10.78.0.0/24".into());
+    assert_eq!(
+        columns(&site.json("status"), &["rangeSet", "size", "used"]),
+        ["0 253 0", "null null 1"]
+    );
+}
+
+#[test]
+fn the_settings_of_the_last_call_win_over_the_config() {
+    needs!(Node);
+    let site = Site::with_subnet(TINY);
+    site.start("gone", Plugin::Podlease).delete();
+    let add = site.net.add("a").with_ipam("reclaim", "never");
+    add.with_ipam("maxLeases", 4).run().ok();
+    assert_eq!(
+        columns(&site.json("status"), &["stale", "maxLeases"]),
+        ["0 4"]
+    );
+    assert_eq!(site.json("gc"), json!([]));
+}

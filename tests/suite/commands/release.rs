@@ -1,0 +1,73 @@
+//! `release`.
+
+use super::{Site, TINY, assert_has, columns};
+use crate::support::{Plugin, needs};
+
+#[test]
+fn the_whole_attachment_is_freed_and_no_other() {
+    needs!(Node);
+    let site = Site::dual_stack();
+    site.net.add("a").run().ok();
+    site.net.add("a").ifname("net1").run().ok();
+    let freed = site.json("release FD00:77:0::2/64");
+    assert_eq!(columns(&freed, &["address"]), ["10.77.0.2", "fd00:77::2"]);
+    assert_eq!(site.net.leased(), ["10.77.0.3", "fd00:77::3"]);
+    assert_eq!(
+        site.json("history 10.77.0.2")[0]["reason"],
+        "released: podlease release"
+    );
+    assert_has(
+        &site.podlease("release 10.77.0.2").run().exits(1).stderr,
+        "is not leased",
+    );
+    site.podlease("release 10.77.0").run().exits(2);
+}
+
+#[test]
+fn a_live_lease_needs_force_and_even_then_is_not_leased_twice() {
+    needs!(Node);
+    let site = Site::with_subnet("10.77.0.0/30");
+    let pod = site.start("web", Plugin::Podlease);
+    let refused = site.podlease("release 10.77.0.2").run().exits(1);
+    assert_has(&refused.stderr, "pod shop/web");
+    assert_eq!(site.net.leased(), ["10.77.0.2"]);
+
+    site.podlease("release 10.77.0.2 --force").run().ok();
+    assert_eq!(site.net.leased(), [""; 0]);
+    site.net
+        .add("next")
+        .run()
+        .fails_with("no IP addresses available");
+    pod.delete();
+    assert_eq!(site.net.add("next").run().address(), "10.77.0.2");
+}
+
+#[test]
+fn an_address_in_two_networks_needs_one_named() {
+    needs!(Node, HostLocal);
+    let site = Site::with_subnet(TINY);
+    let other = site.second(TINY);
+    for net in [&site.net, &other] {
+        net.add("a").by(Plugin::HostLocal).run().ok();
+    }
+    assert_has(
+        &site.podlease("release 10.77.0.2").run().exits(2).stderr,
+        "pods, second",
+    );
+    site.podlease("release 10.77.0.2 --network second")
+        .run()
+        .ok();
+    assert_eq!((site.net.leased().len(), other.leased().len()), (1, 0));
+    assert!(!site.net.notes_dir().exists());
+}
+
+#[test]
+fn an_entry_that_is_no_file_is_left_to_the_operator() {
+    needs!(Node);
+    let site = Site::with_subnet(TINY);
+    let odd = site.net.lease_dir().join("10.77.0.2");
+    std::fs::create_dir_all(&odd).unwrap();
+    let refused = site.podlease("release 10.77.0.2 --force").run().exits(1);
+    assert_has(&refused.stderr, "not a regular file");
+    assert!(odd.is_dir());
+}
