@@ -80,9 +80,9 @@ check_architecture() {
   exercise "$work/$name" "${emulator[@]}"
   echo "ok $name.tar.gz${emulator[0]:+, under ${emulator[0]}}"
 
-  images pull -q "oci-archive:$release/$name.image.tar" >/dev/null
+  images pull -q --arch "$arch" "oci-archive:$release/$name.image.tar" >/dev/null
   check_image "$image" "$arch" "$name"
-  images pull -q "docker-archive:$release/$name.image.tar" >/dev/null
+  images pull -q --arch "$arch" "docker-archive:$release/$name.image.tar" >/dev/null
   check_image "$image" "$arch" "$name"
   echo "ok $name.image.tar, as an OCI and as a Docker archive"
 
