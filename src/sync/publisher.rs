@@ -26,8 +26,8 @@ impl Publisher {
         }
     }
 
-    /// Brings the file up to date. After an error it is as it was, unless it held a CIDR that is
-    /// known to be this node's no longer.
+    /// Brings the file up to date. An error costs it no CIDR, unless one is known to be this
+    /// node's no longer.
     pub fn sync(&mut self) -> anyhow::Result<Verdict> {
         let verdict = match self.api.node(&self.node_name)? {
             Some(node) => self.judge(&node)?,
@@ -60,18 +60,24 @@ impl Publisher {
         if given.iter().all(|cidr| held.contains(cidr)) {
             return Ok(Verdict::Publish(given));
         }
+        let unchecked =
+            format!("podlease-sync has yet to check that no other node has the podCIDR of {name}");
         if held.iter().any(|cidr| !given.contains(cidr)) {
             // Before the list, which may be slow or fail: another node may have the old CIDR.
-            let reason = format!(
-                "the podCIDR of node {name} has changed, \
-                 and podlease-sync has yet to check that no other node has the new one"
-            );
+            file::write(&self.path, &Verdict::Withhold(unchecked.clone()))?;
+        }
+        let conflict = self.find_conflict(node);
+        if let Err(error) = &conflict
+            && file::held(&self.path).is_empty()
+        {
+            // Whatever reason the file gives is no longer the one for which pods wait.
+            let reason = format!("{unchecked}: {error:#}");
             file::write(&self.path, &Verdict::Withhold(reason))?;
         }
+        let conflict = conflict?;
 
         // A conflict in one family withholds both. With half of its CIDRs a dual-stack node would
         // start single-stack pods, and nothing would say why.
-        let conflict = self.find_conflict(node)?;
         self.blocker = conflict.as_ref().map(|it| it.holder.name().to_owned());
         Ok(match conflict {
             None => Verdict::Publish(given),

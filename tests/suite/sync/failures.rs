@@ -108,7 +108,7 @@ fn part_of_a_list_publishes_nothing() {
         let cluster = cluster_of_two_pages();
         cluster.intercept(move |r| r.target.contains("continue").then(|| second_page.clone()));
         assert!(cluster.once().exits(2).stderr.contains("cannot list nodes"));
-        assert!(!cluster.path("cidrs").exists());
+        cluster.withholds("cannot list nodes");
     }
 }
 
@@ -119,7 +119,7 @@ fn an_old_pod_cidr_is_withdrawn_even_when_the_list_fails() {
     cluster.register("me", 1, &["10.1.0.0/24", "fd00:2::/64"]);
     cluster.intercept(|r| is_list(r).then(|| status(403, "Forbidden", json!(null))));
     cluster.once().exits(2);
-    cluster.withholds("has changed");
+    cluster.withholds("403 Forbidden");
 
     cluster.intercept(|_| None);
     cluster.once().ok();
