@@ -1,5 +1,6 @@
 //! An address and its holder, as `list`, `gc`, `release` and `history` print them.
 
+use std::fmt::Display;
 use std::io::{self, Write};
 use std::net::IpAddr;
 
@@ -34,7 +35,7 @@ impl<'a> Owner<'a> {
     }
 
     /// The pod, the container and the interface, for a table.
-    pub fn cells(&self) -> [String; 3] {
+    fn cells(&self) -> [String; 3] {
         let container = self.container_id.map(|id| {
             let is_hex = id.bytes().all(|b| b.is_ascii_hexdigit());
             // Other ids may differ only at their ends, but a damaged file must not swamp the table.
@@ -43,6 +44,36 @@ impl<'a> Owner<'a> {
         let interface = self.interface.map(|name| text::clip(name, 32).to_owned());
         [self.pod.map(Pod::to_string), container, interface]
             .map(|cell| cell.unwrap_or_else(|| "-".to_owned()))
+    }
+}
+
+/// A table that starts with an address and its holder, and has three columns more.
+pub struct HolderTable(pub Table<8>);
+
+impl HolderTable {
+    pub fn new([a, b, c]: [&str; 3]) -> Self {
+        Self(Table::new([
+            "NETWORK",
+            "ADDRESS",
+            "POD",
+            "CONTAINER",
+            "INTERFACE",
+            a,
+            b,
+            c,
+        ]))
+    }
+
+    pub fn row(
+        &mut self,
+        network: &str,
+        address: IpAddr,
+        owner: &Owner<'_>,
+        [a, b, c]: [&dyn Display; 3],
+    ) {
+        let [pod, container, interface] = owner.cells();
+        self.0
+            .row([&network, &address, &pod, &container, &interface, a, b, c]);
     }
 }
 
@@ -108,29 +139,16 @@ pub fn print(entries: &[Entry<'_>], json: bool, out: &mut Output) -> io::Result<
     if entries.is_empty() {
         return Ok(());
     }
-    let mut table = Table::new([
-        "NETWORK",
-        "ADDRESS",
-        "POD",
-        "CONTAINER",
-        "INTERFACE",
-        "AGE",
-        "STATE",
-        "REASON",
-    ]);
+    let mut table = HolderTable::new(["AGE", "STATE", "REASON"]);
     let now = Time::now();
     for entry in entries {
-        let [pod, container, interface] = entry.owner.cells();
-        table.row([
-            &entry.network,
-            &entry.address,
-            &pod,
-            &container,
-            &interface,
-            &time::brief(time::between(entry.since, now)),
-            &entry.state,
-            &entry.reason,
-        ]);
+        let age = time::brief(time::between(entry.since, now));
+        table.row(
+            entry.network,
+            entry.address,
+            &entry.owner,
+            [&age, &entry.state, &entry.reason],
+        );
     }
-    write!(out, "{table}")
+    write!(out, "{}", table.0)
 }

@@ -14,7 +14,7 @@ use crate::audit::count;
 use crate::inventory::Network;
 use crate::ipam::{Review, State, Tenant};
 use crate::pool::Pool;
-use crate::store::{Role, Store, Time};
+use crate::store::{Holder, Role, Store, Time};
 use crate::text;
 
 /// Free stale leases now; with --keep, also those of containers that are gone
@@ -117,6 +117,17 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
     Ok(outcome)
 }
 
+/// Without this, an ordinary user would be told that there is nothing to free.
+fn unreadable(review: &Review) -> Option<(Outcome, String)> {
+    let is_unreadable = |it: &&Tenant| matches!(it.record.holder, Holder::Unreadable(_));
+    let files = review.tenants.iter().filter(is_unreadable).count();
+    let why = format!(
+        "cannot read {}; run as root, and see `podlease list`",
+        count(files, "lease file")
+    );
+    (files > 0).then_some((Outcome::Incomplete, why))
+}
+
 impl Policy<'_> {
     fn sweep<'a>(&self, network: &'a Network) -> Result<Sweep<'a>> {
         let mut sweep = Sweep {
@@ -148,6 +159,7 @@ impl Policy<'_> {
             sweep.freed = freed;
             sweep.obstacle = failure.map(|error| (Outcome::Incomplete, error.to_string()));
         }
+        sweep.obstacle = sweep.obstacle.or_else(|| unreadable(&review));
         sweep.left = Some(review);
         Ok(sweep)
     }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
-use super::entry::{self, Owner};
+use super::entry::{self, HolderTable, Owner};
 use super::keep_list::bare_id;
 use super::scope::{self, ScopeArgs};
 use super::table::Table;
@@ -28,7 +28,7 @@ Examples:
   podlease history --at '10m ago'            all holders at that time")]
 pub struct Args {
     /// An address; a pod as namespace/name, a name or a UID; or a container id, which may be short
-    #[arg(value_name = "ADDRESS|POD")]
+    #[arg(value_name = "ADDRESS|POD", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     subject: Option<String>,
     /// Only holders at this time: RFC 3339, '2026-01-02 14:02', 14:02 or '10m ago'.
     /// With no offset, it is in this machine's time zone
@@ -162,33 +162,19 @@ fn keep_those_of(subject: &str, found: &mut Vec<Tenancy<'_>>) {
 }
 
 fn table(found: &[Tenancy<'_>], zone: &TimeZone) -> Table<8> {
-    let mut table = Table::new([
-        "NETWORK",
-        "ADDRESS",
-        "POD",
-        "CONTAINER",
-        "INTERFACE",
-        "FROM",
-        "UNTIL",
-        "REASON",
-    ]);
+    let mut table = HolderTable::new(["FROM", "UNTIL", "REASON"]);
     for tenancy in found {
         let row = Row::new(tenancy, |time| time::show(time, zone));
-        let [pod, container, interface] = row.owner.cells();
         let (until, reason) = match row.state {
             Some(state) => ("now", format!("{state}: {}", row.reason)),
             None => (row.until.as_deref().unwrap_or("?"), row.reason),
         };
-        table.row([
-            &row.network,
-            &row.address,
-            &pod,
-            &container,
-            &interface,
-            &row.since,
-            &until,
-            &reason,
-        ]);
+        table.row(
+            row.network,
+            row.address,
+            &row.owner,
+            [&row.since, &until, &reason],
+        );
     }
-    table
+    table.0
 }

@@ -86,7 +86,7 @@ fn objection(args: &Args, network: &Network, tenant: &Tenant) -> Option<String> 
     let is_in_use = tenant.state() == State::Live || *verdict == Verdict::HeldFromElsewhere;
     match tenant.record.holder {
         Holder::OddEntry | Holder::Unreadable(_) => Some(format!(
-            "cannot free {address}: it is taken by {}; look at {}, and remove it yourself",
+            "cannot free {address}: it is taken by {}; as root, look at {}",
             tenant.record.describe_holder(),
             network.lease_dir().join(address.to_string()).display()
         )),

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use super::{Site, TINY, V4, assert_has, columns};
-use crate::support::{Plugin, needs, peer};
+use crate::support::{Plugin, Reply, needs, peer, podlease_bin};
 
 /// Asserts that these checks, and no others, find a problem. Gives the report as people read it.
 #[track_caller]
@@ -21,17 +21,21 @@ fn problems(site: &Site, checks: &[&str]) -> String {
     site.podlease("doctor").run().exits(status).stdout
 }
 
+/// Has the config's own plugin set up a new pod.
+fn attach(site: &Site, name: &str) -> Reply {
+    let plugin = peer(site.net.config["type"].as_str().unwrap());
+    let add = site.net.add(name).netns(site.node.pod(name).path());
+    add.binary(plugin)
+        .env("CNI_PATH", podlease_bin().parent().unwrap())
+        .run()
+}
+
 /// A dual-stack node with two pods of a real plugin, and the routes that a cluster gives it.
 fn healthy(plugin: &str) -> Site {
     let mut site = Site::dual_stack();
     site.edit(|config| config["type"] = plugin.into());
-    let bin = crate::support::podlease_bin();
     for name in ["a", "b"] {
-        let add = site.net.add(name).netns(site.node.pod(name).path());
-        add.binary(peer(plugin))
-            .env("CNI_PATH", bin.parent().unwrap())
-            .run()
-            .ok();
+        attach(&site, name).ok();
     }
     site.node.add_address("eth0", "172.30.0.2/24");
     site.node.add_address("eth0", "fd30::2/64");
@@ -78,8 +82,18 @@ fn a_new_pod_cidr_leaves_the_bridge_and_the_leases_behind() {
     site.edit(|config| config["ipam"]["ranges"][0][0]["subnet"] = "10.88.0.0/24".into());
     let report = problems(&site, &["outside-ranges", "old-bridge-address"]);
     assert_has(&report, "2 leases: 10.77.0.2, 10.77.0.3");
-    assert_has(&report, "ip address del 10.77.0.1/24 dev cni0");
+    attach(&site, "c").fails_with("already has an IP address different from");
+    // The plugin gave the lease back but left the address up. A runtime now removes the sandbox.
+    site.node.sh("ip netns delete c");
+
     site.edit(|config| config["isGateway"] = false.into());
+    problems(&site, &["outside-ranges"]);
+    site.edit(|config| config["isGateway"] = true.into());
+
+    let cure = "ip address del 10.77.0.1/24 dev cni0";
+    assert_has(&report, cure);
+    site.node.sh(cure);
+    attach(&site, "d").ok();
     problems(&site, &["outside-ranges"]);
 }
 
@@ -153,10 +167,8 @@ fn the_advice_for_dead_leases_can_be_pasted() {
         .unwrap()
         .strip_prefix("podlease")
         .unwrap();
-    site.node.sh(&format!(
-        "{}{advice}",
-        crate::support::podlease_bin().display()
-    ));
+    site.node
+        .sh(&format!("{}{advice}", podlease_bin().display()));
     assert_has(&problems(&site, &[]), "1 unknown lease: 10.77.0.4");
 }
 

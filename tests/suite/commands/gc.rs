@@ -164,3 +164,18 @@ fn keep_needs_a_network_where_there_are_several() {
     assert_eq!(site.net.leased(), ["10.77.0.2"]);
     assert_eq!(other.leased(), ["10.78.0.2"]);
 }
+
+#[test]
+fn leases_that_cannot_be_read_are_not_passed_off_as_a_clean_pool() {
+    needs!(Node, Tool("setpriv"));
+    let site = Site::with_subnet(TINY);
+    site.net.plant("10.77.0.2", "");
+    site.node.sh(&format!(
+        "chmod 0 {}/10.77.0.2",
+        site.net.lease_dir().display()
+    ));
+    let unprivileged = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"];
+    let ran = site.podlease("gc").under(unprivileged).run().exits(2);
+    assert_has(&ran.stderr, "cannot read 1 lease file");
+    assert_eq!(site.net.leased(), ["10.77.0.2"]);
+}

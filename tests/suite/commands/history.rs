@@ -50,6 +50,7 @@ fn a_pod_is_found_by_any_of_its_names() {
         let history = site.json(&format!("history {subject}"));
         assert_eq!(columns(&history, &["containerId"]), ["id-db"], "{subject}");
     }
+    site.podlease("history").arg("").run().exits(2);
     let none = site.podlease("history bank/db").run().ok();
     assert_has(
         &none.stdout,
