@@ -18,7 +18,8 @@ work=$(realpath -m "${CARGO_TARGET_DIR:-target}/bench")
 mkdir -p "$work"
 rustc --edition 2024 -C opt-level=3 -C lto=fat -C codegen-units=1 -C panic=abort -C strip=symbols \
   "${static_flags[@]}" -o "$work/floor" benches/plugin/floor.rs
-driver=$(static_cargo "$(host_target)" build --release --locked --bench plugin --message-format=json |
+# The driver's own time is in every sample, so it is optimised; the crates beside it need not be.
+driver=$(cargo rustc --locked --bench plugin --message-format=json -- -C opt-level=3 |
   sed -n 's/.*"executable":"\([^"]*\/plugin-[^"]*\)".*/\1/p')
 
 export BENCH_FLOOR=$work/floor BENCH_PODLEASE=$PWD/dist/bin/podlease BENCH_STORES=$work

@@ -3,6 +3,7 @@
 mod audit;
 
 mod commands;
+mod healing;
 
 mod install;
 

@@ -1,0 +1,198 @@
+//! Addresses that are in use with no lease file are not given out.
+
+use std::fs::{self, File};
+
+use super::{FIVE, FULL, Scene, blind};
+use crate::support::{Call, Plugin, needs};
+
+#[test]
+fn a_deleted_data_dir_costs_running_pods_nothing_whichever_call_comes_first() {
+    needs!(Node);
+    let firsts: [fn(&Scene) -> Option<Call>; 4] = [
+        |_| None,
+        |scene| Some(scene.net.del("gone-long-ago")),
+        |scene| Some(scene.net.status()),
+        |scene| Some(scene.net.gc(&[])),
+    ];
+    for first in firsts {
+        let scene = Scene::new();
+        let pods = ["a", "b", "c"].map(|name| scene.run(name).0);
+        fs::remove_dir_all(scene.net.data_dir()).unwrap();
+        first(&scene).map(|call| call.run().ok());
+
+        assert_eq!(scene.drain("new"), FIVE[3..]);
+        scene
+            .net
+            .add("wants")
+            .requesting(FIVE[0])
+            .run()
+            .fails_with("/run/netns/a");
+        pods[1].delete();
+        assert_eq!(scene.drain("newer"), [FIVE[1]]);
+    }
+}
+
+#[test]
+fn a_live_lease_deleted_by_hand_is_held_until_its_del() {
+    needs!(Node);
+    for begin in [Scene::run, Scene::start] {
+        let scene = Scene::new();
+        let (pod, address) = begin(&scene, "a");
+        scene.remove_lease(&address);
+        assert_eq!(scene.drain("new"), FIVE[1..]);
+        scene
+            .net
+            .add("wants")
+            .requesting(&address)
+            .run()
+            .fails_with("pod shop/a");
+        scene.net.check("a").run().failure();
+
+        pod.program("ip")
+            .args(["address", "flush", "scope", "global"])
+            .run()
+            .ok();
+        scene.net.del("a").run().ok();
+        assert_eq!(scene.drain("newer"), [address]);
+    }
+}
+
+#[test]
+fn a_deletion_that_the_stamp_misses_is_still_noticed() {
+    needs!(Node);
+    let scene = Scene::new();
+    scene.fill(Scene::start);
+    let directory = File::open(scene.net.lease_dir()).unwrap();
+    let stamped = directory.metadata().unwrap().modified().unwrap();
+    scene.remove_lease(FIVE[2]);
+    directory.set_modified(stamped).unwrap();
+    scene.assert_stays_full(|call| call);
+}
+
+#[test]
+fn a_dead_lease_deleted_by_hand_is_free() {
+    needs!(Node);
+    let scene = Scene::new().set("reclaim", "never");
+    scene.fill(Scene::start)[2].delete();
+    scene.remove_lease(FIVE[2]);
+    assert_eq!(scene.drain("new"), [FIVE[2]]);
+}
+
+#[test]
+fn a_repeated_add_restores_a_deleted_lease() {
+    needs!(Node);
+    let scene = Scene::new();
+    let (_, add) = scene.add("a");
+    scene.remove_lease(&add.clone().run().address());
+    assert_eq!(add.run().address(), FIVE[0]);
+    assert_eq!(scene.net.leased(), [FIVE[0]]);
+}
+
+#[test]
+fn only_the_mount_namespace_that_made_a_hold_ends_it() {
+    needs!(Node);
+    let scene = Scene::new();
+    let (pod, _) = scene.run("a");
+    fs::remove_dir_all(scene.net.data_dir()).unwrap();
+    assert_eq!(scene.drain("new"), FIVE[1..]);
+    scene.assert_stays_full(blind);
+    scene.assert_stays_full(|call| call.under(["setpriv", "--bounding-set=-sys_admin"]));
+    pod.delete();
+    assert_eq!(scene.drain("newer"), [FIVE[0]]);
+}
+
+#[test]
+fn a_reboot_ends_every_hold() {
+    needs!(Node);
+    let scene = Scene::new();
+    scene.fill(Scene::run);
+    fs::remove_dir_all(scene.net.data_dir()).unwrap();
+    scene.assert_stays_full(|call| call);
+    scene.node.reboot();
+    let add = scene.net.add("new").under(["unshare", "--mount"]);
+    assert_eq!(add.run().address(), FIVE[0]);
+}
+
+#[test]
+fn a_caller_that_cannot_see_takes_a_vanished_lease_last() {
+    needs!(Node);
+    let scene = Scene::new().set("reuseDelay", 0);
+    scene.remove_lease(&scene.run("a").1);
+    scene.remove_lease("last_reserved_ip.0");
+    assert_eq!(blind(scene.net.add("b")).run().address(), FIVE[1]);
+    assert_eq!(scene.drain("new"), FIVE[2..]);
+}
+
+#[test]
+fn an_address_that_host_local_doubled_is_not_leased_a_third_time() {
+    needs!(Node, HostLocal);
+    let scene = Scene::new();
+    scene.fill(Scene::run);
+    scene.remove_lease(FIVE[0]);
+    assert_eq!(
+        scene.net.add("twin").by(Plugin::HostLocal).run().address(),
+        FIVE[0]
+    );
+    scene.net.add("late").run().fails_with(FULL);
+    scene.net.del("twin").run().ok();
+    scene.assert_stays_full(|call| call);
+}
+
+#[test]
+fn the_nodes_own_addresses_are_passed_over() {
+    needs!(Node);
+    let scene = Scene::new();
+    scene.node.add_address("uplink", FIVE[0]);
+    assert_eq!(scene.start("a").1, FIVE[1]);
+    // This one appears after the survey.
+    scene.node.add_address("uplink", FIVE[2]);
+    assert_eq!(scene.drain("new"), FIVE[3..]);
+    scene.node.sh("ip link delete uplink");
+    assert_eq!(scene.drain("newer"), [FIVE[0], FIVE[2]]);
+}
+
+#[test]
+fn nonlocal_bind_does_not_make_every_address_the_nodes() {
+    needs!(Node);
+    let scene = Scene::new();
+    scene.node.sh("echo 1 >/proc/sys/net/ipv4/ip_nonlocal_bind");
+    scene.start("a");
+    scene.node.add_address("uplink", FIVE[2]);
+    assert_eq!(scene.drain("new"), [FIVE[1], FIVE[3], FIVE[4]]);
+}
+
+#[test]
+fn an_ipv6_address_on_an_interface_that_is_down_is_found_by_the_survey() {
+    needs!(Node);
+    let scene = Scene::new().set("subnet", "fd00:1::/64");
+    scene
+        .node
+        .sh("ip link add spare type veth; ip address add fd00:1::3/64 dev spare");
+    assert_eq!(
+        ["a", "b"].map(|name| scene.start(name).1),
+        ["fd00:1::2", "fd00:1::4"]
+    );
+}
+
+#[test]
+fn another_networks_address_is_picked_last_and_granted_on_request() {
+    needs!(Node);
+    let old = Scene::new();
+    old.run("a");
+    old.run("b");
+    let mut renamed = Scene {
+        node: old.node.clone(),
+        net: old.net.clone(),
+    };
+    renamed.net.config["name"] = "renamed".into();
+
+    assert_eq!(renamed.start("c").1, FIVE[2]);
+    assert_eq!(
+        renamed.net.add("d").requesting(FIVE[1]).run().address(),
+        FIVE[1]
+    );
+    assert_eq!(
+        ["e", "f", "g"].map(|name| renamed.start(name).1),
+        [FIVE[3], FIVE[4], FIVE[0]]
+    );
+}
