@@ -1,7 +1,7 @@
 //! SIGKILL, ENOSPC and EIO at each system call that changes a file, and other troubles of a disk.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs;
 
 use serde_json::json;
 
@@ -272,7 +272,7 @@ fn on_a_full_filesystem_add_succeeds_or_fails_cleanly_and_del_works() {
     // Bytes run out, or inodes, at each point of the calls in turn.
     let limits = (1..12)
         .map(|n| format!("size={}k", 4 * n))
-        .chain((1..20).map(|n| format!("nr_inodes={n}")));
+        .chain((1..20).map(|n| format!("size=256k,nr_inodes={n}")));
     let scene = Scene::new().set("ranges", json!([[{"subnet": "fd00:1::/64"}]]));
     let (pod, data) = (
         scene.node.pod("pod"),
@@ -316,14 +316,13 @@ fn calls_that_wait_while_the_directory_is_removed_share_the_new_one() {
     needs!(Node);
     let scene = Scene::new();
     scene.run("running");
-    let lock = File::open(scene.net.lease_dir().join("lock")).unwrap();
-    lock.lock().unwrap();
-    let waiting: Vec<_> = (0..4)
+    let lock = scene.net.hold_lock();
+    let mut waiting: Vec<_> = (0..4)
         .map(|n| scene.net.add(&format!("c{n}")).spawn())
         .collect();
-    scene
-        .node
-        .sh("until [ $(grep -c -e '->' /proc/locks) -ge 4 ]; do sleep 0.01; done");
+    waiting
+        .iter_mut()
+        .for_each(|call| call.await_blocked(&lock));
 
     fs::remove_dir_all(scene.net.data_dir()).unwrap();
     let mut addresses = vec![scene.net.add("newcomer").run().address()];

@@ -188,13 +188,12 @@ fn an_interface_name_that_the_kernel_would_refuse() {
 
 #[test]
 fn an_unusual_but_valid_interface_name_is_leased_and_released() {
-    let names: [&[u8]; 6] = [
+    let names: [&[u8]; 5] = [
         b"fifteen-letters",
         b"...",
         b"-",
         b"\"\\%\x1b",
         "網".as_bytes(),
-        b"e\xff",
     ];
     for_each(names.map(OsStr::from_bytes), |name| {
         let net = tiny_network();
@@ -204,6 +203,18 @@ fn an_unusual_but_valid_interface_name_is_leased_and_released() {
         net.del("a").ifname(name).run().ok();
         assert!(net.leases().is_empty());
     });
+}
+
+#[test]
+fn an_interface_name_that_is_not_text_is_refused_but_host_locals_lease_for_one_is_released() {
+    let (net, name) = (tiny_network(), OsStr::from_bytes(b"e\xff"));
+    assert_eq!(
+        net.add("a").ifname(name).run().fails_with("not UTF-8").code,
+        4
+    );
+    net.plant("203.0.113.2", b"a\r\ne\xff");
+    net.del("a").ifname(name).run().ok();
+    assert!(net.leases().is_empty());
 }
 
 #[test]

@@ -1,45 +1,16 @@
 //! Waiting for host-local's lock, and `lockTimeout`.
 
-use std::fs::{self, File};
-use std::os::unix::fs::MetadataExt;
-use std::thread;
 use std::time::{Duration, Instant};
 
 use super::{fill, for_each, tiny_network};
-use crate::support::{Network, Running};
-
-fn hold_lock(net: &Network) -> File {
-    let lock = File::open(net.lease_dir().join("lock")).unwrap();
-    lock.lock().unwrap();
-    lock
-}
-
-/// Returns once the kernel lists the call as asleep on the lock. A call that polls never is.
-fn await_blocked(call: &mut Running, lock: &File) {
-    let pid = format!(" {} ", call.process.pid());
-    let inode = format!(":{} ", lock.metadata().unwrap().ino());
-    let is_waiter = |line: &str| {
-        ["-> FLOCK", &pid, &inode]
-            .iter()
-            .all(|part| line.contains(part))
-    };
-    while !fs::read_to_string("/proc/locks")
-        .unwrap()
-        .lines()
-        .any(is_waiter)
-    {
-        assert!(!call.process.has_exited(), "it did not block on the lock");
-        thread::sleep(Duration::from_millis(5));
-    }
-}
 
 #[test]
 fn calls_block_until_the_lock_is_free_and_see_what_its_holder_did() {
     let net = tiny_network();
     fill(&net, 1);
-    let lock = hold_lock(&net);
+    let lock = net.hold_lock();
     let mut calls = [net.add("new").spawn(), net.del("c0").spawn()];
-    calls.iter_mut().for_each(|call| await_blocked(call, &lock));
+    calls.iter_mut().for_each(|call| call.await_blocked(&lock));
     assert_eq!(net.leased(), ["203.0.113.2"]);
 
     net.plant("203.0.113.3", "holder\r\neth0");
@@ -56,7 +27,7 @@ fn waiting_ends_with_try_again_after_lock_timeout() {
     net.config["ipam"]["lockTimeout"] = 1.into();
     fill(&net, 1);
     let before = net.files();
-    let lock = hold_lock(&net);
+    let lock = net.hold_lock();
 
     let started = Instant::now();
     let calls = [net.add("new"), net.del("c0"), net.check("c0"), net.gc(&[])];
@@ -84,6 +55,6 @@ fn the_shortest_and_the_longest_timeout_take_a_free_lock() {
 fn status_passes_without_waiting_when_the_lock_is_busy() {
     let net = tiny_network();
     fill(&net, 5);
-    let _lock = hold_lock(&net);
+    let _lock = net.hold_lock();
     net.status().with_ipam("lockTimeout", 3600).run().ok();
 }

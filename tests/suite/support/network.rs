@@ -119,6 +119,13 @@ impl Network {
         addresses
     }
 
+    /// Takes the store's lock, as another call would.
+    pub fn hold_lock(&self) -> fs::File {
+        let lock = fs::File::open(self.lease_dir().join("lock")).unwrap();
+        lock.lock().unwrap();
+        lock
+    }
+
     pub fn call(&self, verb: &str) -> Call {
         let call = Call::new(verb, self.config.clone());
         match &self.node {
