@@ -4,7 +4,7 @@ use std::fs;
 use std::net::TcpListener;
 
 use super::https::Authority;
-use super::mock::Cluster;
+use super::mock::{Cluster, sync_bin};
 use crate::support::{Node, needs, podlease_bin};
 
 fn registered(cluster: Cluster) -> Cluster {
@@ -130,7 +130,6 @@ fn the_plugin_has_no_tls_or_http_in_it() {
         let found = |text: &str| memchr::memmem::find(&binary, text.as_bytes()).is_some();
         ["invalid peer certificate", "TLS 1.3", "HTTP/1.1"].map(found)
     };
-    let sync = env!("CARGO_BIN_EXE_podlease-sync");
-    assert_eq!(mentions(sync.as_ref()), [true; 3]);
+    assert_eq!(mentions(&sync_bin()), [true; 3]);
     assert_eq!(mentions(&podlease_bin()), [false; 3]);
 }

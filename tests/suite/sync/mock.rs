@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::https::{Authority, Request, Response};
-use crate::support::{Process, Program, Ran};
+use crate::support::{Process, Program, Ran, podlease_bin};
 
 const OWN_NODE: &str = "/api/v1/nodes/me";
 
@@ -124,7 +124,7 @@ impl Cluster {
 
     pub fn program_writing(&self, output: &str) -> Program {
         let file = |flag: &str, name| [flag.into(), self.path(name)];
-        Program::new(env!("CARGO_BIN_EXE_podlease-sync"))
+        Program::new(sync_bin())
             .env("NODE_NAME", "me")
             .env("KUBERNETES_SERVICE_HOST", self.address.ip().to_string())
             .env("KUBERNETES_SERVICE_PORT", self.address.port().to_string())
@@ -196,6 +196,11 @@ impl State {
         let list = format!(r#"{{"kind":"NodeList","metadata":{metadata},"items":[{items}]}}"#);
         Response::new(200, list)
     }
+}
+
+/// Cargo and scripts/build.sh both put it beside the plugin.
+pub fn sync_bin() -> PathBuf {
+    podlease_bin().with_file_name("podlease-sync")
 }
 
 pub fn node(name: &str, second: u8, spec: Value) -> Value {
