@@ -49,7 +49,7 @@ expect() { [[ $2 == "$3" ]] || fail "$1: got '$2', expected '$3'"; }
 # expect_within ADDRESS CIDR: for an IPv4 /24 or an IPv6 /64, as the controller assigns them.
 expect_within() {
   local network=${2%/*}
-  [[ $1 == "${network%0}"* ]] || fail "$1 is not in $2"
+  [[ -n $network && $1 == "${network%0}"* ]] || fail "$1 is not in $2"
 }
 
 # refusal POD TEXT: prints the event in which the pod is refused an address with that text.

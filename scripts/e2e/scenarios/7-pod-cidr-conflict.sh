@@ -15,7 +15,8 @@ await 180 "a Ready node" node_ready_is True
 
 create_pods pod-{1,2}
 for pod in pod-{1,2}; do await_refusal "$pod" "older node elder"; done
-expect "addresses in use or leased" "$(addresses_in_use && leased_addresses)" ""
+expect "addresses in use" "$(addresses_in_use)" ""
+expect leases "$(leased_addresses)" ""
 saw "no pod has an address, and the event says: $(refusal pod-1 elder)"
 
 kubectl delete node elder >/dev/null
