@@ -1,6 +1,5 @@
 //! Files that are put in place again and again, and should change only when they must.
 
-use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, Metadata};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
@@ -27,10 +26,4 @@ pub fn ensure(path: &Path, content: &[u8], mode: u32) -> anyhow::Result<bool> {
 /// Never writable by others, whatever the umask: root runs what is in such a directory.
 pub fn create_dir(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o755).create(path)
-}
-
-/// Whether this is the name of a file that [`ensure`] has not finished.
-pub fn is_unfinished(name: &OsStr) -> bool {
-    let name = name.as_encoded_bytes();
-    name.starts_with(b".podlease-") && name.ends_with(b".tmp")
 }

@@ -9,6 +9,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::{Outcome, Output};
+use crate::config::file::DEFAULT_CONF_DIR;
 use crate::daemon::{self, ChangeLog};
 use crate::install::{Install, Refusal, Report, Step, Uninstall};
 use crate::text::{self, Printable};
@@ -20,7 +21,7 @@ Examples:
 
 const UNINSTALL_EXAMPLES: &str = "\
 Examples:
-  podlease uninstall            put host-local back
+  podlease uninstall            put host-local back; podlease stays, for the pods that it served
   podlease uninstall --purge    remove podlease too, once no config calls it";
 
 /// Copy this program into the runtime's plugin directory, safely under running pods
@@ -66,7 +67,7 @@ struct Common {
     bin_dir: PathBuf,
 
     /// The runtime's config directory
-    #[arg(long, value_name = "DIR", default_value = "/etc/cni/net.d")]
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_CONF_DIR)]
     conf_dir: PathBuf,
 
     /// Keep running, and do it again this often. For a DaemonSet

@@ -4,12 +4,14 @@
 
 use std::path::{Path, PathBuf};
 
-use super::json::Object;
+pub use super::json::Object;
 use super::ranges::{self, RANGE_KEYS, ROUTE_KEYS};
 use super::{Config, Location, MAX_CONFIG, Settings, network_name, require_ranges};
 use crate::cni::{self, Code, Error, Version};
 use crate::pool::{Pool, Span};
 use crate::text;
+
+pub const DEFAULT_CONF_DIR: &str = "/etc/cni/net.d";
 
 /// The file names that runtimes load.
 pub const EXTENSIONS: [&str; 3] = ["conflist", "conf", "json"];
@@ -107,15 +109,15 @@ fn version(root: &Object<'_>) -> Result<Version, Error> {
 }
 
 /// A plugin that calls podlease or host-local.
-struct Caller<'a> {
+pub struct Caller<'a> {
     plugin_type: String,
-    ipam_type: String,
+    pub ipam_type: String,
     plugin: Object<'a>,
     ipam: Object<'a>,
 }
 
 impl<'a> Caller<'a> {
-    fn of(plugin: Object<'a>) -> Result<Option<Self>, Error> {
+    pub fn of(plugin: Object<'a>) -> Result<Option<Self>, Error> {
         let plugin_type = plugin
             .get("type")
             .string()?
@@ -137,6 +139,17 @@ impl<'a> Caller<'a> {
             plugin,
             ipam,
         }))
+    }
+
+    /// Whether the real host-local could not serve this config. Its DEL may then fail too.
+    pub fn is_beyond_host_local(&self) -> bool {
+        let is_tiny = |object: &Object<'_>| {
+            let subnet = ranges::range(object).ok().flatten().map(|it| it.subnet);
+            subnet.is_some_and(|it| it.max_prefix_len() - it.prefix_len() < 2)
+        };
+        super::path(&self.ipam.get("podCIDRFile")).is_ok_and(|file| file.is_some())
+            || is_tiny(&self.ipam)
+            || ranges::range_objects(&self.ipam).is_ok_and(|all| all.iter().any(is_tiny))
     }
 
     fn into_network(self, name: String, version: Version) -> Result<Network, Error> {

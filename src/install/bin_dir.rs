@@ -45,7 +45,7 @@ impl BinDir {
             handle.lock()?;
             // With the lock held, any of these is from an installer that was killed.
             for entry in entries.flatten() {
-                if managed_file::is_unfinished(&entry.file_name()) {
+                if atomic_file::is_unfinished(&entry.file_name()) {
                     let _ = fs::remove_file(entry.path());
                 }
             }
@@ -63,6 +63,8 @@ impl BinDir {
         let path = self.path(name);
         let unreadable = || format!("cannot read {}", path.display());
         let ours = match fs::metadata(&path) {
+            // What a copy in place leaves when it fails. It must not displace a kept original.
+            Ok(file) if file.is_file() && file.len() == 0 => return Ok(Occupant::Nothing),
             Ok(file) if file.is_file() => executable::is_podlease(&path),
             Ok(_) => bail!("{} is not a file", path.display()),
             Err(error) if error.kind() == ErrorKind::NotFound => match fs::read_link(&path) {

@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::listing;
-use super::references::field;
 use super::step::{Report, Step};
 use crate::config::MAX_CONFIG;
-use crate::config::file::{self, UnknownKey};
+use crate::config::file::{self, Object, UnknownKey};
 use crate::{managed_file, text};
 
 /// A config that is valid.
@@ -77,7 +76,7 @@ fn validate(path: &Path, text: &str) -> Result<Vec<UnknownKey>> {
     );
 
     // A runtime goes by the name alone to tell a list from a single plugin.
-    let is_list = field(&serde_json::from_str(text)?, "plugins").is_array();
+    let is_list = Object::parse(text)?.get("plugins").is_given();
     match (is_list, path.extension().is_some_and(|it| it == "conflist")) {
         (true, false) => bail!("it has a list of plugins, so its name must end in .conflist"),
         (false, true) => bail!("it has no list of plugins, so its name must end in .conf"),

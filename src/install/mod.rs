@@ -20,6 +20,8 @@ use executable::Executable;
 use references::Reference;
 pub use step::{Report, Step};
 
+const BEYOND_HOST_LOCAL: &str = "a podCIDRFile, or a subnet of one or two addresses";
+
 /// Going on would break pods. Nothing has been changed.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -47,7 +49,7 @@ impl Install<'_> {
                 .any(Reference::defeats_host_local)
         {
             return Err(Refusal(format!(
-                "{} gives host-local a podCIDRFile, which only podlease can read; \
+                "{} gives host-local what only podlease can use ({BEYOND_HOST_LOCAL}); \
                  add --as-host-local, or set ipam.type to \"podlease\"",
                 conf.path().display()
             ))
@@ -60,6 +62,13 @@ impl Install<'_> {
                 dir.keep_original(report)?;
             }
             dir.place(HOST_LOCAL, &executable, report)?;
+            // In the wrong directory, a swap would otherwise look just like a success.
+            if host_local == Occupant::Nothing && !dir.has_original()? {
+                report(Step::Remark(format!(
+                    "there was no host-local in {}; check that the runtime looks for plugins there",
+                    self.bin_dir.display()
+                )));
+            }
         }
         // Last: a runtime calls the plugin as soon as it sees a config.
         conf.map_or(Ok(()), |conf| conf.place(self.conf_dir, report))
@@ -83,8 +92,8 @@ impl Uninstall<'_> {
         let is_installed = dir.occupant(PODLEASE)? == Occupant::Podlease;
 
         if holds_name && has_original {
-            let harm = "host-local cannot delete a pod whose config has a podCIDRFile";
-            self.refuse_if(Reference::defeats_host_local, harm)?;
+            let harm = format!("host-local cannot serve a config that has {BEYOND_HOST_LOCAL}");
+            self.refuse_if(Reference::defeats_host_local, &harm)?;
         }
         if self.purge && holds_name && !has_original {
             let harm = "there is no original host-local to put back, and a config calls one";
@@ -96,7 +105,9 @@ impl Uninstall<'_> {
 
         match (host_local, has_original) {
             // Its package has written host-local since, so the kept one is the older.
-            (Occupant::Other, true) => dir.discard_original(report)?,
+            (Occupant::Other, true) if is_installed => dir.discard_original(report)?,
+            // With no sign of podlease, it is somebody's own backup.
+            (Occupant::Other, true) => {}
             (_, true) => dir.restore_original(report)?,
             (Occupant::Podlease, false) if self.purge => dir.remove(HOST_LOCAL, report)?,
             (Occupant::Podlease, false) => report(Step::Remark(format!(

@@ -5,23 +5,26 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::Value;
 
 use super::bin_dir::HOST_LOCAL;
 use super::listing::{configs, entries};
 use crate::config::MAX_CONFIG;
+use crate::config::file::{Caller, Object};
 use crate::text;
 
-/// One `ipam` object.
+/// More than the deepest in use: a saved result, its list, Multus, and a delegate's list.
+const MAX_WRAPPERS: usize = 8;
+
+/// One call of podlease or host-local.
 pub struct Reference {
     pub plugin: String,
-    has_pod_cidr_file: bool,
+    is_beyond_host_local: bool,
 }
 
 impl Reference {
     /// Whether this works only for as long as the host-local in question is podlease.
     pub fn defeats_host_local(&self) -> bool {
-        self.plugin == HOST_LOCAL && self.has_pod_cidr_file
+        self.plugin == HOST_LOCAL && self.is_beyond_host_local
     }
 }
 
@@ -47,43 +50,52 @@ pub fn on_node(conf_dir: &Path, cache_dir: &Path) -> Result<Vec<(PathBuf, Vec<Re
     files.into_iter().map(read).collect()
 }
 
-/// What is not JSON calls nothing: no runtime could use it either.
+/// What no runtime could use calls nothing.
 pub fn in_text(text: &str) -> Vec<Reference> {
     let mut found = Vec::new();
-    collect(&serde_json::from_str(text).unwrap_or_default(), &mut found);
+    collect_from_text(text, MAX_WRAPPERS, &mut found);
     found
 }
 
-/// Looks at every depth, since each caller wraps configs in its own way.
-fn collect(value: &Value, found: &mut Vec<Reference>) {
-    let ipam = field(value, "ipam");
-    let default = (text_field(value, "type") == Some("flannel")).then_some(HOST_LOCAL);
-    if let Some(plugin) = text_field(ipam, "type").or(default) {
-        found.push(Reference {
-            plugin: plugin.to_owned(),
-            has_pod_cidr_file: text_field(ipam, "podCIDRFile").is_some(),
-        });
+/// `text` is a config or, as Multus saves them, a list of configs.
+fn collect_from_text(text: &str, depth: usize, found: &mut Vec<Reference>) {
+    // As the plugins of a list, both shapes are read alike.
+    let list = match text.trim_start().starts_with('[') {
+        true => &format!(r#"{{"plugins":{text}}}"#),
+        false => text,
+    };
+    if let Ok(config) = Object::parse(list) {
+        collect(config, depth, found);
     }
-    // libcni's `config` and Multus's `Bytes` are Go byte slices, which JSON holds as base64.
-    for key in ["config", "bytes"] {
-        if let Some(Ok(bytes)) = text_field(value, key).map(|text| BASE64_STANDARD.decode(text)) {
-            found.extend(in_text(&text::decode(bytes)));
+}
+
+/// Adds the reference that `config` makes itself, and those of the configs that it wraps.
+fn collect(config: Object<'_>, depth: usize, found: &mut Vec<Reference>) {
+    let Some(depth) = depth.checked_sub(1) else {
+        return;
+    };
+    for key in ["plugins", "delegates"] {
+        let Ok(items) = config.get(key).items() else {
+            continue;
+        };
+        for item in items {
+            if let Ok(Some(inner)) = item.object() {
+                collect(inner, depth, found);
+            }
         }
     }
-    match value {
-        Value::Array(items) => items.iter().for_each(|item| collect(item, found)),
-        Value::Object(fields) => fields.values().for_each(|item| collect(item, found)),
-        _ => {}
+    // libcni's `config` and Multus's `Bytes` are Go byte slices, which JSON holds as base64.
+    for key in ["config", "Bytes"] {
+        if let Ok(Some(encoded)) = config.get(key).string()
+            && let Ok(bytes) = BASE64_STANDARD.decode(&*encoded)
+        {
+            collect_from_text(&text::decode(bytes), depth, found);
+        }
     }
-}
-
-/// Ignores case, as Go does.
-pub fn field<'a>(value: &'a Value, name: &str) -> &'a Value {
-    let mut fields = value.as_object().into_iter().flatten();
-    let found = fields.find(|(key, _)| key.eq_ignore_ascii_case(name));
-    found.map_or(&Value::Null, |(_, value)| value)
-}
-
-fn text_field<'a>(value: &'a Value, name: &str) -> Option<&'a str> {
-    field(value, name).as_str().filter(|text| !text.is_empty())
+    if let Ok(Some(caller)) = Caller::of(config) {
+        found.push(Reference {
+            is_beyond_host_local: caller.is_beyond_host_local(),
+            plugin: caller.ipam_type,
+        });
+    }
 }

@@ -12,7 +12,10 @@ use crate::install::listing;
 use crate::store;
 
 /// The usual place, and k3s's.
-const CONF_DIRS: [&str; 2] = ["/etc/cni/net.d", "/var/lib/rancher/k3s/agent/etc/cni/net.d"];
+const CONF_DIRS: [&str; 2] = [
+    file::DEFAULT_CONF_DIR,
+    "/var/lib/rancher/k3s/agent/etc/cni/net.d",
+];
 
 /// Where to look. Naming either directory turns both defaults off.
 #[derive(Clone, Copy)]

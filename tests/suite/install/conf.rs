@@ -111,6 +111,13 @@ fn a_pod_cidr_file_for_host_local_needs_podlease_under_that_name() {
 }
 
 #[test]
+fn a_subnet_too_small_for_host_local_needs_podlease_under_that_name() {
+    let config = list(json!({"type": "host-local", "subnet": "10.0.0.1/32"}));
+    let ran = install(&Host::with_host_local(), "a.conflist", config);
+    assert!(ran.exits(1).stderr.contains("one or two addresses"));
+}
+
+#[test]
 fn a_config_that_hides_the_new_one_is_pointed_out() {
     let host = Host::bare();
     host.write("net.d/00-notes.txt", "");

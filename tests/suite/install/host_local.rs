@@ -119,6 +119,36 @@ fn a_newer_host_local_from_its_package_is_the_one_that_remains() {
 }
 
 #[test]
+fn an_empty_file_from_a_failed_copy_does_not_cost_the_original() {
+    for swapped_again in [false, true] {
+        let host = Host::with_host_local();
+        host.swap().run().ok();
+        host.write("bin/host-local", "");
+        if swapped_again {
+            host.swap().run().ok();
+            assert!(host.holds_podlease("bin/host-local"));
+        }
+        host.uninstall().run().ok();
+        assert_eq!(host.read("bin/host-local"), ORIGINAL);
+    }
+}
+
+#[test]
+fn uninstall_removes_nothing_where_podlease_never_was() {
+    let host = Host::with_host_local();
+    host.write("bin/host-local.original", "an operator's backup");
+    assert_eq!(host.uninstall().run().ok().stdout, "nothing to do\n");
+    assert_eq!(host.names("bin"), ["host-local", "host-local.original"]);
+}
+
+#[test]
+fn a_swap_says_so_when_there_was_nothing_to_swap() {
+    let warns = |host: Host| host.swap().run().ok().stdout.contains("no host-local in");
+    assert!(warns(Host::bare()));
+    assert!(!warns(Host::with_host_local()));
+}
+
+#[test]
 fn a_symlink_to_a_multi_call_binary_comes_back_and_its_target_is_untouched() {
     for target in ["cni", "/out/of/sight/cni"] {
         let host = Host::bare();

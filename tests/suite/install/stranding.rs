@@ -9,7 +9,7 @@ use super::{Host, ORIGINAL};
 use crate::support::{Network, subnets};
 
 /// Each place where a config may wait for a DEL, with the config as it is wrapped there.
-fn saved_forms(ipam: Value) -> [(&'static str, Value); 4] {
+fn saved_forms(ipam: Value) -> [(&'static str, Value); 5] {
     let plugin = json!({"name": "pods", "type": "bridge", "ipam": ipam});
     let list = json!({"name": "pods", "plugins": [plugin]});
     let encoded = |config: &Value| BASE64_STANDARD.encode(config.to_string());
@@ -17,6 +17,10 @@ fn saved_forms(ipam: Value) -> [(&'static str, Value); 4] {
     [
         ("cache/results/pods-c0ffee-eth0", result),
         ("cache/multus/c0ffee", json!([{"Bytes": encoded(&plugin)}])),
+        (
+            "net.d/00-multus.conf",
+            json!({"type": "multus", "delegates": [list]}),
+        ),
         ("cache/flannel/c0ffee", plugin),
         ("net.d/10-pods.conflist", list),
     ]
@@ -37,8 +41,13 @@ fn a_del_that_replays_the_type_podlease_still_frees_its_lease() {
 }
 
 #[test]
-fn host_local_does_not_come_back_while_a_config_gives_it_a_pod_cidr_file() {
-    for (place, config) in saved_forms(json!({"type": "host-local", "PodCidrFile": "/run/x"})) {
+fn host_local_does_not_come_back_while_its_del_would_reject_a_config() {
+    let rejected = [
+        json!({"type": "host-local", "PodCidrFile": "/run/x"}),
+        json!({"type": "host-local", "subnet": "10.0.0.2/31"}),
+        json!({"type": "host-local", "ranges": [[{"subnet": "10.0.0.0/24"}], [{"subnet": "fd00::1/128"}]]}),
+    ];
+    for (place, config) in rejected.into_iter().flat_map(saved_forms) {
         let host = Host::with_host_local();
         host.swap().run().ok();
         let saved = host.write(place, config.to_string());
@@ -71,14 +80,31 @@ fn purge_is_refused_whole_while_a_config_calls_podlease() {
 }
 
 #[test]
+fn a_saved_config_is_read_as_the_plugin_reads_it() {
+    for config in [
+        r#"{"ipam": {"type": "host-local"}, "ipam": {"podCIDRFile": "/run/x"}}"#,
+        r#"{"ipam": {"Type": "other", "type": "host-local", "podCIDRFile": "/run/x"}}"#,
+        r#"{"note": "\ud800", "ipam": {"type": "host-local", "podCIDRFile": "/run/x"}}"#,
+        r#"{"type": "flannel", "ipam": {"podCIDRFile": "/run/x"}}"#,
+    ] {
+        let host = Host::with_host_local();
+        host.swap().run().ok();
+        host.write("cache/flannel/c0ffee", config);
+        host.uninstall().run().exits(1);
+    }
+}
+
+#[test]
 fn files_that_need_no_podlease_are_no_obstacle() {
     let host = Host::with_host_local();
     host.swap().run().ok();
-    for (place, config) in saved_forms(json!({"type": "host-local", "subnet": subnets::V4})) {
+    for (place, config) in saved_forms(json!({"type": "host-local", "subnet": "10.0.0.0/30"})) {
         host.write(place, config.to_string());
     }
     host.write("net.d/old.conf.bak", r#"{"ipam": {"type": "podlease"}}"#);
     host.write("cache/results/torn", r#"{"config": "e"#);
+    let bottomless = r#"{"plugins":["#.repeat(10_000) + &"]}".repeat(10_000);
+    host.write("cache/results/deep", bottomless);
     host.write("cache/bin/program", vec![0; 5 << 20]);
     host.write("cache/networks/pods/10.0.0.2", "podlease\r\neth0");
 
