@@ -1,11 +1,13 @@
 //! The little that the audit remembers of each object.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::hash::{DefaultHasher, Hasher};
 use std::net::IpAddr;
+use std::rc::Rc;
 
 use ipnet::IpNet;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 /// Objects are keyed by name, so one that is in the input twice counts once, as its last copy.
 #[derive(Default)]
@@ -16,6 +18,50 @@ pub struct Cluster {
     pub endpoints: BTreeMap<Name, Vec<Endpoint>>,
     /// How many objects were of other kinds.
     pub skipped: usize,
+    pub words: Words,
+}
+
+/// Keeps each name once, however many pods and endpoints repeat it.
+#[derive(Default)]
+pub struct Words(BTreeSet<Rc<str>>);
+
+impl Words {
+    pub fn name(&mut self, kind: Kind, namespace: Option<&str>, name: &str) -> Name {
+        Name {
+            kind,
+            namespace: namespace.map(|namespace| self.share(namespace)),
+            name: self.share(name),
+        }
+    }
+
+    fn share(&mut self, text: &str) -> Word {
+        Word(self.0.get(text).cloned().unwrap_or_else(|| {
+            let new = Rc::<str>::from(text);
+            self.0.insert(new.clone());
+            new
+        }))
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Word(pub Rc<str>);
+
+impl Serialize for Word {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.0)
+    }
+}
+
+/// A digest of a UID, which is only ever compared, to word a finding.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Uid(u32);
+
+impl Uid {
+    pub fn of(uid: &str) -> Self {
+        let mut digest = DefaultHasher::new();
+        digest.write(uid.as_bytes());
+        Self(digest.finish() as u32)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Serialize)]
@@ -31,15 +77,15 @@ pub enum Kind {
 pub struct Name {
     pub kind: Kind,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub namespace: Option<Box<str>>,
-    pub name: Box<str>,
+    pub namespace: Option<Word>,
+    pub name: Word,
 }
 
 impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.namespace {
-            Some(namespace) => write!(f, "{namespace}/{}", self.name),
-            None => f.write_str(&self.name),
+            Some(namespace) => write!(f, "{}/{}", namespace.0, self.name.0),
+            None => f.write_str(&self.name.0),
         }
     }
 }
@@ -52,7 +98,7 @@ pub struct Node {
 }
 
 pub struct Pod {
-    pub uid: Option<Box<str>>,
+    pub uid: Option<Uid>,
     pub node: Option<Name>,
     pub addresses: Box<[IpAddr]>,
     pub host_network: bool,
@@ -84,6 +130,6 @@ impl Pod {
 pub struct Endpoint {
     pub address: IpAddr,
     pub pod: Name,
-    pub pod_uid: Option<Box<str>>,
+    pub pod_uid: Option<Uid>,
     pub ready: bool,
 }

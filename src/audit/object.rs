@@ -10,7 +10,7 @@ use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::cluster::{Cluster, Endpoint, Kind, Name, Node, Pod, Stage};
+use super::cluster::{Cluster, Endpoint, Kind, Name, Node, Pod, Stage, Uid, Words};
 use super::quantity;
 use super::section::Section;
 
@@ -108,7 +108,10 @@ impl Object {
             cluster.skipped += 1;
             return Ok(());
         };
-        let name = self.name(kind).with_context(|| format!("a {kind:?}"))?;
+        let words = &mut cluster.words;
+        let name = self
+            .name(kind, words)
+            .with_context(|| format!("a {kind:?}"))?;
         let at_fault = || format!("{kind:?} {name}");
         match kind {
             Kind::Node => {
@@ -116,11 +119,11 @@ impl Object {
                 cluster.nodes.insert(name, node);
             }
             Kind::Pod => {
-                let pod = self.pod().with_context(at_fault)?;
+                let pod = self.pod(words).with_context(at_fault)?;
                 cluster.pods.insert(name, pod);
             }
             Kind::EndpointSlice | Kind::Endpoints => {
-                let endpoints = self.pod_endpoints(&name).with_context(at_fault)?;
+                let endpoints = self.pod_endpoints(&name, words).with_context(at_fault)?;
                 cluster.endpoints.insert(name, endpoints);
             }
         }
@@ -154,17 +157,13 @@ impl Object {
         })
     }
 
-    fn name(&self, kind: Kind) -> Result<Name> {
+    fn name(&self, kind: Kind, words: &mut Words) -> Result<Name> {
         let Metadata {
             name, namespace, ..
         } = &self.metadata.0;
         let name = text(name, "metadata.name")?.context("metadata.name is missing")?;
         let namespace = text(namespace, "metadata.namespace")?.filter(|_| kind != Kind::Node);
-        Ok(Name {
-            kind,
-            namespace: namespace.map(Box::from),
-            name: name.into(),
-        })
+        Ok(words.name(kind, namespace, name))
     }
 
     fn node(&self) -> Result<Node> {
@@ -190,7 +189,7 @@ impl Object {
         })
     }
 
-    fn pod(&self) -> Result<Pod> {
+    fn pod(&self, words: &mut Words) -> Result<Pod> {
         let (metadata, spec, status) = (&self.metadata.0, &self.spec.0, &self.status.0);
         let listed: Vec<Address> = field(&status.pod_ips, "status.podIPs")?;
         let listed = listed
@@ -202,13 +201,9 @@ impl Object {
             _ if metadata.deletion_timestamp.is_null() => Stage::Active,
             _ => Stage::Terminating,
         };
-        let node = |name: &str| Name {
-            kind: Kind::Node,
-            namespace: None,
-            name: name.into(),
-        };
+        let node = |name| words.name(Kind::Node, None, name);
         Ok(Pod {
-            uid: text(&metadata.uid, "metadata.uid")?.map(Box::from),
+            uid: text(&metadata.uid, "metadata.uid")?.map(Uid::of),
             node: text(&spec.node_name, "spec.nodeName")?.map(node),
             addresses: distinct(addresses.map(address))?.into(),
             host_network: field(&spec.host_network, "spec.hostNetwork")?,
@@ -216,7 +211,7 @@ impl Object {
         })
     }
 
-    fn pod_endpoints(&self, owner: &Name) -> Result<Vec<Endpoint>> {
+    fn pod_endpoints(&self, owner: &Name, words: &mut Words) -> Result<Vec<Endpoint>> {
         let mut endpoints = Vec::new();
         let mut add = |ip: &str, target: Option<Target>, ready: bool| -> Result<()> {
             if let Some(Target {
@@ -227,16 +222,11 @@ impl Object {
             }) = target
             {
                 let namespace = namespace.filter(|namespace| !namespace.is_empty());
-                let namespace = namespace.or(owner.namespace.as_deref()).map(Box::from);
-                let pod = Name {
-                    kind: Kind::Pod,
-                    namespace,
-                    name: name.into(),
-                };
+                let namespace = namespace.or(owner.namespace.as_ref().map(|own| &*own.0));
                 endpoints.push(Endpoint {
                     address: address(ip)?,
-                    pod,
-                    pod_uid: uid.map(Box::from),
+                    pod: words.name(Kind::Pod, namespace, name),
+                    pod_uid: uid.map(Uid::of),
                     ready,
                 });
             }

@@ -17,15 +17,29 @@ impl Output {
 
     /// Prints `value` as indented JSON that is also safe to show in a terminal.
     pub fn json(&mut self, value: &impl Serialize) -> io::Result<()> {
-        let json = serde_json::to_string_pretty(value)?;
-        // serde_json escapes only ASCII controls. The others can occur inside strings alone.
-        let mut rest = json.as_str();
+        serde_json::to_writer_pretty(Escaping(self), value)?;
+        writeln!(self)
+    }
+}
+
+/// Escapes the controls beyond those that serde_json does, which can occur inside strings alone.
+struct Escaping<'a>(&'a mut Output);
+
+impl Write for Escaping<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        // serde_json writes whole characters, and all of `bytes` is always taken.
+        let mut rest = str::from_utf8(bytes).map_err(io::Error::other)?;
         let unescaped = |&(_, c): &(usize, char)| c != '\n' && text::steers_display(c);
         while let Some((at, c)) = rest.char_indices().find(unescaped) {
-            write!(self, "{}\\u{:04x}", &rest[..at], u32::from(c))?;
+            write!(self.0, "{}\\u{:04x}", &rest[..at], u32::from(c))?;
             rest = &rest[at + c.len_utf8()..];
         }
-        writeln!(self, "{rest}")
+        self.0.write_all(rest.as_bytes())?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
     }
 }
 

@@ -11,13 +11,35 @@ fn generated(nodes: u32, health: Health) -> Vec<u8> {
     dump
 }
 
+const LIMIT_KIB: usize = 8 << 10;
+
+fn audit_in_little_memory(dump: impl Into<Vec<u8>>) -> Report {
+    let capped = format!("ulimit -d {LIMIT_KIB} && exec \"$0\" \"$@\"");
+    Report::from(audit_of(dump).under(["sh", "-c", &capped]))
+}
+
+#[test]
+fn a_name_that_many_endpoints_repeat_is_kept_once() {
+    let name = "p".repeat(250);
+    let addresses = vec![json!({
+        "addresses": ["10.0.0.2"], "targetRef": {"kind": "Pod", "name": name, "uid": name},
+    })];
+    let slice = |n: u32| {
+        json!({
+            "kind": "EndpointSlice", "metadata": {"namespace": name, "name": n.to_string()},
+            "endpoints": addresses,
+        })
+    };
+    let objects: Vec<Value> = (0..12_000).map(slice).collect();
+    let report = audit_in_little_memory(list(&objects));
+    assert_eq!(report.0["read"]["endpointSlices"], 12_000);
+}
+
 #[test]
 fn a_dump_is_read_in_a_fraction_of_its_size() {
-    const LIMIT_KIB: usize = 8 << 10;
     let dump = generated(60, Health::Sound);
     assert!(dump.len() > 3 * (LIMIT_KIB << 10));
-    let capped = format!("ulimit -d {LIMIT_KIB} && exec \"$0\" \"$@\"");
-    let report = Report::from(audit_of(dump).under(["sh", "-c", &capped])).finds(&[]);
+    let report = audit_in_little_memory(dump).finds(&[]);
     assert_eq!(report.0["read"]["pods"], 1800);
     assert_eq!(report.0["notChecked"], json!([]));
 }
