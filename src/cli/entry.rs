@@ -10,6 +10,7 @@ use super::output::Output;
 use super::table::Table;
 use super::time;
 use crate::cni::{AttachmentId, Pod};
+use crate::inventory::Taken;
 use crate::ipam::{State, Tenant};
 use crate::store::{Holder, Time};
 use crate::text;
@@ -92,41 +93,30 @@ pub struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
-    pub fn new(network: &'a str, address: IpAddr, tenant: &'a Tenant) -> Self {
-        let record = &tenant.record;
-        Self {
-            network,
-            address,
-            state: tenant.state(),
-            reason: reason(address, tenant),
-            held: is_held(address, tenant),
-            owner: Owner::new(record.owner(), record.pod.as_ref()),
-            since: record.since,
-        }
-    }
-
     /// One for each address of the tenants, in address order.
     pub fn all(network: &'a str, tenants: &'a [Tenant]) -> Vec<Self> {
-        let of_tenant = |tenant: &'a Tenant| {
-            let addresses = tenant.record.addresses();
-            addresses.map(move |address| Self::new(network, address, tenant))
+        let entry = |taken: Taken<'a>| {
+            let record = &taken.tenant.record;
+            Self {
+                network,
+                address: taken.address,
+                state: taken.tenant.state(),
+                reason: reason(taken),
+                held: taken.is_held,
+                owner: Owner::new(record.owner(), record.pod.as_ref()),
+                since: record.since,
+            }
         };
-        let mut entries: Vec<_> = tenants.iter().flat_map(of_tenant).collect();
-        entries.sort_by_key(|entry| entry.address);
-        entries
+        Taken::by(tenants).into_iter().map(entry).collect()
     }
-}
-
-fn is_held(address: IpAddr, tenant: &Tenant) -> bool {
-    tenant.record.held().any(|held| held == address)
 }
 
 /// Why the address has the state that it has.
-pub fn reason(address: IpAddr, tenant: &Tenant) -> String {
-    let verdict = &tenant.verdict;
-    match &tenant.record.holder {
+pub fn reason(taken: Taken<'_>) -> String {
+    let verdict = &taken.tenant.verdict;
+    match &taken.tenant.record.holder {
         Holder::Neighbour { network, .. } => format!("{verdict}; network {network} leases it"),
-        _ if is_held(address, tenant) => format!("{verdict}; held with no lease file"),
+        _ if taken.is_held => format!("{verdict}; held with no lease file"),
         _ => verdict.to_string(),
     }
 }

@@ -42,7 +42,7 @@ pub struct Args {
     )]
     #[arg(value_parser = humantime::parse_duration)]
     grace: Duration,
-    /// Trust a list that is empty or doubtful
+    /// Go by the list even if it is empty or doubtful
     #[arg(long, requires = "keep")]
     force: bool,
     /// Print JSON instead of a table
@@ -83,7 +83,7 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
             "the list is empty, as it is when crictl fails; if no container runs here, add --force",
         ));
     }
-    let policy = Policy {
+    let mut policy = Policy {
         args,
         keep,
         started,
@@ -128,8 +128,13 @@ fn unreadable(review: &Review) -> Option<(Outcome, String)> {
     (files > 0).then_some((Outcome::Incomplete, why))
 }
 
+fn containers(review: &Review) -> impl Iterator<Item = &str> {
+    let owners = review.tenants.iter().filter_map(|it| it.record.owner());
+    owners.map(|owner| owner.container.as_str())
+}
+
 impl Policy<'_> {
-    fn sweep<'a>(&self, network: &'a Network) -> Result<Sweep<'a>> {
+    fn sweep<'a>(&mut self, network: &'a Network) -> Result<Sweep<'a>> {
         let mut sweep = Sweep {
             network,
             freed: Vec::new(),
@@ -145,6 +150,9 @@ impl Policy<'_> {
             return Ok(sweep);
         };
         let mut review = network.review(&mut store, &Pool::default())?;
+        if let Some(keep) = &mut self.keep {
+            keep.mark_whole_ids(containers(&review));
+        }
         if let Some(doubt) = self.doubt(&store, &review) {
             sweep.obstacle = Some((Outcome::Problem, format!("{doubt}; --force overrides this")));
         } else if self.args.dry_run {
@@ -167,13 +175,15 @@ impl Policy<'_> {
     /// A reason not to go by the list.
     fn doubt(&self, store: &Store, review: &Review) -> Option<&'static str> {
         let keep = self.keep.as_ref().filter(|_| !self.args.force)?;
-        let owners = review.tenants.iter().filter_map(|it| it.record.owner());
+        let is_at_risk = |it| scope::may_be_live_unseen(review, it) && self.why(it).is_some();
         if store.is_on_shared_filesystem() {
             Some(
                 "the leases are on a network filesystem, and the list may lack another host's containers",
             )
-        } else if keep.is_of_another_kind(owners.map(|owner| owner.container.as_str())) {
+        } else if keep.is_of_another_kind(containers(review)) {
             Some("the leases name hexadecimal container ids, and the list has none")
+        } else if review.tenants.iter().any(is_at_risk) {
+            Some("an unlisted lease may be live in a namespace that cannot be entered")
         } else {
             None
         }

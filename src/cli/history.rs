@@ -57,10 +57,7 @@ struct Row<'a> {
 impl<'a> Row<'a> {
     fn new(tenancy: &Tenancy<'a>, show: impl Fn(Time) -> String) -> Self {
         let (until, state, reason) = match tenancy.end {
-            End::NotYet(tenant) => {
-                let reason = entry::reason(tenancy.address, tenant);
-                (None, Some(tenant.state()), reason)
-            }
+            End::NotYet(taken) => (None, Some(taken.tenant.state()), entry::reason(taken)),
             End::Freed(event) => {
                 let is_reclaim = event.action == Action::Reclaim;
                 let how = if is_reclaim { "reclaimed" } else { "released" };

@@ -15,7 +15,11 @@ const MAX_LIST: usize = 16 << 20;
 /// The shortest form in which runtimes print an id.
 const SHORT_ID: usize = 12;
 
-pub struct KeepList(BTreeSet<String>);
+pub struct KeepList {
+    ids: BTreeSet<String>,
+    /// Those of `ids` that are known not to be shortened.
+    whole: BTreeSet<String>,
+}
 
 /// An id in lower case, without the `containerd://` or `cri-o://` that Kubernetes puts before it.
 pub fn bare_id(word: &str) -> String {
@@ -68,22 +72,34 @@ impl KeepList {
             );
             ids.extend(words);
         }
-        Ok(Self(ids))
+        Ok(Self {
+            ids,
+            whole: BTreeSet::new(),
+        })
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.ids.is_empty()
+    }
+
+    /// A word that names one of `containers` in full stands for no other: `c1` does not keep `c10`.
+    /// A longer one still may, since a runtime's short form of one id can be all of another.
+    pub fn mark_whole_ids<'a>(&mut self, containers: impl Iterator<Item = &'a str>) {
+        let words = containers.filter(|id| id.len() < SHORT_ID);
+        let words = words.map(str::to_ascii_lowercase);
+        self.whole = words.filter(|id| self.ids.contains(id)).collect();
     }
 
     pub fn keeps(&self, container: &str) -> bool {
         let id = container.to_ascii_lowercase();
-        let mut starts = (1..=id.len()).filter_map(|length| id.get(..length));
-        starts.any(|start| self.0.contains(start))
+        let mut starts = (1..id.len()).filter_map(|length| id.get(..length));
+        self.ids.contains(&id)
+            || starts.any(|start| self.ids.contains(start) && !self.whole.contains(start))
     }
 
     /// Whether it lists words, such as pod names, where `containers` are all a runtime's hex ids.
     pub fn is_of_another_kind<'a>(&self, mut containers: impl Iterator<Item = &'a str>) -> bool {
-        !self.0.iter().any(|id| is_hex(id))
+        !self.ids.iter().any(|id| is_hex(id))
             && containers.next().is_some_and(is_runtime_id)
             && containers.all(is_runtime_id)
     }

@@ -12,9 +12,10 @@ use super::{Outcome, Output, refuse};
 use crate::audit::count;
 use crate::config::parse_host;
 use crate::inventory::{Network, Snapshot};
-use crate::ipam::{State, Tenant, Verdict};
+use crate::ipam::{Review, State, Tenant, Verdict};
 use crate::pool::Pool;
 use crate::store::{Action, Holder, Role};
+use crate::text;
 
 /// Free an address, and the other addresses of the same attachment
 #[derive(clap::Args)]
@@ -26,7 +27,7 @@ pub struct Args {
     /// An address that `podlease list` shows
     #[arg(value_parser = address)]
     address: IpAddr,
-    /// Free it even if it is live
+    /// Free it even if it is live, or may be
     #[arg(long)]
     force: bool,
     /// Print JSON instead of a table
@@ -48,15 +49,15 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
     if outcome != Outcome::Fine {
         bail!("nothing was freed, since a network that cannot be read may have {address}");
     }
-    let (network, seen) = match holders(&snapshots, address)[..] {
+    let (network, review, seen) = match holders(&snapshots, address)[..] {
         [] => return Ok(refuse(format_args!("{address} is not leased"))),
         [only] => only,
         ref several => bail!(
             "several networks have {address}; give --network with one of {}",
-            Network::names(several.iter().map(|&(network, _)| network))
+            Network::names(several.iter().map(|&(network, ..)| network))
         ),
     };
-    if let Some(objection) = objection(args, network, seen) {
+    if let Some(objection) = objection(args, network, review, seen) {
         return Ok(refuse(objection));
     }
     let freed = match free(args, network, seen)? {
@@ -69,19 +70,29 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
     if !args.json {
         writeln!(out, "Freed {}.", count(entries.len(), "lease"))?;
     }
+    if let Verdict::OutOfSight(_) = freed.verdict {
+        out.flush()?;
+        text::log("its pod cannot be seen from here; if it still runs, recreate it");
+    }
     Ok(Outcome::Fine)
 }
 
 /// The networks that lease `address` or, if none does, those that hold it back.
-fn holders<'a>(snapshots: &'a [Snapshot<'a>], address: IpAddr) -> Vec<(&'a Network, &'a Tenant)> {
+fn holders<'a>(
+    snapshots: &'a [Snapshot<'a>],
+    address: IpAddr,
+) -> Vec<(&'a Network, &'a Review, &'a Tenant)> {
     let (leasing, holding): (Vec<_>, _) = snapshots
         .iter()
-        .filter_map(|it| Some((it.network, it.review.as_ref()?.tenant_of(address)?)))
-        .partition(|(_, tenant)| tenant.record.place().is_none());
+        .filter_map(|it| {
+            let review = it.review.as_ref()?;
+            Some((it.network, review, review.tenant_of(address)?))
+        })
+        .partition(|(.., tenant)| tenant.record.place().is_none());
     if leasing.is_empty() { holding } else { leasing }
 }
 
-fn objection(args: &Args, network: &Network, tenant: &Tenant) -> Option<String> {
+fn objection(args: &Args, network: &Network, review: &Review, tenant: &Tenant) -> Option<String> {
     let (address, verdict) = (args.address, &tenant.verdict);
     let is_in_use = tenant.state() == State::Live || *verdict == Verdict::HeldFromElsewhere;
     match tenant.record.holder {
@@ -90,7 +101,16 @@ fn objection(args: &Args, network: &Network, tenant: &Tenant) -> Option<String> 
             tenant.record.describe_holder(),
             network.lease_dir().join(address.to_string()).display()
         )),
-        _ if is_in_use && !args.force => Some(format!(
+        Holder::Stranger(_) | Holder::Neighbour { .. } if tenant.state() == State::Live => {
+            Some(format!(
+                "{verdict}, and has no lease here to free; it is passed over for as long as it is up"
+            ))
+        }
+        _ if args.force => None,
+        _ if scope::may_be_live_unseen(review, tenant) => Some(format!(
+            "{address} may be up in a namespace that cannot be entered; run as root on the node, or add --force"
+        )),
+        _ if is_in_use => Some(format!(
             "{address} is live ({verdict}), and belongs to {}; stop that first, or add --force",
             tenant.record.describe_holder()
         )),
@@ -104,15 +124,15 @@ fn free(args: &Args, network: &Network, seen: &Tenant) -> Result<Result<Tenant, 
     let Some(mut store) = network.open(Role::Operator)? else {
         return Ok(Err(gone));
     };
-    let review = network.review(&mut store, &Pool::default())?;
+    let mut review = network.review(&mut store, &Pool::default())?;
     let is_as_seen = |tenant: &Tenant| {
         tenant.record.owner() == seen.record.owner()
             && tenant.record.addresses().any(|own| own == args.address)
     };
-    let Some(tenant) = review.tenants.into_iter().find(is_as_seen) else {
+    let Some(tenant) = review.tenants.drain(..).find(is_as_seen) else {
         return Ok(Err(gone));
     };
-    if let Some(objection) = objection(args, network, &tenant) {
+    if let Some(objection) = objection(args, network, &review, &tenant) {
         return Ok(Err(objection));
     }
     let force = if args.force { " --force" } else { "" };

@@ -8,7 +8,7 @@ use clap::ValueHint;
 use super::Outcome;
 use crate::audit::count;
 use crate::inventory::{Inventory, Network, Scope, Snapshot};
-use crate::ipam::Review;
+use crate::ipam::{Review, Tenant, Verdict};
 use crate::text;
 
 #[derive(clap::Args)]
@@ -87,4 +87,10 @@ pub fn warn_if_kept_out<'a>(reviews: impl Iterator<Item = &'a Review>) {
             count(closed, "network namespace")
         ));
     }
+}
+
+/// Whether the lease may show as unknown only because this process was kept out of its namespace.
+/// For one of host-local's, an address that is up is the only sign of life.
+pub fn may_be_live_unseen(review: &Review, tenant: &Tenant) -> bool {
+    tenant.verdict == Verdict::TakenOver && review.survey.closed_namespaces() > 0
 }

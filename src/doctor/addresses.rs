@@ -1,11 +1,12 @@
 //! The addresses that are up on this node, against the leases.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use super::report::{Check, Findings};
 use crate::audit::{count, some_of};
 use crate::inventory::Snapshot;
+use crate::ipam::Tenant;
 use crate::node::{Place, Survey};
 
 pub fn check(snapshot: &Snapshot<'_>, all: &[Snapshot<'_>], findings: &mut Findings<'_>) {
@@ -32,17 +33,14 @@ pub fn check(snapshot: &Snapshot<'_>, all: &[Snapshot<'_>], findings: &mut Findi
         );
     }
 
-    let taken: BTreeSet<_> = snapshot
-        .addresses()
-        .iter()
-        .map(|&(address, _)| address)
-        .collect();
+    let taken = snapshot.addresses().into_iter();
+    let taken: BTreeMap<_, _> = taken.map(|it| (it.address, it.tenant)).collect();
     let mut ours: Vec<_> = survey
         .in_use()
-        .filter(|(address, _)| snapshot.pool.offers(*address) || taken.contains(address))
+        .filter(|(address, _)| snapshot.pool.offers(*address) || taken.contains_key(address))
         .collect();
     for (address, places) in ours.iter().filter(|(_, places)| places.len() > 1) {
-        report_duplicate(snapshot, *address, places, findings);
+        report_duplicate(*address, places, taken.get(address).copied(), findings);
     }
     if let Some(review) = &snapshot.review {
         ours.retain(|&(address, _)| review.neighbours.leasing(address).is_empty());
@@ -51,9 +49,9 @@ pub fn check(snapshot: &Snapshot<'_>, all: &[Snapshot<'_>], findings: &mut Findi
 }
 
 fn report_duplicate(
-    snapshot: &Snapshot<'_>,
     address: IpAddr,
     places: &[Place],
+    tenant: Option<&Tenant>,
     findings: &mut Findings<'_>,
 ) {
     let mut message = format!(
@@ -61,10 +59,6 @@ fn report_duplicate(
         places.len(),
         some_of(places, |it| it)
     );
-    let tenant = snapshot
-        .review
-        .as_ref()
-        .and_then(|it| it.tenant_of(address));
     if let Some(tenant) = tenant.filter(|tenant| tenant.is_lease()) {
         message += &format!("; it is leased to {}", tenant.record.describe_holder());
     }
@@ -81,13 +75,10 @@ fn report_unleased(
     findings: &mut Findings<'_>,
 ) {
     // An entry that cannot be read still keeps its address from being leased.
-    let tenants = all.iter().flat_map(Snapshot::tenants);
-    let filed: BTreeSet<_> = tenants
-        .flat_map(|it| {
-            it.record
-                .addresses()
-                .filter(|&a| !it.record.held().any(|held| held == a))
-        })
+    let taken = all.iter().flat_map(Snapshot::addresses);
+    let filed: BTreeSet<_> = taken
+        .filter(|it| !it.is_held)
+        .map(|it| it.address)
         .collect();
     let unleased: Vec<_> = in_use
         .iter()

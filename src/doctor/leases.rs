@@ -4,8 +4,8 @@ use std::net::IpAddr;
 
 use super::report::{Check, Findings, quoted};
 use crate::audit::{count, some_of};
-use crate::inventory::{ConfigEntry, Snapshot};
-use crate::ipam::{State, Tenant};
+use crate::inventory::{ConfigEntry, Snapshot, Taken};
+use crate::ipam::{State, Tenant, Verdict};
 use crate::store::Holder;
 
 /// The alert rules in conf/prometheus/ draw the line at the same place.
@@ -24,11 +24,16 @@ fn describe(
     wanted: impl Fn(IpAddr, &Tenant) -> bool,
 ) -> Option<String> {
     let mut found = snapshot.addresses();
-    found.retain(|&(address, tenant)| wanted(address, tenant));
-    let named = some_of(&found, |(address, tenant)| match &tenant.record.pod {
-        Some(pod) => format!("{address} ({pod})"),
-        None => address.to_string(),
-    });
+    found.retain(|it| wanted(it.address, it.tenant));
+    let named = some_of(
+        &found,
+        |Taken {
+             address, tenant, ..
+         }| match &tenant.record.pod {
+            Some(pod) => format!("{address} ({pod})"),
+            None => address.to_string(),
+        },
+    );
     (!found.is_empty()).then(|| format!("{}: {named}", count(found.len(), noun)))
 }
 
@@ -94,6 +99,14 @@ fn check_states(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
             "as root, look at them with `ls -l {dir}`, and remove those that are not lease files"
         );
         findings.problem(Check::OwnerlessLeases, message, advice);
+    }
+    let is_out_of_sight = |_, it: &Tenant| matches!(it.verdict, Verdict::OutOfSight(_));
+    if let Some(leases) = describe(snapshot, "lease", is_out_of_sight) {
+        findings.note(
+            Check::NotChecked,
+            format!("cannot judge from here the namespaces of {leases}"),
+            "run on the node itself, in the runtime's mount namespace",
+        );
     }
     if let Some(message) = describe(snapshot, "unknown lease", |_, it| it.is_unproven_lease()) {
         let gc = findings.command("gc --keep -");

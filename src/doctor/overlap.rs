@@ -9,19 +9,22 @@ use crate::inventory::Snapshot;
 use crate::pool::{RangeSet, Span};
 
 pub fn check(snapshot: &Snapshot<'_>, others: &[Snapshot<'_>], findings: &mut Findings<'_>) {
-    for other in others
-        .iter()
-        .filter(|other| is_in_use(snapshot) && is_in_use(other))
-    {
+    if !is_in_use(snapshot) {
+        return;
+    }
+    let ours = leased(snapshot);
+    for other in others.iter().filter(|other| is_in_use(other)) {
         let names = format!("{} and {}", snapshot.network.name, other.network.name);
         let spans = offered_by_both(snapshot, other);
-        let leased: Vec<_> = leased(snapshot)
-            .intersection(&leased(other))
-            .copied()
+        // The ranges of one may be unknown, or no longer those that its leases came from.
+        let theirs = leased(other);
+        let claimed: Vec<_> = (ours.union(&theirs))
+            .filter(|it| ours.contains(it) || snapshot.pool.offers(**it))
+            .filter(|it| theirs.contains(it) || other.pool.offers(**it))
             .collect();
-        let message = match (&spans[..], &leased[..]) {
+        let message = match (&spans[..], &claimed[..]) {
             ([], []) => continue,
-            ([], _) => format!("{names} have both leased {}", some_of(&leased, |it| it)),
+            ([], _) => format!("{names} both lease or offer {}", some_of(&claimed, |it| it)),
             _ => format!("{names} both lease from {}", some_of(&spans, |it| it)),
         };
         findings.problem(
@@ -34,7 +37,11 @@ pub fn check(snapshot: &Snapshot<'_>, others: &[Snapshot<'_>], findings: &mut Fi
 
 /// An empty directory with no config is what a renamed network leaves behind.
 fn is_in_use(snapshot: &Snapshot<'_>) -> bool {
-    snapshot.network.config().is_some() || !leased(snapshot).is_empty()
+    snapshot.network.config().is_some()
+        || snapshot
+            .tenants()
+            .iter()
+            .any(|it| it.record.leased().next().is_some())
 }
 
 fn leased(snapshot: &Snapshot<'_>) -> BTreeSet<IpAddr> {

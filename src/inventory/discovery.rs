@@ -1,5 +1,6 @@
 //! Finding the networks, in config files and in a `dataDir`.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -17,7 +18,7 @@ const CONF_DIRS: [&str; 2] = [
     "/var/lib/rancher/k3s/agent/etc/cni/net.d",
 ];
 
-/// Where to look. Naming either directory turns both defaults off.
+/// Where to look. Naming either directory leaves out the networks that are not in it.
 #[derive(Clone, Copy)]
 pub struct Scope<'a> {
     pub data_dir: Option<&'a Path>,
@@ -28,7 +29,7 @@ pub struct Scope<'a> {
 #[derive(Default)]
 pub struct Inventory {
     pub networks: Vec<Network>,
-    /// Those that [`Scope::network`] rules out.
+    /// Those that [`Scope::network`] rules out, and those that only share a `dataDir` with a config.
     pub others: Vec<Network>,
     /// Config files and directories that cannot be read, each with the cause.
     pub unreadable: Vec<(PathBuf, String)>,
@@ -48,20 +49,26 @@ impl Inventory {
         }
         if let Some(dir) = scope.data_dir {
             found.add_directories(dir)?;
+            if scope.conf_dir.is_none() {
+                found.adopt_default_configs();
+            }
             ensure!(
                 !found.networks.is_empty() || !holds_leases(dir),
                 "{} is one network's directory: give its parent as --data-dir, and its name as --network",
                 dir.display()
             );
         }
+        let asked_for: Vec<_> = found.networks.iter().map(Network::lease_dir).collect();
+        found.add_neighbours();
         found.name_apart();
-        if let Some(name) = scope.network {
-            found.narrow(name)?;
+        match scope.network {
+            Some(name) => found.narrow(name)?,
+            None => found.keep(|network| asked_for.contains(&network.lease_dir())),
         }
         Ok(found)
     }
 
-    fn add_defaults(&mut self) -> Result<()> {
+    fn add_default_configs(&mut self) {
         for dir in CONF_DIRS.map(Path::new) {
             match listing::configs(dir) {
                 Ok(files) => self.add_configs(files, None),
@@ -70,9 +77,33 @@ impl Inventory {
                     .push((dir.to_owned(), error.root_cause().to_string())),
             }
         }
+    }
+
+    fn add_defaults(&mut self) -> Result<()> {
+        self.add_default_configs();
         match fs::metadata(DEFAULT_DATA_DIR) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
             _ => self.add_directories(Path::new(DEFAULT_DATA_DIR)),
+        }
+    }
+
+    /// Gives the networks found so far those of the node's configs that name their directories.
+    fn adopt_default_configs(&mut self) {
+        let mut node = Self::default();
+        node.add_default_configs();
+        for configured in node.networks {
+            if let Some(index) = self.index_of(&configured.location) {
+                self.networks[index] = configured;
+            }
+        }
+    }
+
+    /// A renamed network's leases lie beside the new one's, with no config to name them.
+    fn add_neighbours(&mut self) {
+        let data_dirs = self.networks.iter().map(|it| it.location.data_dir.clone());
+        for data_dir in BTreeSet::from_iter(data_dirs) {
+            // Nobody asked for these, so a `dataDir` that cannot be listed is no error.
+            let _ = self.add_directories(&data_dir);
         }
     }
 
@@ -111,15 +142,19 @@ impl Inventory {
         Ok(())
     }
 
-    /// The network that has this lease directory, by whatever path. It is added if it is new.
-    fn network_at(&mut self, location: Location) -> &mut Network {
+    /// Finds the network that has this lease directory, by whatever path.
+    fn index_of(&self, location: &Location) -> Option<usize> {
         let resolved = |location: &Location| {
             let path = store::lease_dir(location);
             path.canonicalize().unwrap_or(path)
         };
-        let path = resolved(&location);
-        let known = (self.networks.iter()).position(|other| resolved(&other.location) == path);
-        let index = known.unwrap_or_else(|| {
+        let path = resolved(location);
+        (self.networks.iter()).position(|other| resolved(&other.location) == path)
+    }
+
+    /// Adds the network if it is new.
+    fn network_at(&mut self, location: Location) -> &mut Network {
+        let index = self.index_of(&location).unwrap_or_else(|| {
             self.networks.push(Network::at(location));
             self.networks.len() - 1
         });
@@ -137,9 +172,12 @@ impl Inventory {
         self.networks.sort_by(|a, b| a.name.cmp(&b.name));
     }
 
+    fn keep(&mut self, is_wanted: impl Fn(&Network) -> bool) {
+        (self.networks, self.others) = self.networks.drain(..).partition(is_wanted);
+    }
+
     fn narrow(&mut self, name: &str) -> Result<()> {
-        let is_named = |it: &Network| it.name == name || it.location.network == name;
-        (self.networks, self.others) = self.networks.drain(..).partition(is_named);
+        self.keep(|it| it.name == name || it.location.network == name);
         if !self.networks.is_empty() {
             return Ok(());
         }

@@ -8,5 +8,5 @@ mod tenancy;
 
 pub use discovery::{Inventory, Scope};
 pub use network::{ConfigEntry, Network};
-pub use snapshot::{Counts, Snapshot, Source};
+pub use snapshot::{Counts, Snapshot, Source, Taken};
 pub use tenancy::{End, Tenancy, tenancies};

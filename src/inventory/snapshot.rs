@@ -1,5 +1,6 @@
 //! What a network holds at one moment. Taking it changes nothing, and it outlives the lock.
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::num::NonZeroUsize;
 
@@ -29,6 +30,32 @@ pub struct Snapshot<'a> {
     pub state: store::State,
     /// `None` if there is no lease directory.
     pub review: Option<Review>,
+}
+
+/// An address, and whoever has it.
+#[derive(Clone, Copy)]
+pub struct Taken<'a> {
+    pub address: IpAddr,
+    pub tenant: &'a Tenant,
+    /// Whether it is kept back with no lease file.
+    pub is_held: bool,
+}
+
+impl<'a> Taken<'a> {
+    /// In address order.
+    pub fn by(tenants: &'a [Tenant]) -> Vec<Self> {
+        let mut all = Vec::new();
+        for tenant in tenants {
+            let held: BTreeSet<_> = tenant.record.held().collect();
+            all.extend(tenant.record.addresses().map(|address| Self {
+                address,
+                tenant,
+                is_held: held.contains(&address),
+            }));
+        }
+        all.sort_by_key(|taken| taken.address);
+        all
+    }
 }
 
 /// The addresses of one range set, or those that no set offers.
@@ -96,14 +123,8 @@ impl<'a> Snapshot<'a> {
         self.review.as_ref().map_or(&[], |review| &review.tenants)
     }
 
-    /// Every address that is taken, in order, with whoever has it.
-    pub fn addresses(&self) -> Vec<(IpAddr, &Tenant)> {
-        let mut all = Vec::new();
-        for tenant in self.tenants() {
-            all.extend(tenant.record.addresses().map(|address| (address, tenant)));
-        }
-        all.sort_by_key(|&(address, _)| address);
-        all
+    pub fn addresses(&self) -> Vec<Taken<'_>> {
+        Taken::by(self.tenants())
     }
 
     /// How many attachments `maxLeases` would count after reclaiming what it can.
@@ -131,10 +152,10 @@ impl<'a> Snapshot<'a> {
         let mut counts: Vec<_> = self.pool.sets().iter().enumerate().map(of_set).collect();
 
         let mut rest = Counts::default();
-        for (address, tenant) in self.addresses() {
-            *match tenant.state() {
-                _ if self.pool.offers(address) => continue,
-                _ if tenant.record.held().any(|held| held == address) => &mut rest.held,
+        for taken in self.addresses() {
+            *match taken.tenant.state() {
+                _ if self.pool.offers(taken.address) => continue,
+                _ if taken.is_held => &mut rest.held,
                 State::Live => &mut rest.live,
                 State::Stale => &mut rest.stale,
                 State::Unknown => &mut rest.unknown,

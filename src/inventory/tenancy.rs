@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use super::Snapshot;
+use super::{Snapshot, Taken};
 use crate::cni::{AttachmentId, Pod};
-use crate::ipam::Tenant;
 use crate::store::{Action, Event, Time};
 
 pub struct Tenancy<'a> {
@@ -18,7 +17,7 @@ pub struct Tenancy<'a> {
 }
 
 pub enum End<'a> {
-    NotYet(&'a Tenant),
+    NotYet(Taken<'a>),
     Freed(&'a Event),
     /// It is over, but another program ended it or the event was lost. It did not outlast `by`.
     Unrecorded {
@@ -54,17 +53,18 @@ pub fn tenancies<'a>(snapshot: &'a Snapshot<'a>, events: &'a [Event]) -> Vec<Ten
             },
         })
     });
-    let current = snapshot
-        .addresses()
-        .into_iter()
-        .map(|(address, tenant)| Tenancy {
+    let current = snapshot.addresses().into_iter().map(
+        |taken @ Taken {
+             address, tenant, ..
+         }| Tenancy {
             network,
             address,
             owner: tenant.record.owner(),
             pod: tenant.record.pod.as_ref(),
             since: tenant.record.since,
-            end: End::NotYet(tenant),
-        });
+            end: End::NotYet(taken),
+        },
+    );
 
     let mut by_address: BTreeMap<IpAddr, Vec<Tenancy<'a>>> = BTreeMap::new();
     for news in recorded.chain(current) {

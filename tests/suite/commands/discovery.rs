@@ -33,7 +33,7 @@ fn with_no_flags_the_usual_places_are_searched() {
 }
 
 #[test]
-fn one_directory_flag_turns_both_defaults_off() {
+fn one_directory_flag_leaves_the_default_networks_out() {
     needs!(Node);
     let site = Site::with_subnet(TINY);
     site.net.add("a").run().ok();
@@ -164,4 +164,18 @@ fn a_wrong_place_is_an_error_that_names_it() {
     );
     let ran = site.podlease("list --network pod").run().exits(2);
     assert_has(&ran.stderr, "there is no network pod; found pods");
+}
+
+#[test]
+fn a_data_dir_alone_keeps_the_configs_that_name_it() {
+    needs!(Node);
+    let node = Node::boot();
+    with_defaults(&node);
+    node.sh("cd /var/lib/cni/networks; mkdir own; echo abc >own/10.9.0.2; cp -r . /run/copy");
+    let sizes = |dir| {
+        let status = podlease(["status", "--json", "--data-dir", dir]).on(&node);
+        columns(&status.run().ok().json(), &["network", "size"])
+    };
+    assert_eq!(sizes("/var/lib/cni/networks/"), ["old null", "own 13"]);
+    assert_eq!(sizes("/run/copy"), ["old null", "own null"]);
 }

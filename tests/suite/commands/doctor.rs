@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use super::{Site, TINY, V4, assert_has, columns};
+use super::{IN_CONTAINER, Site, TINY, V4, assert_has, columns};
 use crate::support::{Plugin, Reply, needs, peer, podlease_bin};
 
 /// Asserts that these checks, and no others, find a problem. Gives the report as people read it.
@@ -199,4 +199,32 @@ fn two_networks_clash_only_where_their_ranges_do() {
     site.podlease("doctor --network second").run().exits(1);
     site.edit(|config| config["ipam"]["exclude"] = json!([TINY]));
     problems(&site, &[]);
+}
+
+#[test]
+fn a_renamed_networks_leases_clash_with_the_new_ones_ranges() {
+    needs!(Node, HostLocal);
+    let site = Site::with_subnet(V4);
+    let mut old = site.net.clone();
+    old.config["name"] = "old".into();
+    old.add("a").by(Plugin::HostLocal).run().ok();
+    assert_has(
+        &problems(&site, &["shared-subnet"]),
+        "pods and old both lease or offer 10.77.0.2",
+    );
+    assert_eq!(site.json("list"), json!([]));
+    site.podlease("release 10.77.0.2 --network old").run().ok();
+    problems(&site, &[]);
+}
+
+#[test]
+fn a_container_says_that_it_cannot_see_the_pods() {
+    needs!(Node);
+    let site = Site::with_subnet(V4);
+    site.start("web", Plugin::Podlease);
+    let report = site.podlease("doctor").under(IN_CONTAINER).run().ok();
+    assert_has(
+        &report.stdout,
+        "namespaces of 1 lease: 10.77.0.2 (shop/web)",
+    );
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Site, TINY, assert_has, columns};
+use super::{IN_CONTAINER, KEPT_OUT, Site, TINY, assert_has, columns};
 use crate::support::{Plugin, needs};
 
 /// Two containers that host-local leased .2 and .3 to, an hour ago.
@@ -178,4 +178,40 @@ fn leases_that_cannot_be_read_are_not_passed_off_as_a_clean_pool() {
     let ran = site.podlease("gc").under(unprivileged).run().exits(2);
     assert_has(&ran.stderr, "cannot read 1 lease file");
     assert_eq!(site.net.leased(), ["10.77.0.2"]);
+}
+
+#[test]
+fn a_word_that_is_one_containers_whole_id_keeps_no_other() {
+    needs!(Node);
+    let site = Site::with_subnet(TINY);
+    for id in ["c1", "c10", "sandbox-web-1", "sandbox-web-10"] {
+        site.net.add(id).run().ok();
+    }
+    let would_free = |list| would_free(&site, " --grace 0", list);
+    assert_eq!(would_free("c1\nsandbox-web-1\n"), ["10.77.0.3"]);
+    assert_eq!(would_free("c1\nc\nsand\n"), [""; 0]);
+}
+
+#[test]
+fn a_list_does_not_outweigh_namespaces_that_cannot_be_entered() {
+    needs!(Node, HostLocal, Tool("setpriv"));
+    let site = Site::with_subnet(TINY);
+    site.start("web", Plugin::HostLocal);
+    let gc = site.podlease("gc --keep - --grace 0").under(KEPT_OUT);
+    gc.clone().stdin("id-web").run().ok();
+    let refused = gc.clone().stdin("other").run().exits(1);
+    assert_has(&refused.stderr, "may be live");
+    assert_eq!(site.net.leased(), ["10.77.0.2"]);
+    gc.arg("--force").stdin("other").run().ok();
+    assert_eq!(site.net.leased(), [""; 0]);
+}
+
+#[test]
+fn a_container_that_sees_no_namespaces_finds_nothing_stale() {
+    needs!(Node);
+    let site = Site::with_subnet(TINY);
+    site.one_of_each_state();
+    let ran = site.podlease("gc").under(IN_CONTAINER).run().ok();
+    assert_has(&ran.stderr, "kept 3 unknown leases");
+    assert_eq!(site.net.leased().len(), 3);
 }

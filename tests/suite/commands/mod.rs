@@ -21,6 +21,22 @@ const TINY: &str = "10.77.0.0/29";
 const V4: &str = "10.77.0.0/24";
 const V6: &str = "fd00:77::/64";
 
+/// Runs a command that can find namespaces, but not enter them. Needs `Tool("setpriv")`.
+const KEPT_OUT: [&str; 2] = ["setpriv", "--bounding-set=-sys_admin"];
+
+/// Runs a command as in a container that has the leases mounted, and nothing else of the node's.
+const IN_CONTAINER: [&str; 9] = [
+    "unshare",
+    "--net",
+    "--pid",
+    "--fork",
+    "--mount-proc",
+    "sh",
+    "-ec",
+    r#"mount -t tmpfs tmpfs /run; exec "$@""#,
+    "sh",
+];
+
 /// A node with one bridge network, whose config is in a directory of its own.
 struct Site {
     node: Node,

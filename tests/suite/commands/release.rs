@@ -1,6 +1,6 @@
 //! `release`.
 
-use super::{Site, TINY, assert_has, columns};
+use super::{IN_CONTAINER, KEPT_OUT, Site, TINY, assert_has, columns};
 use crate::support::{Plugin, needs};
 
 #[test]
@@ -70,4 +70,38 @@ fn an_entry_that_is_no_file_is_left_to_the_operator() {
     let refused = site.podlease("release 10.77.0.2 --force").run().exits(1);
     assert_has(&refused.stderr, "not a regular file");
     assert!(odd.is_dir());
+}
+
+#[test]
+fn a_lease_that_may_be_up_in_a_closed_namespace_needs_force() {
+    needs!(Node, HostLocal, Tool("setpriv"));
+    let site = Site::with_subnet(TINY);
+    site.start("web", Plugin::HostLocal);
+    let release = site.podlease("release 10.77.0.2").under(KEPT_OUT);
+    assert_has(&release.clone().run().exits(1).stderr, "may be up");
+    assert_eq!(site.net.leased(), ["10.77.0.2"]);
+    release.arg("--force").run().ok();
+    assert_eq!(site.net.leased(), [""; 0]);
+}
+
+#[test]
+fn what_a_container_frees_unseen_is_not_leased_twice() {
+    needs!(Node);
+    let site = Site::with_subnet("10.77.0.0/30");
+    site.start("web", Plugin::Podlease);
+    let release = site.podlease("release 10.77.0.2").under(IN_CONTAINER);
+    assert_has(&release.run().ok().stderr, "cannot be seen from here");
+    let next = site.net.add("next").run();
+    next.fails_with("no IP addresses available");
+}
+
+#[test]
+fn force_is_not_advised_for_an_address_that_is_up_with_no_lease() {
+    needs!(Node);
+    let site = Site::with_subnet(TINY);
+    site.net.add("a").run().ok();
+    site.node.pod("squatter").add_address("eth0", "10.77.0.6");
+    let refused = site.podlease("release 10.77.0.6").run().exits(1).stderr;
+    assert_has(&refused, "up in /run/netns/squatter, and has no lease");
+    assert!(!refused.contains("--force"), "{refused}");
 }
