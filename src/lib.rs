@@ -8,6 +8,8 @@ mod cni;
 mod config;
 mod daemon;
 mod doctor;
+#[cfg(any(fuzzing, test))]
+pub mod fuzz;
 mod install;
 mod inventory;
 mod ipam;
@@ -15,6 +17,7 @@ mod managed_file;
 mod node;
 mod plugin;
 mod pool;
+mod stdio;
 mod store;
 mod sync;
 mod text;
@@ -22,7 +25,9 @@ mod text;
 use std::process::ExitCode;
 
 /// Runs `podlease`: the plugin when `CNI_COMMAND` is set, otherwise the operator's commands.
-pub fn main() -> ExitCode {
+/// Returns the exit status.
+pub fn main() -> u8 {
+    stdio::prepare();
     match plugin::command() {
         Some(command) => plugin::main(&command),
         None if std::env::args_os().len() <= 1 => plugin::introduce(),

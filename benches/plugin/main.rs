@@ -30,7 +30,7 @@ fn main() {
         .filter(|arg| !arg.starts_with('-'))
         .collect();
     let is_wanted = |part: &str| parts.is_empty() || parts.iter().any(|wanted| wanted == part);
-    ip(&[], &format!("netns add {NETNS}"));
+    ip(&[], &format!("link set lo up\nnetns add {NETNS}"));
     println!("Times are in milliseconds: median (99th percentile).");
     if is_wanted("pairs") {
         pairs(&LOADS);

@@ -1,7 +1,8 @@
 # shellcheck shell=bash
 # How a static release binary is built. Sourced from the repository's root.
 
-static_flags=(-C target-feature=+crt-static)
+# docs/benchmark.md gives the reasons.
+static_flags=(-C target-feature=+crt-static -C relocation-model=static -C force-unwind-tables=no)
 
 host_target() { rustc -vV | sed -n 's/^host: //p'; }
 

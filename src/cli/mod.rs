@@ -17,7 +17,6 @@ mod table;
 mod time;
 
 use std::io::Write;
-use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
@@ -82,16 +81,16 @@ enum Command {
     },
 }
 
-pub fn main() -> ExitCode {
+pub fn main() -> u8 {
     let command = Cli::parse().command;
     let mut out = Output::stdout();
     let outcome = run(command, &mut out);
     let flushed = out.flush();
     match outcome.and_then(|outcome| Ok(flushed.map(|()| outcome)?)) {
-        Ok(outcome) => ExitCode::from(outcome as u8),
+        Ok(outcome) => outcome as u8,
         Err(error) => {
             text::log(format_args!("{error:#}"));
-            ExitCode::from(2)
+            2
         }
     }
 }

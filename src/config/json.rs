@@ -7,7 +7,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde::de::{Deserialize, Deserializer, Error as _, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use crate::cni::{Code, Error};
@@ -115,7 +115,7 @@ impl<'a> Value<'a> {
         let Some(raw) = self.scalar(b"\"", "a string")? else {
             return Ok(None);
         };
-        let Text(text) = serde_json::from_str(raw.get()).map_err(undecodable)?;
+        let text = unquote(raw).map_err(undecodable)?;
         Ok(Some(text).filter(|text| !text.is_empty()))
     }
 
@@ -182,35 +182,36 @@ fn undecodable(cause: impl fmt::Display) -> Error {
     )
 }
 
-/// A string decoded as bytes, the one way in which serde_json accepts a lone surrogate as Go does.
-struct Text<'a>(Cow<'a, str>);
+/// The text of a JSON string.
+fn unquote(raw: &RawValue) -> serde_json::Result<Cow<'_, str>> {
+    /// Only as bytes does serde_json accept a lone surrogate, as Go does.
+    struct Escaped;
+    impl Visitor<'_> for Escaped {
+        type Value = String;
 
-impl<'de> Deserialize<'de> for Text<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Bytes;
-        impl<'de> Visitor<'de> for Bytes {
-            type Value = Text<'de>;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a string")
-            }
-
-            fn visit_borrowed_bytes<E>(self, bytes: &'de [u8]) -> Result<Self::Value, E> {
-                Ok(Text(String::from_utf8_lossy(bytes)))
-            }
-
-            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self::Value, E> {
-                // A lone surrogate arrives as three bad bytes, led by 0xED. Go makes it one U+FFFD.
-                let mut text = String::new();
-                for chunk in bytes.utf8_chunks() {
-                    text.push_str(chunk.valid());
-                    text.extend((chunk.invalid() == [0xed]).then_some('\u{fffd}'));
-                }
-                Ok(Text(text.into()))
-            }
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a string")
         }
-        deserializer.deserialize_bytes(Bytes)
+
+        fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
+            // A lone surrogate arrives as three bad bytes, led by 0xED. Go makes it one U+FFFD.
+            let mut text = String::new();
+            for chunk in bytes.utf8_chunks() {
+                text.push_str(chunk.valid());
+                text.extend((chunk.invalid() == [0xed]).then_some('\u{fffd}'));
+            }
+            Ok(text)
+        }
     }
+    // Reading bytes probes the processor's features, which in a virtual machine takes longer than
+    // all the rest of reading a config.
+    let quoted = raw.get();
+    if !quoted.contains('\\') {
+        return Ok(quoted.trim_matches('"').into());
+    }
+    serde_json::Deserializer::from_str(quoted)
+        .deserialize_bytes(Escaped)
+        .map(Cow::Owned)
 }
 
 /// An object's members in order, repeats included.
@@ -228,8 +229,8 @@ impl<'de> Deserialize<'de> for Members<'de> {
 
             fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
                 let mut members = Vec::new();
-                while let Some((Text(name), value)) = map.next_entry()? {
-                    members.push((name, value));
+                while let Some((name, value)) = map.next_entry()? {
+                    members.push((unquote(name).map_err(A::Error::custom)?, value));
                 }
                 Ok(Members(members))
             }

@@ -5,7 +5,6 @@ mod verbs;
 
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
-use std::process::ExitCode;
 
 use nix::poll::{PollFd, PollFlags, poll};
 use serde::Serialize;
@@ -21,7 +20,7 @@ pub fn command() -> Option<String> {
 }
 
 /// What CNI plugins say when they are started with nothing to do.
-pub fn introduce() -> ExitCode {
+pub fn introduce() -> u8 {
     let text = format!(
         "CNI podlease plugin v{}\nCNI protocol versions supported: {}\n\
          Run `podlease --help` for the operator's commands.\n",
@@ -29,13 +28,13 @@ pub fn introduce() -> ExitCode {
         Version::ALL.map(Version::as_str).join(", "),
     );
     let _ = io::stderr().write_all(text.as_bytes());
-    ExitCode::SUCCESS
+    0
 }
 
-pub fn main(command: &str) -> ExitCode {
+pub fn main(command: &str) -> u8 {
     let mut version = Version::NEWEST;
     let Err(mut error) = serve(command, &mut version) else {
-        return ExitCode::SUCCESS;
+        return 0;
     };
     if command == "DEL" {
         error = verbs::without_absolving_phrases(error);
@@ -43,7 +42,7 @@ pub fn main(command: &str) -> ExitCode {
     if let Err(unprinted) = print(&error.in_version(version)) {
         text::log(format_args!("{error}; {unprinted}"));
     }
-    ExitCode::FAILURE
+    1
 }
 
 /// Sets `version` as soon as it is known, so that an error can be given in it.

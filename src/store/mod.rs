@@ -7,6 +7,8 @@
 mod changes;
 mod dir;
 mod error;
+#[cfg(any(fuzzing, test))]
+pub mod fuzz;
 mod history;
 mod leases;
 mod lock;

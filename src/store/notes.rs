@@ -4,6 +4,7 @@
 //! the line is ignored, so that no write needs a rename or a truncation.
 
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::hash::{Hash, Hasher};
 use std::io::{self, ErrorKind};
 use std::net::IpAddr;
@@ -105,6 +106,8 @@ struct Dirs {
     top: Dir,
     /// A record per holder, and for each address of an attachment a hard link to its record.
     records: Dir,
+    /// Kept open, since most calls write it twice.
+    state: Result<File, ErrorKind>,
 }
 
 /// Reads return what there is. Writes return nothing, and remember a failure.
@@ -118,14 +121,22 @@ pub struct Notes {
 impl Notes {
     pub fn open(location: &Location, role: Role) -> Self {
         let path = path_of(location);
+        let writable = role != Role::Reader;
+        let access = if writable {
+            OFlag::O_RDWR | OFlag::O_CREAT
+        } else {
+            OFlag::O_RDONLY
+        };
         let open = || {
             let top = Dir::open(&path)?;
+            let records = top.subdirectory(RECORDS)?;
+            let state = top.file(STATE, access).map_err(|error| error.kind());
             io::Result::Ok(Dirs {
-                records: top.subdirectory(RECORDS)?,
                 top,
+                records,
+                state,
             })
         };
-        let writable = role != Role::Reader;
         let opened = open().or_else(|error| match error.kind() {
             ErrorKind::NotFound if writable => {
                 Dir::create(&path.join(RECORDS), 0o700).and_then(|()| open())
@@ -174,11 +185,14 @@ impl Notes {
     }
 
     pub fn read_state(&self) -> Option<State> {
-        read(&self.dirs.as_ref()?.top, STATE).ok()?
+        decode(&dir::read_whole(self.dirs.as_ref()?.state.as_ref().ok()?, MAX_NOTE).ok()?)
     }
 
     pub fn write_state(&mut self, state: &State) {
-        self.change(|dirs| write(&dirs.top, STATE, state));
+        self.change(|dirs| match &dirs.state {
+            Ok(file) => file.write_all_at(&encode(state)?, 0),
+            Err(kind) => Err((*kind).into()),
+        });
     }
 
     pub fn read_pool(&self) -> Option<PoolSpec> {

@@ -1,6 +1,6 @@
 //! Waiting for host-local's lock, and `lockTimeout`.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::{fill, for_each, tiny_network};
 

@@ -1,31 +1,34 @@
 //! Text from outside: decoding files as people save them, and showing it safely.
 
+mod utf16;
+
 use std::fmt::{self, Write as _};
 use std::fs::File;
 use std::io::{self, Cursor, Read};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
-
 /// The most that is read from a file named in a config.
 pub const MAX_NAMED_FILE: usize = 1 << 20;
 
 /// Streams `source` as UTF-8: a byte-order mark is dropped and UTF-16 is transcoded.
-pub fn utf8_reader<R: Read>(mut source: R) -> io::Result<impl Read> {
-    let mut head = Vec::with_capacity(2);
-    source.by_ref().take(2).read_to_end(&mut head)?;
-    // Every format that we read starts with ASCII, so a NUL beside it is UTF-16 without a mark.
-    let unmarked = match head[..] {
-        [1..=0x7f, 0] => Some(encoding_rs::UTF_16LE),
-        [0, 1..=0x7f] => Some(encoding_rs::UTF_16BE),
-        _ => None,
+pub fn utf8_reader<'a>(mut source: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
+    let mut head = Vec::with_capacity(3);
+    source.by_ref().take(3).read_to_end(&mut head)?;
+    let (mark, unit): (usize, Option<utf16::Unit>) = match head[..] {
+        [0xef, 0xbb, 0xbf] => (3, None),
+        [0xff, 0xfe, ..] => (2, Some(u16::from_le_bytes)),
+        [0xfe, 0xff, ..] => (2, Some(u16::from_be_bytes)),
+        // Every format that we read starts with ASCII, so a NUL beside it is UTF-16 without a mark.
+        [1..=0x7f, 0, ..] => (0, Some(u16::from_le_bytes)),
+        [0, 1..=0x7f, ..] => (0, Some(u16::from_be_bytes)),
+        _ => (0, None),
     };
-    Ok(DecodeReaderBytesBuilder::new()
-        .encoding(unmarked)
-        .utf8_passthru(true)
-        .strip_bom(true)
-        .build(Cursor::new(head).chain(source)))
+    let rest = Cursor::new(head.split_off(mark)).chain(source);
+    Ok(match unit {
+        Some(unit) => Box::new(utf16::Transcoder::new(rest, unit)),
+        None => Box::new(rest),
+    })
 }
 
 /// Decodes as [`utf8_reader`] does. Bytes that are not text become U+FFFD, as they do in Go.

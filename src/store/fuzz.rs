@@ -1,0 +1,58 @@
+//! The store's parsers, for the fuzz targets.
+
+use std::time::{Duration, SystemTime};
+
+use super::{Record, Released, State, Time, history, leases, notes};
+use crate::cni::AttachmentId;
+use crate::pool::PoolSpec;
+
+pub fn check_lease_of(owner: &AttachmentId) {
+    let content = leases::content_for(owner);
+    assert_eq!(
+        leases::parse_owner(content.as_bytes()).as_ref(),
+        Some(owner)
+    );
+}
+
+/// As a lease's content, as a cursor's and as a file's name.
+pub fn lease_file(bytes: &[u8]) {
+    if let Some(owner) = leases::parse_owner(bytes) {
+        let note = notes::encode(&owner).unwrap();
+        assert_eq!(notes::decode(&note), Some(owner));
+    }
+    let text = String::from_utf8_lossy(bytes);
+    let cursor = crate::config::parse_address(&text);
+    if let Some(address) = leases::address_named(&text) {
+        assert_eq!(cursor, Some(address.to_canonical()));
+    }
+}
+
+/// As each kind of note. A fuzzer would never guess a checksum, so the JSON is tried without.
+pub fn notes(bytes: &[u8]) -> Option<PoolSpec> {
+    let _ = (
+        notes::decode::<Record>(bytes),
+        serde_json::from_slice::<State>(bytes),
+    );
+    if let Ok(record) = serde_json::from_slice::<Record>(bytes) {
+        let _ = (
+            notes::name_of(&record),
+            record.describe_holder(),
+            SystemTime::from(record.since),
+        );
+        assert_eq!(
+            notes::decode(&notes::encode(&record).unwrap()),
+            Some(record)
+        );
+    }
+    for event in history::parse(bytes) {
+        let _ = SystemTime::from(event.time);
+    }
+    let mut released = Released::from_bytes(
+        bytes.to_vec(),
+        Time::from_millis(1 << 40),
+        Duration::from_secs(120),
+    );
+    released.forget(|address| address.is_ipv4());
+    assert!(released.resting().all(|address| address.is_ipv6()));
+    serde_json::from_slice(bytes).ok()
+}
