@@ -148,11 +148,11 @@ impl Page {
             self.add(CAPACITY, &[network, set], size);
             self.add(FREE, &[network, set], free);
         }
-        self.add(HELD, &[network, set], counts.held);
+        self.add(HELD, &[network, set], counts.usage.held);
         for (state, n) in [
-            (State::Live, counts.live),
-            (State::Stale, counts.stale),
-            (State::Unknown, counts.unknown),
+            (State::Live, counts.usage.live),
+            (State::Stale, counts.usage.stale),
+            (State::Unknown, counts.usage.unknown),
         ] {
             self.add(LEASES, &[network, set, ("state", &state.to_string())], n);
         }

@@ -64,10 +64,15 @@ impl AttachmentId {
         }
     }
 
+    /// Whether a lease that names `self` belongs to `caller`.
+    pub fn is_owner_for(&self, caller: &Self) -> bool {
+        self.container == caller.container
+            && (self.ifname.is_none() || self.ifname == caller.ifname)
+    }
+
     /// Whether the two may be one attachment.
     pub fn may_be(&self, other: &Self) -> bool {
-        self.container == other.container
-            && (self.ifname == other.ifname || self.ifname.is_none() || other.ifname.is_none())
+        self.is_owner_for(other) || other.is_owner_for(self)
     }
 }
 

@@ -27,6 +27,16 @@ pub enum Code {
     TooManyLeases = 104,
 }
 
+impl Code {
+    /// For a failure to read the config, or a file that it names.
+    pub fn for_reading(error: &io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::FileTooLarge => Self::InvalidConfig,
+            _ => Self::Io,
+        }
+    }
+}
+
 /// `msg` keeps host-local's text, which other programs match. `details` says what to do.
 #[derive(Debug, thiserror::Error)]
 pub struct Error {

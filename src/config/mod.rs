@@ -28,14 +28,6 @@ fn invalid(msg: impl Into<String>) -> Error {
     Error::new(Code::InvalidConfig, msg)
 }
 
-/// The code for failing to read a file that the config names.
-fn code_for(error: &io::Error) -> Code {
-    match error.kind() {
-        io::ErrorKind::FileTooLarge => Code::InvalidConfig,
-        _ => Code::Io,
-    }
-}
-
 /// A config that is JSON and names its version. An error can be answered in that version.
 pub struct Document<'a> {
     root: Object<'a>,
@@ -189,7 +181,8 @@ impl<'a> Config<'a> {
                 "open"
             };
             let msg = format!("{action} {}: {}", path.display(), cni::os_reason(&error));
-            Error::new(code_for(&error), msg).details("ipam.resolvConf must name a readable file")
+            Error::new(Code::for_reading(&error), msg)
+                .details("ipam.resolvConf must name a readable file")
         })?;
         Ok(resolv_conf::parse(&text))
     }

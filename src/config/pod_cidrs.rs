@@ -113,7 +113,7 @@ pub fn range_sets(path: &Path) -> Result<Vec<Vec<RangeSpec>>, Error> {
             Error::new(Code::TryAgainLater, format!("{name} does not exist")).details(wait)
         }
         _ => Error::new(
-            super::code_for(&error),
+            Code::for_reading(&error),
             format!("{name}: {}", os_reason(&error)),
         ),
     })?;

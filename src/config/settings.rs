@@ -60,6 +60,11 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// `maxLeases`, if it leaves no room beside so many attachments.
+    pub fn limit_reached_by(&self, attachments: usize) -> Option<NonZeroUsize> {
+        self.max_leases.filter(|max| attachments >= max.get())
+    }
+
     pub(super) fn read(ipam: &Object<'_>) -> Result<Self, Error> {
         let mut default = Self::default();
         // host-local's STATUS always passes, and swapping the binary must not turn nodes NotReady.

@@ -122,7 +122,7 @@ fn check_room(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
     for counts in snapshot.counts() {
         let Some((_, set)) = counts.set else { continue };
         // An ADD takes the stale ones when it needs them.
-        let (used, size) = (counts.used() - counts.stale, set.size());
+        let (used, size) = (counts.usage.used() - counts.usage.stale, set.size());
         if is_nearly_full(used, size) {
             findings.problem(
                 Check::NearlyFull,

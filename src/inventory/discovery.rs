@@ -133,7 +133,7 @@ impl Inventory {
             data_dir: data_dir.to_owned(),
             network: network.to_owned(),
         };
-        names.sort_by_cached_key(|name| store::Remains::of(&location(name)).last_pool().is_none());
+        names.sort_by_cached_key(|name| !store::notes_dir(&location(name)).exists());
         for location in names.iter().map(|name| location(name)) {
             if holds_leases(&store::lease_dir(&location)) {
                 self.network_at(location);

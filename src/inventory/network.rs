@@ -80,9 +80,9 @@ impl Network {
         })
     }
 
-    /// Takes the lock. `None` if there is no lease directory, which is then not made.
+    /// Takes the lock. `None` if there is no store, which is then not made.
     pub fn open(&self, role: Role) -> anyhow::Result<Option<Store>> {
-        if self.lease_dir().try_exists().is_ok_and(|exists| !exists) {
+        if !Store::may_exist(&self.location) {
             return Ok(None);
         }
         let timeout = self.configured().lock_timeout;

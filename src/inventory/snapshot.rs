@@ -8,9 +8,9 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::network::{ConfigEntry, Network};
-use crate::ipam::{Review, State, Tenant};
+use crate::ipam::{Review, Tenant, Usage};
 use crate::pool::{Pool, PoolSpec, RangeSet};
-use crate::store::{self, Event, Remains, Role, Store};
+use crate::store::{self, Event, Role, Store};
 
 /// Where the ranges were learnt.
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -28,7 +28,7 @@ pub struct Snapshot<'a> {
     pub source: Option<Source>,
     pub max_leases: Option<NonZeroUsize>,
     pub state: store::State,
-    /// `None` if there is no lease directory.
+    /// `None` if the network has no store.
     pub review: Option<Review>,
 }
 
@@ -59,27 +59,19 @@ impl<'a> Taken<'a> {
 }
 
 /// The addresses of one range set, or those that no set offers.
-#[derive(Default)]
 pub struct Counts<'a> {
     /// With its index.
     pub set: Option<(usize, &'a RangeSet)>,
-    pub live: usize,
-    pub stale: usize,
-    pub unknown: usize,
-    pub held: usize,
+    pub usage: Usage,
 }
 
 impl Counts<'_> {
-    pub fn used(&self) -> usize {
-        self.live + self.stale + self.unknown + self.held
-    }
-
     pub fn size(&self) -> Option<u128> {
-        self.set.map(|(_, set)| set.size())
+        self.set.map(|_| self.usage.size)
     }
 
     pub fn free(&self) -> Option<u128> {
-        Some(self.size()?.saturating_sub(self.used() as u128))
+        self.set.map(|_| self.usage.free())
     }
 }
 
@@ -91,21 +83,16 @@ impl<'a> Snapshot<'a> {
     /// Reads both under one lock, so that they agree.
     pub fn with_history(network: &'a Network) -> Result<(Self, Vec<Event>)> {
         let mut store = network.open(Role::Reader)?;
-        let events = match &store {
-            Some(store) => store.history()?,
-            None => Remains::of(&network.location).history()?,
-        };
+        let events = store.as_ref().map_or(Ok(Vec::new()), Store::history)?;
         Ok((Self::of(network, store.as_mut())?, events))
     }
 
     fn of(network: &'a Network, store: Option<&mut Store>) -> Result<Self> {
-        let (state, last_pool) = match &store {
-            Some(store) => (store.state.clone(), store.last_pool()),
-            None => {
-                let remains = Remains::of(&network.location);
-                (remains.state(), remains.last_pool())
-            }
-        };
+        let state = store
+            .as_ref()
+            .map(|store| store.state.clone())
+            .unwrap_or_default();
+        let last_pool = store.as_ref().and_then(|store| store.last_pool());
         let (source, pool) = todays_pool(network.config(), last_pool).unzip();
         let pool = pool.unwrap_or_default();
         let review = store.map(|store| network.review(store, &pool));
@@ -127,44 +114,18 @@ impl<'a> Snapshot<'a> {
         Taken::by(self.tenants())
     }
 
-    /// How many attachments `maxLeases` would count after reclaiming what it can.
     pub fn attachments(&self) -> usize {
-        let attachments = self.review.iter().flat_map(Review::attachments);
-        attachments
-            .filter(|tenant| !tenant.is_reclaimable())
-            .count()
+        self.review.as_ref().map_or(0, Review::staying)
     }
 
     /// One entry for each range set. One more follows if addresses lie in none, or none is known.
     pub fn counts(&self) -> Vec<Counts<'_>> {
-        let usage = self.review.as_ref().map(|review| review.usage(&self.pool));
-        let mut usage = usage.into_iter().flatten();
-        let of_set = |set| {
-            let usage = usage.next().unwrap_or_default();
-            Counts {
-                set: Some(set),
-                live: usage.live,
-                stale: usage.stale,
-                unknown: usage.unknown,
-                held: usage.held,
-            }
-        };
-        let mut counts: Vec<_> = self.pool.sets().iter().enumerate().map(of_set).collect();
-
-        let mut rest = Counts::default();
-        for taken in self.addresses() {
-            *match taken.tenant.state() {
-                _ if self.pool.offers(taken.address) => continue,
-                _ if taken.is_held => &mut rest.held,
-                State::Live => &mut rest.live,
-                State::Stale => &mut rest.stale,
-                State::Unknown => &mut rest.unknown,
-            } += 1;
-        }
-        if rest.used() > 0 || counts.is_empty() {
-            counts.push(rest);
-        }
-        counts
+        let (sets, outside) = Usage::of(&self.pool, self.tenants());
+        let outside = (outside.used() > 0 || sets.is_empty()).then_some((None, outside));
+        let sets = self.pool.sets().iter().enumerate().map(Some).zip(sets);
+        sets.chain(outside)
+            .map(|(set, usage)| Counts { set, usage })
+            .collect()
     }
 }
 

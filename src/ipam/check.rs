@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::probe::Probe;
 use super::review::Review;
-use super::{refusal, release};
+use super::{SurveyKey, Usage, refusal, release};
 use crate::cni::{AttachmentId, Code, Error};
 use crate::config::{Location, Settings, StatusWhenFull};
 use crate::node::OwnAddresses;
@@ -21,7 +21,7 @@ pub fn check(
     owner: &AttachmentId,
     previous: Option<&BTreeSet<IpAddr>>,
 ) -> Result<(), Error> {
-    let record = release::find(&mut super::open(location, settings)?, owner)?;
+    let record = release::find(&mut super::open(location, settings)?, owner)?.record;
     let leased: BTreeSet<_> = record.iter().flat_map(Record::leased).collect();
     let (id, network) = (&owner.container, &location.network);
     let failed =
@@ -45,7 +45,13 @@ pub fn check(
             format!("{address} is in prevResult, but is not leased to {owner}"),
         );
     }
-    match leased.difference(previous).next() {
+    // A lease from an earlier range lasts until the DEL, but a repeated ADD does not return it.
+    let is_current = |address: &&IpAddr| pool.offers(**address);
+    let has_current = leased.iter().any(|address| is_current(&address));
+    match leased
+        .difference(previous)
+        .find(|address| !has_current || is_current(address))
+    {
         Some(address) => failed(
             format!("{address} is leased to {owner}, but is missing from prevResult"),
             "recreate the pod".to_owned(),
@@ -66,30 +72,32 @@ pub fn status(location: &Location, settings: &Settings, pool: &Pool) -> Result<(
         opened => opened?,
     };
     store.check_writable()?;
-    if settings.status_when_full == StatusWhenFull::Ready
-        || plainly_has_room(&store, settings, pool)?
-    {
+    if settings.status_when_full == StatusWhenFull::Ready {
+        // On an idle node nothing else would take host-local's leases over before the next reboot.
+        if !store.is_in_step() {
+            store.reconcile()?;
+        }
+        return Ok(());
+    }
+    if plainly_has_room(&store, settings, pool)? {
         return Ok(());
     }
     let review = Review::take(&mut store, settings.reclaim, pool, &[])?;
-    if let Some(max) = settings.max_leases.filter(|&max| review.is_at_limit(max)) {
+    store.note_survey(&SurveyKey::for_status(pool));
+    if let Some(max) = settings.limit_reached_by(review.staying()) {
         return Err(refusal::too_many_leases(&location.network, max, &review));
     }
-    match review
-        .usage(pool)
-        .iter()
-        .position(super::Usage::is_exhausted)
-    {
+    let (sets, _) = Usage::of(pool, &review.tenants);
+    match sets.iter().position(Usage::is_exhausted) {
         Some(set) => Err(refusal::exhausted(&location.network, pool, set, &review)),
         None => Ok(()),
     }
 }
 
 fn plainly_has_room(store: &Store, settings: &Settings, pool: &Pool) -> Result<bool, Error> {
-    if !store.is_surveyed_for(pool.spec())
-        || settings
-            .max_leases
-            .is_some_and(|max| store.state.attachments >= max.get())
+    let keys = [SurveyKey::for_add(pool), SurveyKey::for_status(pool)];
+    if !keys.iter().any(|key| store.has_survey(key))
+        || settings.limit_reached_by(store.state.attachments).is_some()
     {
         return Ok(false);
     }

@@ -34,7 +34,7 @@ pub fn exhausted(network: &str, pool: &Pool, index: usize, review: &Review) -> E
         unknown,
         held,
         ..
-    } = review.usage(pool).swap_remove(index);
+    } = Usage::of(pool, &review.tenants).0.swap_remove(index);
     let counts = format!(
         "network {network} has {size} addresses in this set: {live} live, {stale} stale, \
          {unknown} unknown, {held} held with no lease"

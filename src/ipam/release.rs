@@ -1,48 +1,55 @@
 //! DEL and GC.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
 use std::time::Duration;
 
 use nix::errno::Errno;
 
-use super::review::{Review, Tenant};
+use super::review::Review;
+use super::tenant::Tenant;
 use super::verdict::State;
 use crate::cni::{AttachmentId, Code, Error};
 use crate::config::{Location, Reclaim, Settings};
 use crate::pool::Pool;
 use crate::store::{self, Action, Holder, Lookup, Record, Role, Store};
 
-/// The attachment's record, as the lease files have it.
-pub fn find(store: &mut Store, owner: &AttachmentId) -> Result<Option<Record>, Error> {
+/// What the lease files say of an attachment.
+#[derive(Default)]
+pub struct Found {
+    pub record: Option<Record>,
+    /// A file that may be its lease but fails to be read, for another reason than permission.
+    unreadable: Option<(IpAddr, Errno)>,
+}
+
+pub fn find(store: &mut Store, owner: &AttachmentId) -> Result<Found, Error> {
     match store.look_up(owner) {
-        Lookup::Found(record) => return Ok(Some(*record)),
-        Lookup::Absent if !store.may_have_lease_of(owner)? => return Ok(None),
+        Lookup::Found(record) => {
+            return Ok(Found {
+                record: Some(*record),
+                unreadable: None,
+            });
+        }
+        Lookup::Absent if !store.may_have_lease_of(owner)? => return Ok(Found::default()),
         Lookup::Absent | Lookup::Unsure => {}
     }
     let records = store.reconcile()?;
     let own = Record::find(records.iter(), owner);
-
-    // A file that fails to be read may be this attachment's, and the runtime retries only on error.
-    let of_others = records
-        .iter()
-        .filter(|record| record.owner().is_some() && Some(*record) != own);
-    let of_others: BTreeSet<_> = of_others.flat_map(Record::held).collect();
-    for record in &records {
-        if let Holder::Unreadable(errno) = record.holder
-            && errno != Errno::EACCES
-            && let Some(address) = record
-                .addresses()
-                .find(|address| !of_others.contains(address))
-        {
-            let network = &store.location().network;
-            let msg = format!(
-                "read the lease of {address} in network {network}: {}",
-                errno.desc()
-            );
-            return Err(Error::new(Code::Io, msg).details("repair or remove the file"));
+    let claimed: BTreeSet<_> = records.iter().flat_map(Record::held).collect();
+    let may_be_own = |address: &IpAddr| match own {
+        Some(own) => own.held().any(|held| held == *address),
+        None => !claimed.contains(address),
+    };
+    let unreadable = records.iter().find_map(|record| match record.holder {
+        Holder::Unreadable(errno) if errno != Errno::EACCES => {
+            Some((record.addresses().find(may_be_own)?, errno))
         }
-    }
-    Ok(own.cloned())
+        _ => None,
+    });
+    Ok(Found {
+        record: own.cloned(),
+        unreadable,
+    })
 }
 
 /// DEL. `settings` are those of the config, if they are valid.
@@ -64,7 +71,17 @@ pub fn release(
         }
         opened => opened?,
     };
-    if let Some(record) = find(&mut store, owner)? {
+    let found = find(&mut store, owner)?;
+    // The runtime tries again only after an error.
+    if let Some((address, errno)) = found.unreadable {
+        let msg = format!(
+            "read the lease of {address} in network {}: {}",
+            location.network,
+            errno.desc()
+        );
+        return Err(Error::new(Code::Io, msg).details("repair or remove the file"));
+    }
+    if let Some(record) = found.record {
         store.free(&record, Action::Release, "DEL")?;
         if record.origin.is_some() {
             store.cast_doubt_on(record.addresses());

@@ -1,10 +1,8 @@
 //! How full a range set is.
 
-use std::num::NonZeroUsize;
-
-use super::review::{Review, Tenant};
+use super::tenant::Tenant;
 use super::verdict::State;
-use crate::pool::Pool;
+use crate::pool::{Pool, RangeSet};
 use crate::store::Holder;
 
 /// Counts of the addresses that one set offers.
@@ -34,24 +32,21 @@ impl Usage {
     pub fn is_exhausted(&self) -> bool {
         self.free() == 0 && self.obtainable == 0
     }
-}
 
-impl Review {
-    /// One entry for each of `pool`'s sets.
-    pub fn usage(&self, pool: &Pool) -> Vec<Usage> {
-        let sizes = pool.sets().iter().map(|set| set.size());
-        let mut sets: Vec<_> = sizes
-            .map(|size| Usage {
-                size,
-                ..Usage::default()
-            })
-            .collect();
-        for tenant in &self.tenants {
+    /// One entry for each of `pool`'s sets, and one for the addresses that no set offers.
+    pub fn of(pool: &Pool, tenants: &[Tenant]) -> (Vec<Self>, Self) {
+        let empty = |set: &RangeSet| Self {
+            size: set.size(),
+            ..Self::default()
+        };
+        let mut sets: Vec<_> = pool.sets().iter().map(empty).collect();
+        let mut outside = Self::default();
+        for tenant in tenants {
             let is_neighbour = matches!(tenant.record.holder, Holder::Neighbour { .. });
             for claim in &tenant.record.claims {
-                let Some(usage) = pool.set_offering(claim.address).map(|set| &mut sets[set]) else {
-                    continue;
-                };
+                let usage = pool
+                    .set_offering(claim.address)
+                    .map_or(&mut outside, |set| &mut sets[set]);
                 usage.obtainable += usize::from(tenant.is_reclaimable() || is_neighbour);
                 *match tenant.state() {
                     _ if claim.file.is_none() && tenant.record.is_noted() => &mut usage.held,
@@ -61,20 +56,6 @@ impl Review {
                 } += 1;
             }
         }
-        sets
-    }
-
-    pub fn attachments(&self) -> impl Iterator<Item = &Tenant> {
-        self.tenants
-            .iter()
-            .filter(|tenant| tenant.record.owner().is_some())
-    }
-
-    /// Whether `maxLeases` would refuse an ADD.
-    pub fn is_at_limit(&self, max_leases: NonZeroUsize) -> bool {
-        self.attachments()
-            .filter(|tenant| !tenant.is_reclaimable())
-            .count()
-            >= max_leases.get()
+        (sets, outside)
     }
 }

@@ -8,7 +8,7 @@ use nix::errno::Errno;
 use serde::Serialize;
 
 use crate::config::Reclaim;
-use crate::node::{BootId, Fate, Place, Survey, Vantage};
+use crate::node::{BootId, Fate, Place, Sandbox, Survey, Vantage};
 use crate::store::{Holder, Origin, Record, Witness};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -125,15 +125,7 @@ impl Judge<'_> {
     fn by_evidence(&self, record: &Record) -> Verdict {
         let earlier_boot = self.is_earlier(record.boot.as_ref());
         let sandbox = record.sandbox.as_ref().filter(|_| !earlier_boot);
-        let by_sandbox =
-            sandbox.map(
-                |sandbox| match (sandbox.fate(), self.survey.path_to(sandbox)) {
-                    (Fate::Exists, _) => Verdict::SandboxExists(sandbox.path.clone()),
-                    (_, Some(other_path)) => Verdict::SandboxExists(other_path.to_owned()),
-                    (Fate::Gone, None) => Verdict::SandboxGone(sandbox.path.clone()),
-                    (Fate::OutOfSight, None) => Verdict::OutOfSight(sandbox.path.clone()),
-                },
-            );
+        let by_sandbox = sandbox.map(|sandbox| self.by_sandbox(sandbox));
         let in_use = record.addresses().find_map(|address| {
             Some(Verdict::AddressInUse(
                 address,
@@ -153,15 +145,30 @@ impl Judge<'_> {
         }
     }
 
+    fn by_sandbox(&self, sandbox: &Sandbox) -> Verdict {
+        let path = sandbox.path.clone();
+        match (sandbox.fate(), self.survey.path_to(sandbox)) {
+            (Fate::Exists, _) => Verdict::SandboxExists(path),
+            (_, Some(other_path)) => Verdict::SandboxExists(other_path.to_owned()),
+            (Fate::Gone, None) if !self.survey.is_covered(sandbox) => Verdict::SandboxGone(path),
+            (Fate::Gone | Fate::OutOfSight, None) => Verdict::OutOfSight(path),
+        }
+    }
+
     /// For a record that is not live.
     pub fn hold(&self, record: &Record, verdict: &Verdict) -> Hold {
         let Some(witness) = &record.held_by else {
             let unseen = matches!(verdict, Verdict::OutOfSight(_));
             return if unseen { Hold::Doubtful } else { Hold::Ends };
         };
-        let kept_out = record
-            .place()
-            .is_some_and(|place| self.survey.was_kept_out_of(place));
+        let kept_out = witness
+            .place
+            .iter()
+            .any(|place| self.survey.was_kept_out_of(place))
+            || record
+                .sandbox
+                .iter()
+                .any(|sandbox| self.survey.is_covered(sandbox));
         match (self.is_earlier(witness.boot.as_ref()), &witness.vantage) {
             (true, _) if self.shared_filesystem => Hold::Doubtful,
             (true, _) => Hold::Ends,
@@ -171,9 +178,13 @@ impl Judge<'_> {
         }
     }
 
-    /// This call, as the witness of a hold.
-    pub fn witness(&self) -> Witness {
+    /// This call, as the witness that something is live.
+    pub fn witness(&self, verdict: &Verdict) -> Witness {
         Witness {
+            place: match verdict {
+                Verdict::AddressInUse(_, place) => Some(place.clone()),
+                _ => None,
+            },
             boot: self.boot.clone(),
             vantage: Vantage::here(Path::new("/")),
         }

@@ -5,6 +5,7 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
+use std::sync::OnceLock;
 
 use nix::libc;
 use nix::sched::{CloneFlags, setns};
@@ -67,8 +68,11 @@ impl Namespace {
 
     /// The id of this process's mount namespace, from Linux 6.11.
     pub fn own_mounts_id() -> Option<u64> {
-        let file = File::open(OWN_MOUNTS).ok()?;
-        Self { file, inode: 0 }.id(NS_GET_MNTNS_ID)
+        static ID: OnceLock<Option<u64>> = OnceLock::new();
+        *ID.get_or_init(|| {
+            let file = File::open(OWN_MOUNTS).ok()?;
+            Self { file, inode: 0 }.id(NS_GET_MNTNS_ID)
+        })
     }
 
     pub fn identity(&self) -> Identity {

@@ -99,6 +99,11 @@ impl Vantage {
         Self::here(anchor).as_ref() == Some(self)
     }
 
+    /// A number for this mount namespace that is cheap to get, but on older kernels may be reused.
+    pub fn number() -> Option<u64> {
+        Namespace::own_mounts_id().or_else(|| Some(fs::metadata(OWN_MOUNTS).ok()?.ino()))
+    }
+
     fn by_inode(anchor: &Path) -> Option<Self> {
         let directory = File::open(anchor).ok()?;
         let metadata = directory.metadata().ok()?;

@@ -49,15 +49,29 @@ pub struct Survey {
     paths_by_id: BTreeMap<u64, String>,
     /// The inodes of those that could not be looked into.
     closed: BTreeSet<u64>,
+    /// The inodes of those that are still bound, but under another mount.
+    covered: BTreeSet<u64>,
 }
 
 impl Survey {
     /// Looks as far as privilege allows. `also` names namespaces that may be bound nowhere usual.
     /// Fails only for want of a resource, since trying again would then show more.
     pub fn take(also: &[&str]) -> io::Result<Self> {
-        let mut paths = candidates()?;
+        let bound = bound_namespaces()?;
+        let mut paths = candidates(bound.iter().map(|(_, path)| path))?;
         paths.extend(also.iter().map(PathBuf::from));
-        Self::of(&paths)
+        let is_covered = |(inode, path): &&(u64, PathBuf)| {
+            !fs::metadata(path).is_ok_and(|found| found.ino() == *inode)
+        };
+        let covered = bound
+            .iter()
+            .filter(is_covered)
+            .map(|&(inode, _)| inode)
+            .collect();
+        Ok(Self {
+            covered,
+            ..Self::of(&paths)?
+        })
     }
 
     /// Looks only at the node's own interfaces and into the namespaces at `paths`.
@@ -133,9 +147,14 @@ impl Survey {
             .map(String::as_str)
     }
 
+    /// Whether the sandbox's path only seems to be gone, because something is mounted over it.
+    pub fn is_covered(&self, sandbox: &Sandbox) -> bool {
+        self.covered.contains(&sandbox.identity.inode)
+    }
+
     /// Whether `place` is still there, but closed to this process.
     pub fn was_kept_out_of(&self, place: &Place) -> bool {
-        matches!(place, Place::Namespace { inode, .. } if self.closed.contains(inode))
+        matches!(place, Place::Namespace { inode, .. } if self.closed.contains(inode) || self.covered.contains(inode))
     }
 
     /// How many namespaces this process lacks the privilege to enter.
@@ -161,7 +180,7 @@ fn possible<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 }
 
 /// Every path that may name a network namespace, the most telling first.
-fn candidates() -> io::Result<Vec<PathBuf>> {
+fn candidates<'a>(bound: impl Iterator<Item = &'a PathBuf>) -> io::Result<Vec<PathBuf>> {
     let entries = |directory| -> io::Result<Vec<fs::DirEntry>> {
         Ok(possible(fs::read_dir(directory).and_then(Iterator::collect))?.unwrap_or_default())
     };
@@ -169,8 +188,7 @@ fn candidates() -> io::Result<Vec<PathBuf>> {
     for directory in USUAL_DIRECTORIES {
         paths.extend(entries(directory)?.iter().map(fs::DirEntry::path));
     }
-    let table = possible(fs::read("/proc/self/mountinfo"))?.unwrap_or_default();
-    paths.extend(table.split(|&b| b == b'\n').filter_map(bound_namespace));
+    paths.extend(bound.cloned());
 
     let is_process = |entry: &&fs::DirEntry| {
         entry
@@ -188,10 +206,19 @@ fn candidates() -> io::Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-/// The mount point in a line of mountinfo, if a network namespace is bound there.
-fn bound_namespace(line: &[u8]) -> Option<PathBuf> {
+/// The inode and the mount point of each network namespace in the mount table.
+fn bound_namespaces() -> io::Result<Vec<(u64, PathBuf)>> {
+    let table = possible(fs::read("/proc/self/mountinfo"))?.unwrap_or_default();
+    Ok(table
+        .split(|&b| b == b'\n')
+        .filter_map(bound_namespace)
+        .collect())
+}
+
+fn bound_namespace(line: &[u8]) -> Option<(u64, PathBuf)> {
     let mut fields = line.split(|&b| b == b' ').skip(3);
-    fields.next().filter(|root| root.starts_with(b"net:["))?;
+    let inode = fields.next()?.strip_prefix(b"net:[")?.strip_suffix(b"]")?;
+    let inode = str::from_utf8(inode).ok()?.parse().ok()?;
     // White space and backslashes are written as a backslash and three octal digits.
     let mut pieces = fields.next()?.split(|&b| b == b'\\');
     let mut path = pieces.next()?.to_vec();
@@ -200,7 +227,7 @@ fn bound_namespace(line: &[u8]) -> Option<PathBuf> {
         path.push(u8::from_str_radix(str::from_utf8(code).ok()?, 8).ok()?);
         path.extend(rest);
     }
-    Some(OsString::from_vec(path).into())
+    Some((inode, OsString::from_vec(path).into()))
 }
 
 #[cfg(test)]
@@ -210,7 +237,10 @@ mod tests {
     #[test]
     fn the_mount_table_names_namespaces_bound_anywhere() {
         let bound = br"91 28 0:4 net:[4026532281] /srv/my\040pods/a rw shared:5 - nsfs nsfs rw";
-        assert_eq!(bound_namespace(bound), Some("/srv/my pods/a".into()));
+        assert_eq!(
+            bound_namespace(bound),
+            Some((4_026_532_281, "/srv/my pods/a".into()))
+        );
         assert_eq!(
             bound_namespace(b"28 1 254:0 / / rw - ext4 /dev/vda rw"),
             None

@@ -23,7 +23,6 @@ pub enum Call {
     },
     Gc,
     Status,
-    Version,
 }
 
 /// The value of `name`, or "". Bytes that are not UTF-8 become U+FFFD, as they do in a lease file.
@@ -77,7 +76,6 @@ impl Call {
             }
             "GC" => Ok(Self::Gc),
             "STATUS" => Ok(Self::Status),
-            "VERSION" => Ok(Self::Version),
             _ => Err(Error::new(
                 Code::InvalidEnvironment,
                 format!("unknown CNI_COMMAND: {command}"),

@@ -47,10 +47,10 @@ pub fn main(command: &str) -> u8 {
 
 /// Sets `version` as soon as it is known, so that an error can be given in it.
 fn serve(command: &str, version: &mut Version) -> Result<(), Error> {
-    let call = Call::from_env(command)?;
-    if matches!(call, Call::Version) {
+    if command == "VERSION" {
         return print_versions();
     }
+    let call = Call::from_env(command)?;
     let text = read_stdin()?;
     let document = Document::parse(&text)?;
     *version = document.version;
@@ -63,20 +63,13 @@ fn serve(command: &str, version: &mut Version) -> Result<(), Error> {
         Call::Check { owner } => verbs::check(&config, &owner),
         Call::Gc => verbs::gc(&config),
         Call::Status => verbs::status(&config),
-        Call::Version => print_versions(),
     }
 }
 
 fn read_stdin() -> Result<String, Error> {
     text::read(io::stdin().lock(), MAX_CONFIG).map_err(|error| {
-        let too_large = error.kind() == io::ErrorKind::FileTooLarge;
-        let code = if too_large {
-            Code::InvalidConfig
-        } else {
-            Code::Io
-        };
         Error::new(
-            code,
+            Code::for_reading(&error),
             format!("error reading from stdin: {}", cni::os_reason(&error)),
         )
     })

@@ -1,6 +1,8 @@
 //! Every change to a store. The order is the same throughout: the stamp is removed, the lease files
 //! change, and the notes follow. A call that dies half way is then mended by the next one's scan.
 
+use std::collections::BTreeSet;
+use std::hash::Hash;
 use std::net::IpAddr;
 
 use super::dir::Dir;
@@ -10,6 +12,8 @@ use super::{Action, Claim, Error, Event, Record, Store, notes};
 use crate::cni::AttachmentId;
 use crate::config::Location;
 use crate::pool::PoolSpec;
+
+const REMEMBERED_SURVEYS: usize = 8;
 
 impl Store {
     pub(super) fn unstamp(&mut self) {
@@ -23,12 +27,23 @@ impl Store {
         self.events.push(event);
     }
 
-    pub fn set_surveyed_for(&mut self, pool: &PoolSpec) {
-        if !self.is_surveyed_for(pool) {
-            self.notes.write_pool(pool);
-            self.state.surveyed = Some(notes::fingerprint(pool));
+    pub fn note_survey(&mut self, key: &impl Hash) {
+        if !self.has_survey(key) {
+            self.state.surveys.insert(0, notes::fingerprint(key));
+            self.state.surveys.truncate(REMEMBERED_SURVEYS);
         }
+        // The survey may have ended holds.
         self.state.crowded.clear();
+    }
+
+    /// Keeps an ADD's pool, which the operator's commands may find in no config.
+    pub fn note_pool(&mut self, pool: &PoolSpec) {
+        let fingerprint = Some(notes::fingerprint(pool));
+        if self.state.pool != fingerprint {
+            self.notes.write_pool(pool);
+            self.state.pool = fingerprint.filter(|_| !self.notes.has_failed());
+            self.state.crowded.clear();
+        }
     }
 
     /// Losing the cursor costs only the round-robin's place, so it cannot fail a call.
@@ -41,7 +56,7 @@ impl Store {
     pub fn write_leases(
         &mut self,
         owner: &AttachmentId,
-        new: &[IpAddr],
+        new: &BTreeSet<IpAddr>,
         existing: &[IpAddr],
     ) -> Result<Vec<Claim>, Error> {
         self.unstamp();
@@ -131,11 +146,11 @@ impl Store {
                 .for_each(|held| held.extend(record.held()));
         }
         let Some(old) = old else { return };
-        let is_kept =
-            |address: &IpAddr| new.is_some_and(|new| new.addresses().any(|kept| kept == *address));
+        let mut kept = BTreeSet::new();
+        kept.extend(new.into_iter().flat_map(Record::addresses));
         let freed: Vec<_> = old
             .addresses()
-            .filter(|address| !is_kept(address))
+            .filter(|address| !kept.contains(address))
             .collect();
         for address in &freed {
             self.notes.remove(&address.to_string());
@@ -168,7 +183,7 @@ pub fn free_without_lock(location: &Location, owner: &AttachmentId) -> Result<()
         .scan()?
         .into_iter()
         .try_for_each(|(address, entry)| match entry {
-            Entry::Lease(named, _) if named == *owner => leases.remove(address),
+            Entry::Lease(named, _) if named.is_owner_for(owner) => leases.remove(address),
             _ => Ok(()),
         })
 }

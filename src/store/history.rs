@@ -103,7 +103,7 @@ pub fn append(notes: &Dir, events: &[Event]) -> io::Result<()> {
         let mut line = serde_json::to_vec(event)?;
         line.push(b'\n');
         if size + line.len() > MAX_FILE {
-            break;
+            continue;
         }
         size += line.len();
         lines.push(line);

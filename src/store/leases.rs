@@ -153,8 +153,18 @@ impl LeaseDir {
             linkat(&file, "", &self.dir, name.as_str(), AtFlags::AT_EMPTY_PATH)?;
             Ok(id)
         });
+        let link_or_rename = || match self.dir.link(DRAFT, &name) {
+            // That is how a filesystem without hard links refuses.
+            Err(error)
+                if error.kind() == ErrorKind::PermissionDenied
+                    && self.dir.stat(&name)?.is_none() =>
+            {
+                self.dir.rename(DRAFT, &name)
+            }
+            linked => linked,
+        };
         // Besides some filesystems, kernels before 6.10 refuse the above to a rootless caller.
-        let created = unnamed.or_else(|_| self.by_draft(owner, || self.dir.link(DRAFT, &name)));
+        let created = unnamed.or_else(|_| self.by_draft(owner, link_or_rename));
         created.map_err(|error| self.failure("create", address, error))
     }
 

@@ -4,12 +4,15 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc;
-use std::thread;
 use std::time::{Duration, Instant};
 
 use nix::fcntl::{OFlag, openat};
+use nix::sys::signal::{
+    SaFlags, SigAction, SigEvent, SigHandler, SigSet, SigevNotify, Signal, sigaction,
+};
 use nix::sys::stat::Mode;
+use nix::sys::timer::{Expiration, Timer, TimerSetTimeFlags};
+use nix::time::ClockId;
 
 use super::dir::Dir;
 use super::{Error, Role};
@@ -70,13 +73,12 @@ fn attempt(
     };
     let failed = |error| Error::io("lock", &path, error);
     let found = file.metadata().map_err(failed)?;
-    let patience = deadline.saturating_duration_since(Instant::now());
-    let Some(file) = wait(file, role == Role::Reader, patience).map_err(failed)? else {
+    if !wait(&file, role == Role::Reader, deadline).map_err(failed)? {
         return Err(Error::Busy {
             path,
             waited: timeout,
         });
-    };
+    }
     let lock = Lock {
         _file: file,
         path,
@@ -103,28 +105,55 @@ fn open_file(dir: &Dir, role: Role) -> io::Result<File> {
     Ok(file?.into())
 }
 
-/// The file once it is locked, or `None` when `patience` runs out.
-fn wait(file: File, shared: bool, patience: Duration) -> io::Result<Option<File>> {
+/// Tells whether the file was locked before `deadline`.
+fn wait(file: &File, shared: bool, deadline: Instant) -> io::Result<bool> {
     match if shared {
         file.try_lock_shared()
     } else {
         file.try_lock()
     } {
-        Ok(()) => return Ok(Some(file)),
+        Ok(()) => return Ok(true),
         Err(TryLockError::Error(error)) => return Err(error),
-        Err(TryLockError::WouldBlock) if patience.is_zero() => return Ok(None),
         Err(TryLockError::WouldBlock) => {}
     }
-    // flock has no timeout, so a thread blocks in it. If it comes too late, the send fails and
-    // drops the file, which unlocks it.
-    let (sender, receiver) = mpsc::sync_channel(1);
-    thread::Builder::new().spawn(move || {
-        let locked = if shared {
+    while let Some(patience) = deadline
+        .checked_duration_since(Instant::now())
+        .filter(|left| !left.is_zero())
+    {
+        let _alarm = interrupt_after(patience)?;
+        match if shared {
             file.lock_shared()
         } else {
             file.lock()
-        };
-        let _ = sender.send(locked.map(|()| file));
-    })?;
-    receiver.recv_timeout(patience).ok().transpose()
+        } {
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            locked => return locked.map(|()| true),
+        }
+    }
+    Ok(false)
+}
+
+/// Interrupts a blocking call, until the timer is dropped. `flock` has no timeout of its own, and a
+/// thread to wait in would slow every call of a burst.
+#[expect(unsafe_code, reason = "only a signal with a handler interrupts flock")]
+fn interrupt_after(delay: Duration) -> nix::Result<Timer> {
+    extern "C" fn do_nothing(_: std::ffi::c_int) {}
+    let action = SigAction::new(
+        SigHandler::Handler(do_nothing),
+        SaFlags::empty(),
+        SigSet::empty(),
+    );
+    // SAFETY: the handler does nothing, and nothing else in the process uses the signal.
+    unsafe { sigaction(Signal::SIGALRM, &action) }?;
+    SigSet::from(Signal::SIGALRM).thread_unblock()?;
+
+    let event = SigEvent::new(SigevNotify::SigevSignal {
+        signal: Signal::SIGALRM,
+        si_value: 0,
+    });
+    let mut timer = Timer::new(ClockId::CLOCK_MONOTONIC, event)?;
+    // It repeats, in case the first signal comes before the call has begun to block.
+    let expiration = Expiration::IntervalDelayed(delay.into(), Duration::from_millis(10).into());
+    timer.set(expiration, TimerSetTimeFlags::empty())?;
+    Ok(timer)
 }

@@ -16,24 +16,25 @@ mod notes;
 mod reconcile;
 mod record;
 mod released;
-mod remains;
 mod state;
 
 use std::collections::BTreeSet;
+use std::hash::Hash;
 use std::io::ErrorKind;
 use std::net::IpAddr;
 use std::time::Duration;
 
 pub use changes::free_without_lock;
+use dir::Dir;
 pub use error::Error;
 pub use history::{Action, Event, Time};
 use leases::{Entry, LeaseDir};
 pub use leases::{Neighbours, address_named, networks_in, path_of as lease_dir};
 use lock::Lock;
 use notes::Notes;
+pub use notes::path_of as notes_dir;
 pub use record::{Claim, Holder, Origin, Record, Witness};
 pub use released::Released;
-pub use remains::Remains;
 use state::Stamp;
 pub use state::State;
 
@@ -83,7 +84,14 @@ impl Store {
         // Read before waiting, to hold the lock for less time.
         let own_boot = (role == Role::Plugin).then(BootId::current);
         let path = leases::path_of(location);
-        let (dir, lock) = lock::acquire(&path, role, timeout)?;
+        let (dir, lock) = match lock::acquire(&path, role, timeout) {
+            // The notes may have outlived the leases. Their directory, which has no entry named
+            // for an address, stands in for the empty one that a reader must not create.
+            Err(error) if error.is_missing() && role == Role::Reader => {
+                (Dir::open(&notes::path_of(location)).or(Err(error))?, None)
+            }
+            acquired => acquired?,
+        };
         let leases = LeaseDir::new(dir, path);
         let notes = Notes::open(location, role);
 
@@ -174,7 +182,7 @@ impl Store {
     /// Reads every lease file, and none of the notes.
     pub fn may_have_lease_of(&self, owner: &AttachmentId) -> Result<bool, Error> {
         Ok(self.leases.scan()?.values().any(|entry| match entry {
-            Entry::Lease(named, _) => named.may_be(owner),
+            Entry::Lease(named, _) => named.is_owner_for(owner),
             Entry::Unreadable(_) => true,
             Entry::Blank(_) | Entry::Odd => false,
         }))
@@ -204,9 +212,14 @@ impl Store {
         self.notes.read_pool()
     }
 
-    /// Whether an ADD has checked `pool` for addresses in use since the notes were rebuilt.
-    pub fn is_surveyed_for(&self, pool: &PoolSpec) -> bool {
-        self.in_step && self.state.surveyed == Some(notes::fingerprint(pool))
+    /// Whether the notes are up to date, so that nothing calls for a scan.
+    pub fn is_in_step(&self) -> bool {
+        self.in_step
+    }
+
+    /// Whether the survey that `key` describes has been made since the notes were rebuilt.
+    pub fn has_survey(&self, key: &impl Hash) -> bool {
+        self.in_step && self.state.surveys.contains(&notes::fingerprint(key))
     }
 }
 
@@ -214,10 +227,10 @@ impl Drop for Store {
     /// Writes the history and the stamp. The lock, a field, is released afterwards.
     fn drop(&mut self) {
         self.notes.append_history(&self.events);
-        let was_changed = self.saved.stamp.is_none();
-        if !self.in_step || self.notes.has_failed() || was_changed && self.role != Role::Plugin {
+        let lacks_stamp = self.saved.stamp.is_none();
+        if !self.in_step || self.notes.has_failed() || lacks_stamp && self.role != Role::Plugin {
             self.state.stamp = None;
-        } else if was_changed {
+        } else if lacks_stamp {
             let marks = self.leases.dir().backdate().ok().zip(self.notes.backdate());
             self.state.stamp = marks.map(|(leases, records)| Stamp { leases, records });
         }

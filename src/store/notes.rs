@@ -38,6 +38,8 @@ const POOL: &str = "pool";
 
 /// Above what the largest config can give rise to.
 const MAX_NOTE: usize = 32 << 20;
+/// A note under an address is a hold, or else one of many links to a record that may be large.
+const MAX_HOLD: usize = 32 << 10;
 
 pub fn path_of(location: &Location) -> PathBuf {
     location
@@ -47,10 +49,10 @@ pub fn path_of(location: &Location) -> PathBuf {
         .join(FORMAT)
 }
 
-/// Tells pools apart. Should a later version compute another, that costs one survey.
-pub fn fingerprint(pool: &PoolSpec) -> u64 {
+/// Should a later version compute another, that costs one survey.
+pub fn fingerprint(value: &impl Hash) -> u64 {
     let mut hasher = sip::SipHasher13::new();
-    pool.hash(&mut hasher);
+    value.hash(&mut hasher);
     hasher.finish()
 }
 
@@ -88,12 +90,12 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
 }
 
 /// `None` if the note is missing. One that is there but of no use is an error.
-fn read<T: DeserializeOwned>(dir: &Dir, name: &str) -> io::Result<Option<T>> {
+fn read<T: DeserializeOwned>(dir: &Dir, name: &str, limit: usize) -> io::Result<Option<T>> {
     let file = match dir.file(name, OFlag::O_RDONLY) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         opened => opened?,
     };
-    let note = decode(&dir::read_whole(&file, MAX_NOTE)?);
+    let note = decode(&dir::read_whole(&file, limit)?);
     note.map(Some).ok_or(ErrorKind::InvalidData.into())
 }
 
@@ -196,7 +198,7 @@ impl Notes {
     }
 
     pub fn read_pool(&self) -> Option<PoolSpec> {
-        read(&self.dirs.as_ref()?.top, POOL).ok()?
+        read(&self.dirs.as_ref()?.top, POOL, MAX_NOTE).ok()?
     }
 
     pub fn write_pool(&mut self, pool: &PoolSpec) {
@@ -215,7 +217,7 @@ impl Notes {
     /// The record of `owner`; an error if there may be one that cannot be read.
     pub fn record_of(&self, owner: &AttachmentId) -> io::Result<Option<Record>> {
         let dirs = self.dirs.as_ref().ok_or(ErrorKind::NotFound)?;
-        read(&dirs.records, &name_of_owner(owner))
+        read(&dirs.records, &name_of_owner(owner), MAX_NOTE)
     }
 
     /// Every name in the directory of records.
@@ -227,7 +229,8 @@ impl Notes {
 
     /// The record that is filed under `name`. A link to one is not.
     pub fn record_named(&self, name: &str) -> Option<Record> {
-        let record: Record = read(&self.dirs.as_ref()?.records, name).ok()??;
+        let limit = leases::address_named(name).map_or(MAX_NOTE, |_| MAX_HOLD);
+        let record: Record = read(&self.dirs.as_ref()?.records, name, limit).ok()??;
         (name_of(&record) == name).then_some(record)
     }
 

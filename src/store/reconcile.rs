@@ -42,7 +42,7 @@ impl Store {
             self.start_mending();
             self.notes.remove(name);
         }
-        if self.state.surveyed.is_none() {
+        if self.state.surveys.is_empty() {
             self.released(Duration::from_millis(u64::MAX))
                 .forget(|address| entries.contains_key(&address));
         }
@@ -61,7 +61,8 @@ impl Store {
 
     fn start_mending(&mut self) {
         self.unstamp();
-        self.state.surveyed = None;
+        self.state.surveys.clear();
+        self.state.pool = None;
         self.state.crowded.clear();
     }
 
@@ -88,7 +89,7 @@ impl Store {
         for note in noted {
             let Some(owner) = note.owner() else { continue };
             let own = files.remove(owner).unwrap_or_default();
-            let lost: Vec<_> = note
+            let lost: BTreeSet<_> = note
                 .addresses()
                 .filter(|a| !own.contains_key(a) && !may_hold(*a))
                 .collect();
@@ -104,7 +105,7 @@ impl Store {
                 .min()
                 .unwrap_or(Time::now());
             let blank = Record::new(Holder::Attachment(owner.clone()), Vec::new(), since);
-            records.extend(self.mend(&blank, own, Vec::new(), false));
+            records.extend(self.mend(&blank, own, BTreeSet::new(), false));
         }
         records
     }
@@ -114,7 +115,7 @@ impl Store {
         &mut self,
         note: &Record,
         mut own: Files,
-        lost: Vec<IpAddr>,
+        lost: BTreeSet<IpAddr>,
         is_linked: bool,
     ) -> Option<Record> {
         let mut record = note.clone();
@@ -136,13 +137,9 @@ impl Store {
             }));
 
         if !unexplained.is_empty() {
-            // The note was written for other files. It may still show life, but no longer death.
+            // The note was written for other files.
             record.origin = Some(Origin::TakenOver);
-            record.sandbox.take_if(|_| note.boot != self.state.boot);
-            record
-                .sandbox
-                .iter_mut()
-                .for_each(|sandbox| sandbox.vantage = None);
+            record.sandbox = note.sign_of_life(self.state.boot.as_ref());
             record.boot = None;
         }
         if self.role == Role::Plugin && record.boot.is_none() {
@@ -157,7 +154,12 @@ impl Store {
         let is_news = record.claims.is_empty() || self.notes.write(&record);
         if is_news && !lost.is_empty() {
             let reason = "released by another program, and leased again since";
-            self.log(Event::new(Action::Release, note, lost, reason));
+            self.log(Event::new(
+                Action::Release,
+                note,
+                Vec::from_iter(lost),
+                reason,
+            ));
         }
         if is_news && !unexplained.is_empty() {
             self.log(Event::new(

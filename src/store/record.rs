@@ -74,6 +74,8 @@ pub struct Claim {
 pub struct Witness {
     pub boot: Option<BootId>,
     pub vantage: Option<Vantage>,
+    /// Where the address was up, if that is what was seen.
+    pub place: Option<Place>,
 }
 
 impl Record {
@@ -115,6 +117,18 @@ impl Record {
         }
     }
 
+    /// The sandbox, for a note that takes this one's place. It may still show life, but not death.
+    pub fn sign_of_life(&self, boot: Option<&BootId>) -> Option<Sandbox> {
+        let sandbox = self
+            .sandbox
+            .clone()
+            .filter(|_| self.boot.as_ref() == boot)?;
+        Some(Sandbox {
+            vantage: None,
+            ..sandbox
+        })
+    }
+
     /// Whether records of this kind are kept in the notes.
     pub fn is_noted(&self) -> bool {
         matches!(
@@ -151,7 +165,7 @@ impl Record {
             (Holder::Attachment(owner), None) => owner.to_string(),
             (Holder::Stranger(place), _) => format!("something {place}"),
             (Holder::Neighbour { network, .. }, _) => format!("network {network}"),
-            (Holder::Nobody, _) => "a lease file that names no owner".to_owned(),
+            (Holder::Nobody, _) => "nobody".to_owned(),
             (Holder::OddEntry, _) => "an entry that is not a regular file".to_owned(),
             (Holder::Unreadable(_), _) => "a lease file that cannot be read".to_owned(),
         }

@@ -18,8 +18,10 @@ pub struct State {
     /// The settings of the plugin's last call that had any.
     pub reclaim: Option<Reclaim>,
     pub max_leases: Option<NonZeroUsize>,
-    /// The fingerprint of the pool for which an ADD has surveyed the node.
-    pub(super) surveyed: Option<u64>,
+    /// The fingerprints of the latest surveys since the notes were rebuilt.
+    pub(super) surveys: Vec<u64>,
+    /// The fingerprint of the last ADD's pool.
+    pub(super) pool: Option<u64>,
     /// The range sets of that pool in which every free address is in the list of released ones.
     pub crowded: Vec<usize>,
     pub attachments: usize,

@@ -10,8 +10,25 @@ use crate::pool::Choice;
 use crate::store::{Holder, Record};
 
 impl Add<'_> {
+    /// Appends an address for each set to `chosen`, until a set has none.
+    pub(super) fn choose_all(
+        &mut self,
+        requested: &[Option<IpAddr>],
+        owned: &[Vec<IpAddr>],
+        chosen: &mut Vec<IpAddr>,
+    ) -> Result<(), Error> {
+        for (set, (&requested, owned)) in requested.iter().zip(owned).enumerate() {
+            chosen.push(match (requested, owned.first()) {
+                (Some(address), _) if !owned.contains(&address) => self.grant(set, address)?,
+                (Some(address), _) | (None, Some(&address)) => address,
+                (None, None) => self.pick(set)?,
+            });
+        }
+        Ok(())
+    }
+
     /// The address that was requested, if it can be had.
-    pub(super) fn grant(&mut self, index: usize, address: IpAddr) -> Result<IpAddr, Error> {
+    fn grant(&mut self, index: usize, address: IpAddr) -> Result<IpAddr, Error> {
         let set = &self.pool.sets()[index];
         if set
             .range_of(address)
@@ -38,7 +55,7 @@ impl Add<'_> {
     }
 
     /// A free address, else a stale one, else one that only another network uses.
-    pub(super) fn pick(&mut self, index: usize) -> Result<IpAddr, Error> {
+    fn pick(&mut self, index: usize) -> Result<IpAddr, Error> {
         let pool = self.pool;
         let is_in_set = |address| pool.set_offering(address) == Some(index);
         let mut choice = self.choose(index)?;

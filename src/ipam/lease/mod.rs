@@ -5,12 +5,14 @@
 mod choose;
 mod repeat;
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::refusal;
-use super::review::{Review, Tenant};
+use super::review::Review;
+use super::tenant::Tenant;
+use super::{SurveyKey, refusal};
 use crate::cni::{Assignment, AttachmentId, Code, Error, Pod};
 use crate::config::{Location, Settings};
 use crate::node::{OwnAddresses, Sandbox};
@@ -94,25 +96,27 @@ impl Add<'_> {
         // Such a call is bound to fail, but only after moving the cursors as host-local does.
         self.may_reclaim = unplaced.is_empty();
 
+        self.store.note_pool(self.pool.spec());
         let earlier = self.earlier_record()?;
         if earlier.is_none() {
             self.make_room()?;
         }
         let owned = self.reusable_by_set(earlier.as_ref())?;
 
+        let was_reviewed = self.review.is_some();
         let mut addresses = Vec::new();
-        for (set, (requested, owned)) in requested.into_iter().zip(owned).enumerate() {
-            let address = match (requested, owned.first()) {
-                (Some(address), _) if !owned.contains(&address) => self.grant(set, address)?,
-                (None, None) => self.pick(set)?,
-                (Some(address), _) | (None, Some(&address)) => {
-                    addresses.push(address);
-                    continue;
-                }
-            };
-            self.store.set_cursor(set, address);
-            addresses.push(address);
+        let mut outcome = self.choose_all(&requested, &owned, &mut addresses);
+        if self.review.is_some() && !was_reviewed && requested.len() > 1 {
+            // The review came for a later set, and may have found an earlier choice in use.
+            addresses.clear();
+            outcome = self.choose_all(&requested, &owned, &mut addresses);
         }
+        for (set, (&address, owned)) in addresses.iter().zip(&owned).enumerate() {
+            if !owned.contains(&address) {
+                self.store.set_cursor(set, address);
+            }
+        }
+        outcome?;
         if !unplaced.is_empty() {
             return Err(refusal::unplaced(&unplaced));
         }
@@ -127,7 +131,8 @@ impl Add<'_> {
             None => {
                 let (reclaim, netns) = (self.settings.reclaim, self.request.netns);
                 let review = Review::take(&mut self.store, reclaim, self.pool, &[netns])?;
-                self.store.set_surveyed_for(self.pool.spec());
+                self.store.note_survey(&SurveyKey::for_add(self.pool));
+                self.store.note_pool(self.pool.spec());
                 review
             }
         };
@@ -140,9 +145,10 @@ impl Add<'_> {
     fn reclaim(&mut self, needed: impl Fn(&Record) -> bool) -> Result<bool, Error> {
         let (owner, may_reclaim) = (&self.request.owner, self.may_reclaim);
         let why = |tenant: &Tenant| {
-            let is_own = tenant.record.owner().is_some_and(|other| {
-                other == owner || other.ifname.is_none() && other.may_be(owner)
-            });
+            let is_own = tenant
+                .record
+                .owner()
+                .is_some_and(|named| named.is_owner_for(owner));
             let frees = may_reclaim && !is_own && tenant.is_reclaimable() && needed(&tenant.record);
             frees.then(|| tenant.verdict.to_string())
         };
@@ -155,33 +161,29 @@ impl Add<'_> {
 
     /// Keeps to `maxLeases`.
     fn make_room(&mut self) -> Result<(), Error> {
-        let Some(max) = self.settings.max_leases else {
-            return Ok(());
-        };
-        let is_full = |store: &Store| store.state.attachments >= max.get();
-        if is_full(&self.store) && is_full(self.review()?.1) {
+        let settings = self.settings;
+        let reached = |store: &Store| settings.limit_reached_by(store.state.attachments);
+        if reached(&self.store).is_some() && reached(self.review()?.1).is_some() {
             self.reclaim(|record| record.owner().is_some())?;
         }
-        if is_full(&self.store) {
-            let (review, store) = self.review()?;
-            return Err(refusal::too_many_leases(
-                &store.location().network,
-                max,
-                review,
-            ));
-        }
-        Ok(())
+        let Some(max) = reached(&self.store) else {
+            return Ok(());
+        };
+        let (review, store) = self.review()?;
+        Err(refusal::too_many_leases(
+            &store.location().network,
+            max,
+            review,
+        ))
     }
 
     /// The attachment keeps its earlier leases, even outside today's ranges, until its DEL.
     fn commit(&mut self, earlier: Option<&Record>, addresses: &[IpAddr]) -> Result<(), Error> {
         let owner = &self.request.owner;
         let existing: Vec<_> = earlier.into_iter().flat_map(Record::leased).collect();
-        let new: Vec<_> = addresses
-            .iter()
-            .copied()
-            .filter(|address| !existing.contains(address))
-            .collect();
+        let mut new = BTreeSet::new();
+        new.extend(addresses);
+        existing.iter().for_each(|address| _ = new.remove(address));
         let mut claims = self.store.write_leases(owner, &new, &existing)?;
         let still_held = earlier.iter().flat_map(|record| &record.claims);
         claims.extend(
@@ -197,7 +199,10 @@ impl Add<'_> {
         let record = Record {
             boot: self.store.state.boot.clone(),
             pod: self.request.pod.clone(),
-            sandbox: self.sandbox.take(),
+            sandbox: self
+                .sandbox
+                .take()
+                .or_else(|| earlier?.sign_of_life(self.store.state.boot.as_ref())),
             origin: claims
                 .iter()
                 .any(|claim| is_in_use(claim.address))

@@ -7,8 +7,9 @@ use std::net::IpAddr;
 
 use super::Add;
 use crate::cni::Error;
-use crate::ipam::refusal;
-use crate::ipam::review::{explaining_neighbour, survey_failed};
+use crate::ipam::holds::explaining_neighbour;
+use crate::ipam::review::survey_failed;
+use crate::ipam::{SurveyKey, refusal};
 use crate::node::{Fate, Place, Survey};
 use crate::store::{Lookup, Record};
 
@@ -16,7 +17,7 @@ impl Add<'_> {
     /// The attachment's record, if it has one and none of its addresses is up.
     pub(super) fn earlier_record(&mut self) -> Result<Option<Record>, Error> {
         let owner = &self.request.owner;
-        if self.store.is_surveyed_for(self.pool.spec()) {
+        if self.store.has_survey(&SurveyKey::for_add(self.pool)) {
             match self.store.look_up(owner) {
                 Lookup::Absent
                     if matches!(self.store.look_up(&owner.without_ifname()), Lookup::Absent) =>

@@ -83,7 +83,9 @@ fn check_recovery(trial: &Trial, faulty: Call) {
     promised.retain(|_, owner| owner.starts_with("live"));
 
     let reply = faulty.run();
-    if reply.status.code() == Some(1) {
+    if reply.status.code().is_some_and(|code| code != 0)
+        && !reply.stderr.contains("cannot write to stdout")
+    {
         assert_eq!(reply.failure().code, 5, "{reply:?}");
     }
     if reply.succeeded() && !reply.json.is_null() {
@@ -99,14 +101,9 @@ fn check_recovery(trial: &Trial, faulty: Call) {
         assert!(lease.ends_with("\r\neth0"), "{address} is torn: {lease:?}");
     }
 
-    let mut others = Vec::new();
-    while trial
-        .add(&format!("other{}", others.len()))
-        .run()
-        .succeeded()
-    {
-        others.push(format!("other{}", others.len()));
-    }
+    let others: Vec<_> = (0..trial.scene.drain("other").len())
+        .map(|n| format!("other{n}"))
+        .collect();
     let leases = net.leases();
     for (address, owner) in &promised {
         assert_eq!(
@@ -235,6 +232,52 @@ fn a_del_that_cannot_remove_or_read_its_lease_says_so() {
         scene.net.del("a").run().ok();
         assert_empty(&scene.net);
     }
+}
+
+#[test]
+fn an_unreadable_lease_fails_no_other_pods_calls() {
+    needs!(Node, Tool("strace"));
+    let scene = Scene::new();
+    scene.net.plant(FIVE[0], "a\r\neth0");
+    let only_there = format!(
+        "--trace-path={}",
+        scene.net.lease_dir().join(FIVE[0]).display()
+    );
+    let strace = [
+        "strace",
+        "-qq",
+        "-o/dev/null",
+        &only_there,
+        "--inject=pread64:error=EIO",
+    ];
+    for call in [
+        scene.net.add("b"),
+        scene.net.check("b"),
+        scene.net.del("b"),
+        scene.net.gc(&[]),
+    ] {
+        call.under(strace).run().ok();
+    }
+    assert_eq!(scene.net.leased(), [FIVE[0]]);
+}
+
+#[test]
+fn a_filesystem_without_hard_links_still_leases() {
+    needs!(Node, Tool("strace"));
+    let scene = Scene::new();
+    let strace = [
+        "strace",
+        "-qq",
+        "-o/dev/null",
+        "--inject=linkat:error=EPERM",
+    ];
+    for (id, address) in ["a", "b"].into_iter().zip(FIVE) {
+        assert_eq!(scene.net.add(id).under(strace).run().address(), address);
+    }
+    ["a", "b"]
+        .into_iter()
+        .for_each(|id| _ = scene.net.del(id).under(strace).run().ok());
+    assert_empty(&scene.net);
 }
 
 #[test]

@@ -5,6 +5,10 @@ use std::fs::{self, File};
 use super::{FIVE, FULL, Scene, blind};
 use crate::support::{Call, Plugin, needs};
 
+fn unprivileged(call: Call) -> Call {
+    call.under(["setpriv", "--bounding-set=-sys_admin"])
+}
+
 #[test]
 fn a_deleted_data_dir_costs_running_pods_nothing_whichever_call_comes_first() {
     needs!(Node);
@@ -96,7 +100,7 @@ fn only_the_mount_namespace_that_made_a_hold_ends_it() {
     fs::remove_dir_all(scene.net.data_dir()).unwrap();
     assert_eq!(scene.drain("new"), FIVE[1..]);
     scene.assert_stays_full(blind);
-    scene.assert_stays_full(|call| call.under(["setpriv", "--bounding-set=-sys_admin"]));
+    scene.assert_stays_full(unprivileged);
     pod.delete();
     assert_eq!(scene.drain("newer"), [FIVE[0]]);
 }
@@ -114,13 +118,23 @@ fn a_reboot_ends_every_hold() {
 }
 
 #[test]
-fn a_caller_that_cannot_see_takes_a_vanished_lease_last() {
+fn a_caller_that_cannot_see_passes_over_a_vanished_lease() {
     needs!(Node);
     let scene = Scene::new().set("reuseDelay", 0);
     scene.remove_lease(&scene.run("a").1);
     scene.remove_lease("last_reserved_ip.0");
     assert_eq!(blind(scene.net.add("b")).run().address(), FIVE[1]);
     assert_eq!(scene.drain("new"), FIVE[2..]);
+}
+
+#[test]
+fn rm_frees_the_unknown_leases_of_a_runtime_that_restarted_in_a_new_container() {
+    needs!(Node);
+    let scene = Scene::new();
+    scene.fill(Scene::run).iter().for_each(|pod| pod.delete());
+    scene.assert_stays_full(blind);
+    scene.remove_lease(FIVE[3]);
+    assert_eq!(blind(scene.net.add("next")).run().address(), FIVE[3]);
 }
 
 #[test]
@@ -194,5 +208,52 @@ fn another_networks_address_is_picked_last_and_granted_on_request() {
     assert_eq!(
         ["e", "f", "g"].map(|name| renamed.start(name).1),
         [FIVE[3], FIVE[4], FIVE[0]]
+    );
+}
+
+#[test]
+fn a_survey_by_a_caller_that_cannot_see_does_not_stand_for_one_that_can() {
+    needs!(Node);
+    let scene = Scene::new();
+    scene.run("a");
+    scene.run("b");
+    fs::remove_dir_all(scene.net.data_dir()).unwrap();
+    blind(scene.net.add("blind").requesting(FIVE[4])).run().ok();
+    assert_eq!(scene.drain("new"), FIVE[2..4]);
+}
+
+#[test]
+fn what_a_gc_that_cannot_see_frees_is_surveyed_before_it_is_leased() {
+    needs!(Node);
+    let scene = Scene::new();
+    scene.fill(Scene::run);
+    blind(scene.net.gc(&[])).run().ok();
+    assert!(scene.net.leased().is_empty());
+    scene.assert_stays_full(|call| call);
+}
+
+#[test]
+fn a_caller_with_less_privilege_does_not_end_the_hold_on_host_locals_lease() {
+    needs!(Node, HostLocal);
+    let scene = Scene::new().set("rangeEnd", FIVE[0]);
+    let (pod, add) = scene.add("a");
+    pod.add_address("eth0", &add.by(Plugin::HostLocal).run().address());
+    scene.assert_stays_full(|call| call);
+    scene.remove_lease(FIVE[0]);
+    scene.assert_stays_full(|call| call);
+    scene.assert_stays_full(unprivileged);
+}
+
+#[test]
+fn a_survey_for_a_later_set_protects_the_earlier_ones_too() {
+    needs!(Node);
+    let scene = Scene::new().set("ranges", serde_json::json!([[{"subnet": "fd00:1::/128"}]]));
+    let (pod, add) = scene.add("dead");
+    add.run().ok();
+    pod.delete();
+    scene.node.pod("stranger").add_address("eth0", FIVE[1]);
+    assert_eq!(
+        scene.net.add("next").run().addresses(),
+        [FIVE[2], "fd00:1::"]
     );
 }

@@ -254,3 +254,14 @@ fn gc_frees_what_is_unlisted_and_not_live() {
     scene.net.call("GC").with("cniVersion", "1.1.0").run().ok();
     assert_eq!(owners(), ["live"]);
 }
+
+#[test]
+fn status_takes_leases_over_even_where_it_ignores_a_full_pool() {
+    needs!(Node);
+    let scene = Scene::new().set("type", "host-local");
+    FIVE.iter()
+        .for_each(|address| scene.net.plant(address, format!("at-{address}\r\neth0")));
+    scene.net.status().run().ok();
+    scene.node.reboot();
+    assert_eq!(scene.drain("new"), FIVE);
+}

@@ -189,3 +189,24 @@ fn a_repeated_add_does_not_copy_an_address_that_is_up_in_another_namespace() {
             .fails_with("duplicate allocation is not allowed");
     }
 }
+
+#[test]
+fn a_mount_over_the_namespaces_hides_them_but_does_not_end_them() {
+    needs!(Node);
+    for mount in ["--bind /run/netns", "-t tmpfs tmpfs"] {
+        let scene = Scene::new();
+        scene.fill(Scene::start);
+        scene.node.sh(&format!("mount {mount} /run/netns"));
+        scene.assert_stays_full(as_it_is);
+    }
+}
+
+#[test]
+fn a_repeated_add_that_names_no_namespace_keeps_the_sign_of_life() {
+    needs!(Node);
+    let scene = Scene::new();
+    scene.start("a");
+    scene.net.add("a").netns("dummy").run().ok();
+    scene.net.gc(&[]).run().ok();
+    assert_eq!(scene.net.leased(), [FIVE[0]]);
+}

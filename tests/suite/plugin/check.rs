@@ -76,3 +76,13 @@ fn it_notices_a_lease_that_was_removed_or_given_away() {
     net.plant("2001:db8:a::2", "b\r\neth0");
     check.run().fails_with("2001:db8:a::2");
 }
+
+#[test]
+fn it_accepts_the_result_of_an_add_that_was_repeated_after_the_ranges_changed() {
+    let mut net = super::tiny_network();
+    net.add("a").run().ok();
+    net.config["ipam"]["subnet"] = crate::support::subnets::V4_OTHER.into();
+    let result = net.add("a").run().ok();
+    assert_eq!(net.leased().len(), 2);
+    net.check("a").with("prevResult", result).run().ok();
+}

@@ -104,3 +104,11 @@ fn add_and_del_never_wait_for_the_disk() {
         }
     }
 }
+
+#[test]
+fn status_on_an_idle_node_scans_once_and_not_at_every_poll() {
+    needs!(Node, Tool("strace"));
+    let net = network_holding(&Node::boot(), 1_000, 0);
+    assert!(cost(&net, net.status()).system_calls > 1_000);
+    assert!(cost(&net, net.status()).system_calls < 100);
+}
