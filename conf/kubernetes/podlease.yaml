@@ -38,7 +38,6 @@ metadata:
   namespace: kube-system
 data:
   # ptp, because bridge refuses a new podCIDR while its device has the old one's gateway.
-  # On a single-stack cluster, delete the other family's route.
   # After a change: kubectl -n kube-system rollout restart daemonset/podlease
   10-podlease.conflist: |
     {

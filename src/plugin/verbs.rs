@@ -11,7 +11,7 @@ pub fn add(
     args: Args<'_>,
 ) -> Result<AddResult, Error> {
     let settings = config.settings()?;
-    let routes = config.routes()?;
+    let mut routes = config.routes()?;
     let request = Request {
         owner,
         netns,
@@ -20,6 +20,11 @@ pub fn add(
     };
     let pool = config.pool()?;
     config::require_ranges(&pool)?;
+    if config.pod_cidr_file()?.is_some() {
+        // The config's author cannot know the node's families, and such a route has no way out.
+        let has_family = |ipv4| pool.sets().iter().any(|set| set.is_ipv4() == ipv4);
+        routes.retain(|route| route.gw.is_some() || has_family(route.dst.addr().is_ipv4()));
+    }
     let dns = config.dns()?;
     let assignments = ipam::lease(&config.location, &settings, &pool, &request)?;
     Ok(AddResult {

@@ -71,7 +71,7 @@ impl Scene {
         pods
     }
 
-    /// ADDs until one is refused, and gives what they got, sorted.
+    /// ADDs until one is refused, and gives the first address of each, sorted.
     fn drain(&self, prefix: &str) -> Vec<String> {
         let mut addresses = Vec::new();
         loop {
@@ -81,7 +81,7 @@ impl Scene {
                 addresses.sort();
                 return addresses;
             }
-            addresses.push(reply.address());
+            addresses.push(reply.addresses().remove(0));
         }
     }
 

@@ -154,3 +154,22 @@ fn the_files_cidrs_may_not_overlap_the_configs_ranges() {
     let add = net.add("a").with_ipam("subnet", subnets::V4_TINY);
     add.run().fails_with("range set 0 overlaps with 1");
 }
+
+#[test]
+fn a_family_with_no_address_gets_no_route_through_the_default_gateway() {
+    let routes =
+        json!([{"dst": "0.0.0.0/0"}, {"dst": "::/0"}, {"dst": "fd00::/8", "gw": "fe80::1"}]);
+    let add = |cidrs| {
+        network_reading(cidrs)
+            .add("a")
+            .with_ipam("routes", routes.clone())
+    };
+    assert_eq!(
+        add(subnets::V4).run().ok()["routes"],
+        json!([routes[0], routes[2]])
+    );
+    assert_eq!(
+        add("203.0.113.0/24 2001:db8:a::/64").run().ok()["routes"],
+        routes
+    );
+}

@@ -1,0 +1,107 @@
+//! What a release stored opens, whole, in every later one.
+
+use serde_json::{Value, json};
+
+use crate::support::{Network, Node, Program, needs, podlease, repo_path};
+
+/// The boot in which the fixture's pods were running.
+const BOOT: &str = "22222222-2222-4222-8222-222222222222";
+
+fn restore(net: &Network) {
+    let script = "cp -R \"$1/data\" \"$2\"; cd \"$2/pods\"
+        while read -r time name; do touch -d \"@$time\" \"$name\"; done <\"$1/mtimes\"";
+    let shell = Program::new("/bin/sh").args(["-ec", script, "sh"]);
+    shell
+        .arg(repo_path("tests/fixtures/store-v1"))
+        .arg(net.data_dir())
+        .run()
+        .ok();
+}
+
+fn network() -> Network {
+    Network::new(json!({
+        "ranges": [[{"subnet": "192.0.2.0/28"}], [{"subnet": "fd00:1::/64"}]],
+        "exclude": ["192.0.2.9-192.0.2.14"],
+        "reuseDelay": u32::MAX,
+    }))
+}
+
+fn command(net: &Network, args: &[&str]) -> Program {
+    podlease(args).arg("--data-dir").arg(net.data_dir())
+}
+
+fn rows(net: &Network, name: &str, pointers: &[&str]) -> Vec<String> {
+    let text = |value: Option<&Value>| match value {
+        Some(Value::String(text)) => text.clone(),
+        other => other.unwrap_or(&Value::Null).to_string(),
+    };
+    let row = |object: &Value| {
+        Vec::from_iter(pointers.iter().map(|at| text(object.pointer(at)))).join(" ")
+    };
+    let array = command(net, &[name, "--json"]).run().ok().json();
+    array.as_array().unwrap().iter().map(row).collect()
+}
+
+#[test]
+fn the_commands_read_version_1_whole() {
+    let net = network();
+    restore(&net);
+    assert_eq!(
+        rows(
+            &net,
+            "list",
+            &["/address", "/containerId", "/pod/uid", "/held"]
+        ),
+        [
+            "192.0.2.2 id-web uid-web false",
+            "192.0.2.4 id-old null false",
+            "192.0.2.5 id-vanished uid-vanished true",
+            "192.0.2.8 null null true",
+            "fd00:1::3 id-web uid-web false",
+            "fd00:1::5 id-old null false",
+            "fd00:1::6 id-vanished uid-vanished false",
+        ]
+    );
+    assert!(rows(&net, "list", &["/reason"])[0].contains("/run/netns/web"));
+    assert_eq!(
+        rows(&net, "status", &["/size", "/maxLeases"]),
+        ["7 50", "18446744073709551614 50"]
+    );
+
+    let history = rows(&net, "history", &["/address", "/pod/name", "/reason"]);
+    for past in [
+        "192.0.2.2 dead reclaimed: leased before the last reboot",
+        "fd00:1::4 brief released: DEL",
+    ] {
+        assert!(history.iter().any(|row| row == past), "{history:#?}");
+    }
+    let metrics = command(&net, &["metrics"]).run().ok().stdout;
+    for counter in ["cause=\"reboot\"} 1\n", "cause=\"request_refused\"} 1\n"] {
+        assert!(metrics.contains(counter), "{metrics}");
+    }
+}
+
+#[test]
+fn the_plugin_carries_on_from_version_1() {
+    needs!(Node);
+    let node = Node::boot();
+    let net = network().inside(&node);
+    restore(&net);
+    let boot = net.scratch_file("boot_id", BOOT);
+    node.sh(&format!(
+        "mount --bind {boot} /proc/sys/kernel/random/boot_id"
+    ));
+
+    // The cursors go on, the released address comes last, and the held ones not at all.
+    let add = |id| net.add(id).run();
+    assert_eq!(add("a").addresses(), ["192.0.2.6", "fd00:1::7"]);
+    assert_eq!(add("b").addresses()[0], "192.0.2.7");
+    assert_eq!(add("c").addresses()[0], "192.0.2.3");
+    add("d").fails_with("2 held with no lease");
+    net.del("id-vanished").run().ok();
+    assert_eq!(add("d").addresses()[0], "192.0.2.5");
+
+    node.reboot();
+    let reply = net.add("e").requesting("192.0.2.2").run();
+    assert!(reply.stderr.contains("pod shop/web"), "{reply:?}");
+}
