@@ -20,8 +20,8 @@ fn restore(net: &Network) {
 
 fn network() -> Network {
     Network::new(json!({
-        "ranges": [[{"subnet": "192.0.2.0/28"}], [{"subnet": "fd00:1::/64"}]],
-        "exclude": ["192.0.2.9-192.0.2.14"],
+        "ranges": [[{"subnet": "203.0.113.0/28"}], [{"subnet": "2001:db8:a::/64"}]],
+        "exclude": ["203.0.113.9-203.0.113.14"],
         "reuseDelay": u32::MAX,
     }))
 }
@@ -53,13 +53,13 @@ fn the_commands_read_version_1_whole() {
             &["/address", "/containerId", "/pod/uid", "/held"]
         ),
         [
-            "192.0.2.2 id-web uid-web false",
-            "192.0.2.4 id-old null false",
-            "192.0.2.5 id-vanished uid-vanished true",
-            "192.0.2.8 null null true",
-            "fd00:1::3 id-web uid-web false",
-            "fd00:1::5 id-old null false",
-            "fd00:1::6 id-vanished uid-vanished false",
+            "203.0.113.2 id-web uid-web false",
+            "203.0.113.4 id-old null false",
+            "203.0.113.5 id-vanished uid-vanished true",
+            "203.0.113.8 null null true",
+            "2001:db8:a::3 id-web uid-web false",
+            "2001:db8:a::5 id-old null false",
+            "2001:db8:a::6 id-vanished uid-vanished false",
         ]
     );
     assert!(rows(&net, "list", &["/reason"])[0].contains("/run/netns/web"));
@@ -70,8 +70,8 @@ fn the_commands_read_version_1_whole() {
 
     let history = rows(&net, "history", &["/address", "/pod/name", "/reason"]);
     for past in [
-        "192.0.2.2 dead reclaimed: leased before the last reboot",
-        "fd00:1::4 brief released: DEL",
+        "203.0.113.2 dead reclaimed: leased before the last reboot",
+        "2001:db8:a::4 brief released: DEL",
     ] {
         assert!(history.iter().any(|row| row == past), "{history:#?}");
     }
@@ -94,14 +94,14 @@ fn the_plugin_carries_on_from_version_1() {
 
     // The cursors go on, the released address comes last, and the held ones not at all.
     let add = |id| net.add(id).run();
-    assert_eq!(add("a").addresses(), ["192.0.2.6", "fd00:1::7"]);
-    assert_eq!(add("b").addresses()[0], "192.0.2.7");
-    assert_eq!(add("c").addresses()[0], "192.0.2.3");
+    assert_eq!(add("a").addresses(), ["203.0.113.6", "2001:db8:a::7"]);
+    assert_eq!(add("b").addresses()[0], "203.0.113.7");
+    assert_eq!(add("c").addresses()[0], "203.0.113.3");
     add("d").fails_with("2 held with no lease");
     net.del("id-vanished").run().ok();
-    assert_eq!(add("d").addresses()[0], "192.0.2.5");
+    assert_eq!(add("d").addresses()[0], "203.0.113.5");
 
     node.reboot();
-    let reply = net.add("e").requesting("192.0.2.2").run();
+    let reply = net.add("e").requesting("203.0.113.2").run();
     assert!(reply.stderr.contains("pod shop/web"), "{reply:?}");
 }

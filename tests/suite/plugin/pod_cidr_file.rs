@@ -159,17 +159,11 @@ fn the_files_cidrs_may_not_overlap_the_configs_ranges() {
 fn a_family_with_no_address_gets_no_route_through_the_default_gateway() {
     let routes =
         json!([{"dst": "0.0.0.0/0"}, {"dst": "::/0"}, {"dst": "fd00::/8", "gw": "fe80::1"}]);
-    let add = |cidrs| {
-        network_reading(cidrs)
-            .add("a")
-            .with_ipam("routes", routes.clone())
+    let routes_for = |cidrs| {
+        let net = network_reading(cidrs);
+        let add = net.add("a").with_ipam("routes", routes.clone());
+        add.run().ok()["routes"].take()
     };
-    assert_eq!(
-        add(subnets::V4).run().ok()["routes"],
-        json!([routes[0], routes[2]])
-    );
-    assert_eq!(
-        add("203.0.113.0/24 2001:db8:a::/64").run().ok()["routes"],
-        routes
-    );
+    assert_eq!(routes_for(subnets::V4), json!([routes[0], routes[2]]));
+    assert_eq!(routes_for("203.0.113.0/24 2001:db8:a::/64"), routes);
 }
