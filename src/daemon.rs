@@ -44,3 +44,14 @@ impl ChangeLog {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_interval_is_from_10_ms_to_a_day() {
+        let accepted = ["9ms", "10ms", "24h", "24h 1ms"].map(|text| parse_interval(text).is_ok());
+        assert_eq!(accepted, [false, true, true, false]);
+    }
+}

@@ -17,6 +17,7 @@ mod managed_file;
 mod node;
 mod plugin;
 mod pool;
+mod severity;
 mod stdio;
 mod store;
 mod sync;

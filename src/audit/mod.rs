@@ -13,4 +13,4 @@ mod section;
 
 pub use checks::{ClusterCidrs, check};
 pub use read::read;
-pub use report::{Report, Severity, count, some_of};
+pub use report::Report;

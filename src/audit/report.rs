@@ -1,18 +1,16 @@
 //! What an audit found. These types are also the `--json` output.
 
 use std::collections::BTreeMap;
-use std::fmt::{self, Write as _};
+use std::fmt;
 
 use serde::{Serialize, Serializer};
 
 use super::cluster::{Cluster, Kind, Name};
+use crate::severity::Severity;
 
 /// The most findings that are kept of one check and severity. The rest are only counted, so that a
 /// cluster in which everything is wrong needs little more memory than a sound one.
 const MAX_FINDINGS: usize = 10_000;
-
-/// The most objects that one message names.
-pub const MAX_NAMED: usize = 10;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -46,12 +44,6 @@ pub struct Finding<'a> {
     pub check: Check,
     pub message: String,
     pub objects: Vec<&'a Name>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Severity {
-    Problem,
-    Note,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -122,15 +114,6 @@ impl<'a> Report<'a> {
     }
 }
 
-impl fmt::Display for Severity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Problem => "problem",
-            Self::Note => "note",
-        })
-    }
-}
-
 impl fmt::Display for Check {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
@@ -147,33 +130,8 @@ impl fmt::Display for Check {
     }
 }
 
-impl Serialize for Severity {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
 impl Serialize for Check {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }
-}
-
-/// "1 pod" or "2 pods".
-pub fn count<N: fmt::Display + PartialEq + From<u8>>(n: N, noun: &str) -> String {
-    let plural = if n == N::from(1) { "" } else { "s" };
-    format!("{n} {noun}{plural}")
-}
-
-/// "a, b, c and 4 more". Only the items that are named get described.
-pub fn some_of<'a, T, D: fmt::Display>(items: &'a [T], describe: impl Fn(&'a T) -> D) -> String {
-    let named = items
-        .iter()
-        .take(MAX_NAMED)
-        .map(|item| describe(item).to_string());
-    let mut list = named.collect::<Vec<_>>().join(", ");
-    if items.len() > MAX_NAMED {
-        let _ = write!(list, " and {} more", items.len() - MAX_NAMED);
-    }
-    list
 }

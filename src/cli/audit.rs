@@ -9,8 +9,8 @@ use anyhow::Context;
 use super::Outcome;
 use super::output::Output;
 use super::table::Table;
-use crate::audit::{self, ClusterCidrs, Report, count};
-use crate::text::Printable;
+use crate::audit::{self, ClusterCidrs, Report};
+use crate::text::{Printable, count};
 
 /// The most rows that the table gives to one check and severity.
 const MAX_ROWS: usize = 50;

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use super::scope::ScopeArgs;
 use super::table::Table;
 use super::{Outcome, Output};
-use crate::audit::count;
 use crate::doctor::{self, Report};
+use crate::text::count;
 
 /// Check this node's configs, leases, bridges and routes, and say what to do about each finding
 #[derive(clap::Args)]

@@ -6,6 +6,7 @@ use std::net::IpAddr;
 
 use serde::Serialize;
 
+use super::keep_list::is_hex;
 use super::output::Output;
 use super::table::Table;
 use super::time;
@@ -38,9 +39,8 @@ impl<'a> Owner<'a> {
     /// The pod, the container and the interface, for a table.
     fn cells(&self) -> [String; 3] {
         let container = self.container_id.map(|id| {
-            let is_hex = id.bytes().all(|b| b.is_ascii_hexdigit());
             // Other ids may differ only at their ends, but a damaged file must not swamp the table.
-            text::clip(id, if is_hex { SHORT_ID } else { 64 }).to_owned()
+            text::clip(id, if is_hex(id) { SHORT_ID } else { 64 }).to_owned()
         });
         let interface = self.interface.map(|name| text::clip(name, 32).to_owned());
         [self.pod.map(Pod::to_string), container, interface]

@@ -10,12 +10,11 @@ use super::entry::{self, Entry};
 use super::keep_list::KeepList;
 use super::scope::{self, ScopeArgs};
 use super::{Outcome, Output, refuse, time};
-use crate::audit::count;
 use crate::inventory::Network;
 use crate::ipam::{Review, State, Tenant};
 use crate::pool::Pool;
 use crate::store::{Holder, Role, Store, Time};
-use crate::text;
+use crate::text::{self, count};
 
 /// Free stale leases now; with --keep, also those of containers that are gone
 #[derive(clap::Args)]

@@ -11,7 +11,7 @@ use clap::Args;
 use super::{Outcome, Output};
 use crate::config::file::DEFAULT_CONF_DIR;
 use crate::daemon::{self, ChangeLog};
-use crate::install::{Install, Refusal, Report, Step, Uninstall};
+use crate::install::{Install, Refusal, Reporter, Step, Uninstall};
 use crate::text::{self, Printable};
 
 const INSTALL_EXAMPLES: &str = "\
@@ -101,7 +101,7 @@ impl UninstallArgs {
 }
 
 impl Common {
-    fn carry_out(&self, job: impl Fn(Report) -> Result<()>, out: &mut Output) -> Result<Outcome> {
+    fn carry_out(&self, job: impl Fn(Reporter) -> Result<()>, out: &mut Output) -> Result<Outcome> {
         match self.interval {
             None => once(job, out),
             Some(interval) => repeat(job, interval),
@@ -109,7 +109,7 @@ impl Common {
     }
 }
 
-fn once(job: impl Fn(Report) -> Result<()>, out: &mut Output) -> Result<Outcome> {
+fn once(job: impl Fn(Reporter) -> Result<()>, out: &mut Output) -> Result<Outcome> {
     let mut steps = Vec::new();
     let result = job(&mut |step| steps.push(step));
     if result.is_ok() && steps.is_empty() {
@@ -127,7 +127,7 @@ fn once(job: impl Fn(Report) -> Result<()>, out: &mut Output) -> Result<Outcome>
     }
 }
 
-fn repeat(job: impl Fn(Report) -> Result<()>, interval: Duration) -> Result<Outcome> {
+fn repeat(job: impl Fn(Reporter) -> Result<()>, interval: Duration) -> Result<Outcome> {
     daemon::exit_on_termination(0)?;
     let mut log = ChangeLog::default();
     loop {

@@ -28,7 +28,7 @@ pub fn bare_id(word: &str) -> String {
     runtime.map_or(word, |(_, id)| id).to_ascii_lowercase()
 }
 
-fn is_hex(id: &str) -> bool {
+pub fn is_hex(id: &str) -> bool {
     id.bytes().all(|b| b.is_ascii_hexdigit())
 }
 

@@ -9,13 +9,12 @@ use anyhow::{Result, bail};
 use super::entry::{self, Entry};
 use super::scope::{self, ScopeArgs};
 use super::{Outcome, Output, refuse};
-use crate::audit::count;
 use crate::config::parse_host;
 use crate::inventory::{Network, Snapshot};
 use crate::ipam::{Review, State, Tenant, Verdict};
 use crate::pool::Pool;
 use crate::store::{Action, Holder, Role};
-use crate::text;
+use crate::text::{self, count};
 
 /// Free an address, and the other addresses of the same attachment
 #[derive(clap::Args)]

@@ -6,10 +6,9 @@ use anyhow::Result;
 use clap::ValueHint;
 
 use super::Outcome;
-use crate::audit::count;
 use crate::inventory::{Inventory, Network, Scope, Snapshot};
 use crate::ipam::{Review, Tenant, Verdict};
-use crate::text;
+use crate::text::{self, count};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Networks")]

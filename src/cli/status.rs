@@ -8,9 +8,8 @@ use serde::{Serialize, Serializer};
 use super::scope::{self, ScopeArgs};
 use super::table::Table;
 use super::{Outcome, Output};
-use crate::audit::count;
 use crate::inventory::{Counts, Snapshot, Source};
-use crate::text::Printable;
+use crate::text::{Printable, count};
 
 const BAR_WIDTH: usize = 20;
 

@@ -13,9 +13,6 @@ use crate::text;
 
 pub const DEFAULT_CONF_DIR: &str = "/etc/cni/net.d";
 
-/// The file names that runtimes load.
-pub const EXTENSIONS: [&str; 3] = ["conflist", "conf", "json"];
-
 const FLANNEL_SUBNET_FILE: &str = "/run/flannel/subnet.env";
 
 const IPAM_KEYS: [&str; 12] = [

@@ -3,6 +3,7 @@
 mod address;
 pub mod file;
 mod json;
+pub mod listing;
 pub mod pod_cidrs;
 mod ranges;
 pub mod resolv_conf;

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use super::report::{Check, Findings};
-use crate::audit::{count, some_of};
 use crate::inventory::Snapshot;
 use crate::ipam::Tenant;
 use crate::node::{Place, Survey};
+use crate::text::{count, some_of};
 
 pub fn check(snapshot: &Snapshot<'_>, all: &[Snapshot<'_>], findings: &mut Findings<'_>) {
     // With no lease directory there is no review, but pods may be running all the same.

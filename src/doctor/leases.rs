@@ -3,10 +3,10 @@
 use std::net::IpAddr;
 
 use super::report::{Check, Findings, quoted};
-use crate::audit::{count, some_of};
-use crate::inventory::{ConfigEntry, Snapshot, Taken};
+use crate::inventory::{ConfigEntry, Snapshot};
 use crate::ipam::{State, Tenant, Verdict};
 use crate::store::Holder;
+use crate::text::{count, some_of};
 
 /// The alert rules in conf/prometheus/ draw the line at the same place.
 const NEARLY_FULL_PERCENT: u128 = 90;
@@ -25,15 +25,10 @@ fn describe(
 ) -> Option<String> {
     let mut found = snapshot.addresses();
     found.retain(|it| wanted(it.address, it.tenant));
-    let named = some_of(
-        &found,
-        |Taken {
-             address, tenant, ..
-         }| match &tenant.record.pod {
-            Some(pod) => format!("{address} ({pod})"),
-            None => address.to_string(),
-        },
-    );
+    let named = some_of(&found, |taken| match &taken.tenant.record.pod {
+        Some(pod) => format!("{} ({pod})", taken.address),
+        None => taken.address.to_string(),
+    });
     (!found.is_empty()).then(|| format!("{}: {named}", count(found.len(), noun)))
 }
 

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::report::{Check, Findings};
-use crate::audit::some_of;
 use crate::inventory::Snapshot;
 use crate::pool::{RangeSet, Span};
+use crate::text::some_of;
 
 pub fn check(snapshot: &Snapshot<'_>, others: &[Snapshot<'_>], findings: &mut Findings<'_>) {
     if !is_in_use(snapshot) {

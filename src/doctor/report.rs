@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
-use crate::audit::Severity;
 use crate::inventory::{Network, Scope};
+use crate::severity::Severity;
 
 #[derive(Default, Serialize)]
 pub struct Report {

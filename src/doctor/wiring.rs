@@ -5,12 +5,13 @@ use std::io;
 use ipnet::IpNet;
 
 use super::report::{Check, Findings, quoted};
-use crate::audit::{Severity, some_of};
 use crate::config::file;
 use crate::inventory::Snapshot;
 use crate::node::OwnAddresses;
 use crate::node::topology::{self, Route};
 use crate::pool::{Range, RangeSet};
+use crate::severity::Severity;
+use crate::text::some_of;
 
 /// These put pods on another segment, which the node may well reach through a router.
 const OFF_NODE_PLUGINS: [&str; 5] = ["host-device", "ipvlan", "macvlan", "sriov", "vlan"];

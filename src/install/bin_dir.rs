@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use super::executable::{self, Executable};
-use super::step::{Report, Step};
+use super::step::{Reporter, Step};
 use crate::{atomic_file, managed_file};
 
 pub const PODLEASE: &str = "podlease";
@@ -86,7 +86,7 @@ impl BinDir {
 
     /// Each name gets a copy of its own. Other installers write over host-local in place, and
     /// through a link they would overwrite `podlease` too.
-    pub fn place(&self, name: &str, executable: &Executable, report: Report) -> Result<()> {
+    pub fn place(&self, name: &str, executable: &Executable, report: Reporter) -> Result<()> {
         let path = self.path(name);
         if managed_file::ensure(&path, executable.bytes(), 0o755)? {
             report(Step::installed(&path));
@@ -95,7 +95,7 @@ impl BinDir {
     }
 
     /// Gives host-local a second name. It has its own until podlease is renamed over it.
-    pub fn keep_original(&self, report: Report) -> Result<()> {
+    pub fn keep_original(&self, report: Reporter) -> Result<()> {
         let (from, to) = (self.path(HOST_LOCAL), self.path(ORIGINAL));
         let copy = || match fs::read_link(&from) {
             Ok(target) => std::os::unix::fs::symlink(target, &to),
@@ -120,18 +120,18 @@ impl BinDir {
         .with_context(|| format!("cannot keep {} as {}", from.display(), to.display()))
     }
 
-    pub fn restore_original(&self, report: Report) -> Result<()> {
+    pub fn restore_original(&self, report: Reporter) -> Result<()> {
         let path = self.path(HOST_LOCAL);
         let renamed = fs::rename(self.path(ORIGINAL), &path);
         self.change(renamed, format!("restored {}", path.display()), report)
             .with_context(|| format!("cannot restore {}", path.display()))
     }
 
-    pub fn discard_original(&self, report: Report) -> Result<()> {
+    pub fn discard_original(&self, report: Reporter) -> Result<()> {
         self.remove(ORIGINAL, report)
     }
 
-    pub fn remove(&self, name: &str, report: Report) -> Result<()> {
+    pub fn remove(&self, name: &str, report: Reporter) -> Result<()> {
         let path = self.path(name);
         let removed = fs::remove_file(&path);
         self.change(removed, format!("removed {}", path.display()), report)
@@ -139,7 +139,7 @@ impl BinDir {
     }
 
     /// Makes a change durable before the next one, which may depend on it.
-    fn change(&self, made: io::Result<()>, what: String, report: Report) -> io::Result<()> {
+    fn change(&self, made: io::Result<()>, what: String, report: Reporter) -> io::Result<()> {
         made?;
         self.handle.sync_all()?;
         report(Step::Changed(what));

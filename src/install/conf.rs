@@ -4,10 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::listing;
-use super::step::{Report, Step};
-use crate::config::MAX_CONFIG;
+use super::step::{Reporter, Step};
 use crate::config::file::{self, Object, UnknownKey};
+use crate::config::{MAX_CONFIG, listing};
 use crate::{managed_file, text};
 
 /// A config that is valid.
@@ -40,7 +39,7 @@ impl Conf {
     }
 
     /// Writes plain UTF-8, however the file was saved: runtimes read nothing else.
-    pub fn place(&self, conf_dir: &Path, report: Report) -> Result<()> {
+    pub fn place(&self, conf_dir: &Path, report: Reporter) -> Result<()> {
         let path = conf_dir.join(self.path.file_name().unwrap_or_default());
         if managed_file::ensure(&path, self.text.as_bytes(), 0o644)? {
             report(Step::installed(&path));

@@ -6,7 +6,6 @@
 mod bin_dir;
 mod conf;
 mod executable;
-pub mod listing;
 mod references;
 mod step;
 
@@ -18,7 +17,7 @@ use bin_dir::{BinDir, HOST_LOCAL, Occupant, PODLEASE};
 use conf::Conf;
 use executable::Executable;
 use references::Reference;
-pub use step::{Report, Step};
+pub use step::{Reporter, Step};
 
 const BEYOND_HOST_LOCAL: &str = "a podCIDRFile, or a subnet of one or two addresses";
 
@@ -35,7 +34,7 @@ pub struct Install<'a> {
 }
 
 impl Install<'_> {
-    pub fn run(&self, report: Report) -> Result<()> {
+    pub fn run(&self, report: Reporter) -> Result<()> {
         let conf = self.conf.map(Conf::load).transpose()?;
         let executable = Executable::own()?;
         let dir = BinDir::create(self.bin_dir)?;
@@ -84,7 +83,7 @@ pub struct Uninstall<'a> {
 }
 
 impl Uninstall<'_> {
-    pub fn run(&self, report: Report) -> Result<()> {
+    pub fn run(&self, report: Reporter) -> Result<()> {
         let dir = BinDir::open(self.bin_dir)?;
         let host_local = dir.occupant(HOST_LOCAL)?;
         let has_original = dir.has_original()?;

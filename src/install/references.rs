@@ -7,9 +7,9 @@ use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::bin_dir::HOST_LOCAL;
-use super::listing::{configs, entries};
 use crate::config::MAX_CONFIG;
 use crate::config::file::{Caller, Object};
+use crate::config::listing::{configs, entries};
 use crate::text;
 
 /// More than the deepest in use: a saved result, its list, Multus, and a delegate's list.

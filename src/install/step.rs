@@ -3,7 +3,7 @@
 use std::path::Path;
 
 /// Hears of each step as it is taken.
-pub type Report<'a> = &'a mut dyn FnMut(Step);
+pub type Reporter<'a> = &'a mut dyn FnMut(Step);
 
 pub enum Step {
     Changed(String),

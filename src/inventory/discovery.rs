@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::network::{ConfigEntry, Network};
-use crate::config::{DEFAULT_DATA_DIR, Location, file};
-use crate::install::listing;
+use crate::config::{DEFAULT_DATA_DIR, Location, file, listing};
 use crate::store;
 
 /// The usual place, and k3s's.

@@ -6,7 +6,7 @@ use crate::config::file::{self, Ipam};
 use crate::config::{Location, Settings, pod_cidrs};
 use crate::ipam::Review;
 use crate::pool::{Pool, PoolSpec};
-use crate::store::{self, Role, State, Store};
+use crate::store::{self, NetworkState, Role, Store};
 
 pub struct Network {
     /// The network's name, or its directory if another network has the same name.
@@ -72,7 +72,7 @@ impl Network {
     }
 
     /// The config's settings, overridden by those that the plugin was last called with.
-    pub(super) fn settings(&self, state: &State) -> Settings {
+    pub(super) fn settings(&self, state: &NetworkState) -> Settings {
         state.reclaim.map_or(self.configured(), |reclaim| Settings {
             reclaim,
             max_leases: state.max_leases,

@@ -27,7 +27,7 @@ pub struct Snapshot<'a> {
     pub pool: Pool,
     pub source: Option<Source>,
     pub max_leases: Option<NonZeroUsize>,
-    pub state: store::State,
+    pub state: store::NetworkState,
     /// `None` if the network has no store.
     pub review: Option<Review>,
 }

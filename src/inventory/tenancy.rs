@@ -53,18 +53,17 @@ pub fn tenancies<'a>(snapshot: &'a Snapshot<'a>, events: &'a [Event]) -> Vec<Ten
             },
         })
     });
-    let current = snapshot.addresses().into_iter().map(
-        |taken @ Taken {
-             address, tenant, ..
-         }| Tenancy {
+    let current = snapshot.addresses().into_iter().map(|taken| {
+        let record = &taken.tenant.record;
+        Tenancy {
             network,
-            address,
-            owner: tenant.record.owner(),
-            pod: tenant.record.pod.as_ref(),
-            since: tenant.record.since,
+            address: taken.address,
+            owner: record.owner(),
+            pod: record.pod.as_ref(),
+            since: record.since,
             end: End::NotYet(taken),
-        },
-    );
+        }
+    });
 
     let mut by_address: BTreeMap<IpAddr, Vec<Tenancy<'a>>> = BTreeMap::new();
     for news in recorded.chain(current) {

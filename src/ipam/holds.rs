@@ -13,6 +13,7 @@ const MAX_DOUBTFUL_HOLDS: usize = 1024;
 
 const HOLD_ENDED: &str = "no lease file, and not in use";
 
+/// One review's pass over the holds, in which each is begun, confirmed or ended.
 pub struct Settling<'a> {
     store: &'a mut Store,
     judge: Judge<'a>,
@@ -42,7 +43,7 @@ impl<'a> Settling<'a> {
             return Ok(Some(tenant));
         }
         if tenant.state() == State::Live {
-            self.confirm(&mut tenant);
+            self.confirm(&mut tenant.record, &tenant.verdict);
             return Ok(Some(tenant));
         }
         match self.judge.hold(&tenant.record, &tenant.verdict) {
@@ -56,12 +57,8 @@ impl<'a> Settling<'a> {
         Ok(Some(tenant))
     }
 
-    fn confirm(
-        &mut self,
-        Tenant {
-            record, verdict, ..
-        }: &mut Tenant,
-    ) {
+    /// Notes who saw a hold to be live, and where.
+    fn confirm(&mut self, record: &mut Record, verdict: &Verdict) {
         let earlier = record.clone();
         let is_new = record
             .held_by
@@ -70,7 +67,7 @@ impl<'a> Settling<'a> {
         if is_new {
             record.held_by = Some(self.judge.witness(verdict));
         }
-        if let (None, Verdict::AddressInUse(address, _)) = (record.owner(), &*verdict) {
+        if let (None, Verdict::AddressInUse(address, _)) = (record.owner(), verdict) {
             let holder = self.holder_of(*address, self.judge.survey.places_of(*address));
             record.holder = holder.unwrap_or_else(|| earlier.holder.clone());
         }

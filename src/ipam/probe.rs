@@ -9,7 +9,7 @@ use crate::store::Store;
 pub struct Probe<'a> {
     store: &'a Store,
     node: &'a mut OwnAddresses,
-    /// Whether one had a note but no file: a hold, or a lease that has vanished.
+    /// Whether any address tried had a note but no file: a hold, or a lease that has vanished.
     pub met_note: bool,
 }
 

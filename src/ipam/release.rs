@@ -52,7 +52,7 @@ pub fn find(store: &mut Store, owner: &AttachmentId) -> Result<Found, Error> {
     })
 }
 
-/// DEL. `settings` are those of the config, if they are valid.
+/// DEL. `settings` are those of the config, if they are valid; `timeout` serves if they are not.
 pub fn release(
     location: &Location,
     settings: Option<&Settings>,

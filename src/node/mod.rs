@@ -1,5 +1,6 @@
 //! What the machine can tell: its boot, its namespaces and the addresses in use. Changes nothing.
 
+mod discovery;
 mod interfaces;
 mod namespace;
 mod sandbox;

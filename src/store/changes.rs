@@ -27,6 +27,7 @@ impl Store {
         self.events.push(event);
     }
 
+    /// Remembers, until the notes are next rebuilt, that the survey which `key` describes was made.
     pub fn note_survey(&mut self, key: &impl Hash) {
         if !self.has_survey(key) {
             self.state.surveys.insert(0, notes::fingerprint(key));

@@ -62,10 +62,7 @@ impl Dir {
 
     /// Opens `name`. If `flags` create it, it is private to its owner.
     pub fn file(&self, name: &str, flags: OFlag) -> io::Result<File> {
-        self.file_with_mode(name, flags, Mode::S_IRUSR | Mode::S_IWUSR)
-    }
-
-    pub fn file_with_mode(&self, name: &str, flags: OFlag, mode: Mode) -> io::Result<File> {
+        let mode = Mode::S_IRUSR | Mode::S_IWUSR;
         let always = OFlag::O_CLOEXEC | OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_NOCTTY;
         Ok(openat(&self.0, name, flags | always, mode)?.into())
     }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::{Record, Released, State, Time, history, leases, notes};
+use super::{NetworkState, Record, Released, Time, history, leases, notes};
 use crate::cni::AttachmentId;
 use crate::pool::PoolSpec;
 
@@ -31,7 +31,7 @@ pub fn lease_file(bytes: &[u8]) {
 pub fn notes(bytes: &[u8]) -> Option<PoolSpec> {
     let _ = (
         notes::decode::<Record>(bytes),
-        serde_json::from_slice::<State>(bytes),
+        serde_json::from_slice::<NetworkState>(bytes),
     );
     if let Ok(record) = serde_json::from_slice::<Record>(bytes) {
         let _ = (

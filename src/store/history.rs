@@ -2,7 +2,6 @@
 
 use std::io::{self, ErrorKind, Write};
 use std::net::IpAddr;
-use std::time::{Duration, SystemTime};
 
 use nix::fcntl::OFlag;
 use nix::sys::stat::fstat;
@@ -10,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::dir::{self, Dir};
 use super::record::Record;
+use super::time::Time;
 use crate::cni::{AttachmentId, Pod};
 
 const CURRENT: &str = "history";
@@ -17,42 +17,6 @@ const PREVIOUS: &str = "history.1";
 
 /// The size of each file. An event of a Kubernetes pod takes about 300 bytes.
 const MAX_FILE: usize = 1536 << 10;
-
-/// Milliseconds since 1970.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Time(u64);
-
-impl Time {
-    /// The end of the year 9999, beyond which a time cannot be printed.
-    const LAST: u64 = 253_402_300_799_999;
-
-    pub fn now() -> Self {
-        SystemTime::now().into()
-    }
-
-    pub fn from_millis(millis: u64) -> Self {
-        Self(millis)
-    }
-
-    pub fn millis(self) -> u64 {
-        self.0
-    }
-}
-
-impl From<SystemTime> for Time {
-    fn from(time: SystemTime) -> Self {
-        Self(
-            time.duration_since(SystemTime::UNIX_EPOCH)
-                .map_or(0, |since| since.as_millis() as u64),
-        )
-    }
-}
-
-impl From<Time> for SystemTime {
-    fn from(time: Time) -> Self {
-        Self::UNIX_EPOCH + Duration::from_millis(time.0.min(Time::LAST))
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -107,11 +107,12 @@ fn open_file(dir: &Dir, role: Role) -> io::Result<File> {
 
 /// Tells whether the file was locked before `deadline`.
 fn wait(file: &File, shared: bool, deadline: Instant) -> io::Result<bool> {
-    match if shared {
+    let at_once = if shared {
         file.try_lock_shared()
     } else {
         file.try_lock()
-    } {
+    };
+    match at_once {
         Ok(()) => return Ok(true),
         Err(TryLockError::Error(error)) => return Err(error),
         Err(TryLockError::WouldBlock) => {}
@@ -121,11 +122,12 @@ fn wait(file: &File, shared: bool, deadline: Instant) -> io::Result<bool> {
         .filter(|left| !left.is_zero())
     {
         let _alarm = interrupt_after(patience)?;
-        match if shared {
+        let locked = if shared {
             file.lock_shared()
         } else {
             file.lock()
-        } {
+        };
+        match locked {
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
             locked => return locked.map(|()| true),
         }

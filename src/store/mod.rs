@@ -12,11 +12,13 @@ pub mod fuzz;
 mod history;
 mod leases;
 mod lock;
+mod neighbours;
 mod notes;
 mod reconcile;
 mod record;
 mod released;
 mod state;
+mod time;
 
 use std::collections::BTreeSet;
 use std::hash::Hash;
@@ -27,16 +29,18 @@ use std::time::Duration;
 pub use changes::free_without_lock;
 use dir::Dir;
 pub use error::Error;
-pub use history::{Action, Event, Time};
+pub use history::{Action, Event};
 use leases::{Entry, LeaseDir};
-pub use leases::{Neighbours, address_named, networks_in, path_of as lease_dir};
+pub use leases::{address_named, path_of as lease_dir};
 use lock::Lock;
+pub use neighbours::{Neighbours, networks_in};
 use notes::Notes;
 pub use notes::path_of as notes_dir;
 pub use record::{Claim, Holder, Origin, Record, Witness};
 pub use released::Released;
+pub use state::NetworkState;
 use state::Stamp;
-pub use state::State;
+pub use time::Time;
 
 use crate::cni::AttachmentId;
 use crate::config::Location;
@@ -64,9 +68,9 @@ pub enum Lookup {
 }
 
 pub struct Store {
-    pub state: State,
+    pub state: NetworkState,
     /// `state` as it is on disk.
-    saved: State,
+    saved: NetworkState,
     role: Role,
     location: Location,
     leases: LeaseDir,
@@ -101,7 +105,7 @@ impl Store {
         let stamp = marks.map(|(leases, records)| Stamp { leases, records });
         Ok(Self {
             in_step: stamp.is_some() && stamp == saved.stamp && boot == saved.boot,
-            state: State {
+            state: NetworkState {
                 boot,
                 ..saved.clone()
             },
@@ -145,7 +149,7 @@ impl Store {
     }
 
     pub fn neighbours(&self) -> Neighbours {
-        Neighbours::of(&self.leases, &self.location.data_dir)
+        Neighbours::of(&leases::path_of(&self.location), &self.location.data_dir)
     }
 
     pub fn has_file(&self, address: IpAddr) -> Result<bool, Error> {
@@ -228,7 +232,10 @@ impl Drop for Store {
     fn drop(&mut self) {
         self.notes.append_history(&self.events);
         let lacks_stamp = self.saved.stamp.is_none();
-        if !self.in_step || self.notes.has_failed() || lacks_stamp && self.role != Role::Plugin {
+        let notes_are_whole = self.in_step && !self.notes.has_failed();
+        // An operator's command leaves holds unsettled, so the plugin must look again after it.
+        let awaits_plugin = lacks_stamp && self.role != Role::Plugin;
+        if !notes_are_whole || awaits_plugin {
             self.state.stamp = None;
         } else if lacks_stamp {
             let marks = self.leases.dir().backdate().ok().zip(self.notes.backdate());

@@ -19,11 +19,12 @@ use siphasher::{sip, sip128};
 
 use super::Role;
 use super::dir::{self, Dir, Mark};
-use super::history::{self, Event, Time};
+use super::history::{self, Event};
 use super::leases;
 use super::record::Record;
 use super::released::Released;
-use super::state::State;
+use super::state::NetworkState;
+use super::time::Time;
 use crate::cni::AttachmentId;
 use crate::config::Location;
 use crate::pool::PoolSpec;
@@ -186,11 +187,11 @@ impl Notes {
         self.change(|dirs| dirs.records.backdate())
     }
 
-    pub fn read_state(&self) -> Option<State> {
+    pub fn read_state(&self) -> Option<NetworkState> {
         decode(&dir::read_whole(self.dirs.as_ref()?.state.as_ref().ok()?, MAX_NOTE).ok()?)
     }
 
-    pub fn write_state(&mut self, state: &State) {
+    pub fn write_state(&mut self, state: &NetworkState) {
         self.change(|dirs| match &dirs.state {
             Ok(file) => file.write_all_at(&encode(state)?, 0),
             Err(kind) => Err((*kind).into()),

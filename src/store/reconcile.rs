@@ -20,9 +20,9 @@ impl Store {
         let entries = self.leases.scan()?;
         if !self.in_step {
             self.start_mending();
-        }
-        if !self.in_step && self.role != Role::Reader {
-            self.leases.remove_draft();
+            if self.role != Role::Reader {
+                self.leases.remove_draft();
+            }
         }
         let names = self.notes.names();
         let mut records = self.attachments(&entries, &names);
@@ -42,6 +42,7 @@ impl Store {
             self.start_mending();
             self.notes.remove(name);
         }
+        // Since the notes were last whole, another program may have leased a released address.
         if self.state.surveys.is_empty() {
             self.released(Duration::from_millis(u64::MAX))
                 .forget(|address| entries.contains_key(&address));

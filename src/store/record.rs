@@ -5,8 +5,8 @@ use std::net::IpAddr;
 use nix::errno::Errno;
 use serde::{Deserialize, Serialize};
 
-use super::history::Time;
 use super::leases::FileId;
+use super::time::Time;
 use crate::cni::{AttachmentId, Pod};
 use crate::node::{BootId, Place, Sandbox, Vantage};
 

@@ -12,7 +12,7 @@ use nix::fcntl::OFlag;
 use nix::sys::stat::fstat;
 
 use super::dir::{self, Dir};
-use super::history::Time;
+use super::time::Time;
 
 const NAME: &str = "released";
 

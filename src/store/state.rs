@@ -11,7 +11,7 @@ use crate::node::BootId;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct State {
+pub struct NetworkState {
     pub(super) stamp: Option<Stamp>,
     /// The boot of the plugin's last call.
     pub boot: Option<BootId>,

@@ -1,12 +1,15 @@
-//! Text from outside: decoding files as people save them, and showing it safely.
+//! Text that crosses the program's edge: decoding files as people save them, and showing it safely.
 
 mod utf16;
+mod wording;
 
 use std::fmt::{self, Write as _};
 use std::fs::File;
 use std::io::{self, Cursor, Read};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::Path;
+
+pub use wording::{MAX_NAMED, count, some_of};
 
 /// The most that is read from a file named in a config.
 pub const MAX_NAMED_FILE: usize = 1 << 20;
@@ -33,7 +36,8 @@ pub fn utf8_reader<'a>(mut source: impl Read + 'a) -> io::Result<Box<dyn Read + 
 
 /// Decodes as [`utf8_reader`] does. Bytes that are not text become U+FFFD, as they do in Go.
 pub fn decode(mut bytes: Vec<u8>) -> String {
-    if !matches!(bytes[..], [1..=0x7f, 1..=0xff, ..]) {
+    let is_plainly_utf8 = matches!(bytes[..], [1..=0x7f, 1..=0xff, ..]);
+    if !is_plainly_utf8 {
         let mut decoded = Vec::new();
         let read = utf8_reader(&bytes[..]).and_then(|mut text| text.read_to_end(&mut decoded));
         if read.is_ok() {
@@ -58,7 +62,7 @@ pub fn read(source: impl Read, limit: usize) -> io::Result<String> {
 pub fn read_file(path: &Path, limit: usize) -> io::Result<String> {
     let flags = nix::libc::O_NONBLOCK | nix::libc::O_NOCTTY;
     let file = File::options().read(true).custom_flags(flags).open(path)?;
-    if std::os::unix::fs::FileTypeExt::is_fifo(&file.metadata()?.file_type()) {
+    if file.metadata()?.file_type().is_fifo() {
         return Err(io::Error::other("a FIFO, not a file"));
     }
     read(file, limit)

@@ -14,7 +14,8 @@ use std::collections::BTreeMap;
 use ipnet::IpNet;
 
 use super::cluster::{Cluster, Name};
-use super::report::{Report, count, some_of};
+use super::report::Report;
+use crate::text::{count, some_of};
 use holders::Holders;
 pub use room::ClusterCidrs;
 

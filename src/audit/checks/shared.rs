@@ -2,7 +2,9 @@
 
 use super::holders::{Holder, Holders};
 use crate::audit::cluster::Stage;
-use crate::audit::report::{Check, Report, Severity, count, some_of};
+use crate::audit::report::{Check, Report};
+use crate::severity::Severity;
+use crate::text::{count, some_of};
 
 pub fn check<'a>(holders: &Holders<'a>, report: &mut Report<'a>) {
     let mut on_host = Vec::new();

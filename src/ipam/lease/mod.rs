@@ -163,7 +163,12 @@ impl Add<'_> {
     fn make_room(&mut self) -> Result<(), Error> {
         let settings = self.settings;
         let reached = |store: &Store| settings.limit_reached_by(store.state.attachments);
-        if reached(&self.store).is_some() && reached(self.review()?.1).is_some() {
+        if reached(&self.store).is_none() {
+            return Ok(());
+        }
+        // The review counts again, and may end holds.
+        let (_, store) = self.review()?;
+        if reached(store).is_some() {
             self.reclaim(|record| record.owner().is_some())?;
         }
         let Some(max) = reached(&self.store) else {

@@ -6,7 +6,8 @@ use std::{fs, io};
 
 use anyhow::{Context, Result};
 
-use crate::config::file::EXTENSIONS;
+/// The file names that runtimes load.
+const EXTENSIONS: [&str; 3] = ["conflist", "conf", "json"];
 
 /// In name order. A directory that does not exist has none.
 pub fn entries(dir: &Path) -> Result<Vec<PathBuf>> {
