@@ -60,12 +60,13 @@ impl<'a> Settling<'a> {
     /// Notes who saw a hold to be live, and where.
     fn confirm(&mut self, record: &mut Record, verdict: &Verdict) {
         let earlier = record.clone();
-        let is_new = record
-            .held_by
-            .as_ref()
-            .is_none_or(|witness| self.judge.is_earlier(witness.boot.as_ref()));
-        if is_new {
-            record.held_by = Some(self.judge.witness(verdict));
+        let seen = self.judge.witness(verdict);
+        match &mut record.held_by {
+            // The first witness keeps the right to end the hold, but the address may have moved.
+            Some(first) if !self.judge.is_earlier(first.boot.as_ref()) => {
+                first.place = seen.place.or(first.place.take());
+            }
+            held_by => *held_by = Some(seen),
         }
         if let (None, Verdict::AddressInUse(address, _)) = (record.owner(), verdict) {
             let holder = self.holder_of(*address, self.judge.survey.places_of(*address));

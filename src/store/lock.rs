@@ -42,8 +42,12 @@ pub fn acquire(path: &Path, role: Role, timeout: Duration) -> Result<(Dir, Optio
     let mut attempts_left = ATTEMPTS;
     loop {
         attempts_left -= 1;
+        // A reader makes no directory, so only a lock that was replaced is worth another try.
+        let is_passing = |error: &Error| {
+            matches!(error, Error::Removed(_)) || error.is_missing() && role != Role::Reader
+        };
         match attempt(path, role, deadline, timeout) {
-            Err(error) if error.is_missing() && role != Role::Reader && attempts_left > 0 => {}
+            Err(error) if is_passing(&error) && attempts_left > 0 => {}
             outcome => return outcome,
         }
     }

@@ -74,7 +74,7 @@ pub struct Claim {
 pub struct Witness {
     pub boot: Option<BootId>,
     pub vantage: Option<Vantage>,
-    /// Where the address was up, if that is what was seen.
+    /// Where the address was last seen to be up, if it ever was.
     pub place: Option<Place>,
 }
 
