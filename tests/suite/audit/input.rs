@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::{Report, audit, audit_of, list, node, pod, with};
-use crate::support::{podlease, repo_path};
+use crate::support::{podlease, repo_path, saved_forms};
 
 /// `kubectl get nodes,pods,endpointslices,endpoints -A -o json` on a dual-stack Kubernetes 1.34.
 const KUBECTL_GET: &str = "tests/fixtures/audit/kubectl-get.json";
@@ -80,14 +80,22 @@ fn an_object_given_twice_does_not_clash_with_itself() {
 }
 
 #[test]
-fn a_dump_saved_on_windows_reads_the_same() {
+fn a_dump_reads_the_same_however_it_was_saved() {
     let clean = fixture(KUBECTL_GET);
-    let saved = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
-    let utf16: Vec<u8> = saved.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let expected = audit_of(clean).run().ok().stdout;
-    for bytes in [saved.into_bytes(), utf16] {
+    let expected = audit_of(clean.clone()).run().ok().stdout;
+    let capital_addresses = clean.replace("fd00:", "FD00:");
+    assert_ne!(capital_addresses, clean);
+    for bytes in saved_forms(&clean)
+        .into_iter()
+        .chain([capital_addresses.into()])
+    {
         assert_eq!(audit_of(bytes).run().ok().stdout, expected);
     }
+    // Kubernetes' own keys have one spelling.
+    let ran = audit_of(clean.replace("\"kind\"", "\"Kind\""))
+        .run()
+        .exits(2);
+    assert!(ran.stderr.contains("has no \"kind\""), "{ran:?}");
 }
 
 #[test]

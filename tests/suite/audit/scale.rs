@@ -72,16 +72,41 @@ fn the_table_of_a_broken_cluster_is_short() {
     assert!(table.lines().count() < 60, "{table}");
 }
 
-#[test]
-fn findings_beyond_the_limit_are_still_counted() {
-    let addresses: Value = (1..=10_001).map(|n| format!("fd00::{n:x}")).collect();
+/// A dump with so many `stale-endpoint` problems.
+fn stale_endpoints(count: usize) -> String {
+    let addresses: Value = (1..=count).map(|n| format!("fd00::{n:x}")).collect();
     let slice = json!({
         "kind": "EndpointSlice", "metadata": {"namespace": "shop", "name": "web"},
         "endpoints": [{"addresses": addresses, "targetRef": {"kind": "Pod", "name": "web"}}],
     });
-    let report = super::audit(&[slice, pod("web", "n", &["fd01::1"])]);
-    assert_eq!(
-        (report.findings().len(), &report.0["problems"]),
-        (10_000, &json!(10_001))
-    );
+    list(&[slice, pod("web", "n", &["fd01::1"])])
+}
+
+#[test]
+fn json_has_10_000_findings_of_a_sort_and_counts_the_rest() {
+    for (problems, kept) in [(9_999, 9_999), (10_000, 10_000), (10_001, 10_000)] {
+        let report = audit_in_little_memory(stale_endpoints(problems));
+        assert_eq!(report.findings().len(), kept);
+        assert_eq!(report.0["problems"], problems);
+    }
+}
+
+#[test]
+fn the_table_has_50_findings_of_a_sort() {
+    for problems in [50, 51] {
+        let table = audit_of(stale_endpoints(problems)).run().exits(1).stdout;
+        assert_eq!(table.matches("lists fd00::").count(), 50, "{table}");
+        assert_eq!(table.contains("more like these"), problems > 50, "{table}");
+    }
+}
+
+#[test]
+fn a_message_names_10_objects() {
+    for pods in [10, 11] {
+        let twin = |n| pod(&format!("p{n}"), "n", &["10.0.0.2"]);
+        let Report(report) = audit_in_little_memory(list(&Vec::from_iter((0..pods).map(twin))));
+        let message = report["findings"][0]["message"].as_str().unwrap();
+        assert_eq!(message.matches("shop/p").count(), 10, "{message}");
+        assert_eq!(message.contains(" more"), pods > 10, "{message}");
+    }
 }

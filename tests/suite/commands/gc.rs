@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{IN_CONTAINER, KEPT_OUT, Site, TINY, assert_has, columns};
+use crate::support::limits::{CAPPED, MIB, padded};
 use crate::support::{Plugin, needs};
 
 /// Two containers that host-local leased .2 and .3 to, an hour ago.
@@ -214,4 +215,23 @@ fn a_container_that_sees_no_namespaces_finds_nothing_stale() {
     let ran = site.podlease("gc").under(IN_CONTAINER).run().ok();
     assert_has(&ran.stderr, "kept 3 unknown leases");
     assert_eq!(site.net.leased().len(), 3);
+}
+
+#[test]
+fn the_list_may_be_16_mib() {
+    needs!(Node, Tool("prlimit"));
+    let site = Site::with_subnet(TINY);
+    site.net.plant("10.77.0.2", "kept\r\neth0");
+    site.net.plant("10.77.0.3", "gone\r\neth0");
+    site.date_leases("1 hour ago");
+    let gc = |length| {
+        // Long lines, since a debug build takes long over millions of blank ones.
+        let list = format!("kept\n#{}", "-".repeat(16 * MIB - 100));
+        let gc = site.podlease("gc --keep -").stdin(padded(&list, length));
+        gc.under(CAPPED).run()
+    };
+    assert_has(&gc(16 * MIB + 1).exits(2).stderr, "16 MiB");
+    assert_eq!(site.net.leased().len(), 2);
+    gc(16 * MIB).ok();
+    assert_eq!(site.net.leased(), ["10.77.0.2"]);
 }

@@ -73,6 +73,46 @@ fn an_address_whose_file_was_removed_is_held() {
 }
 
 #[test]
+fn running_pods_addresses_are_held_once_the_lease_directory_is_gone() {
+    needs!(Node, HostLocal);
+    let site = Site::with_subnet(TINY);
+    site.start("web", Plugin::Podlease);
+    site.start("gone", Plugin::Podlease).delete();
+    site.start("old", Plugin::HostLocal);
+    std::fs::remove_dir_all(site.net.lease_dir()).unwrap();
+    let before = site.fingerprint();
+    assert_eq!(
+        columns(
+            &site.json("list"),
+            &["address", "state", "held", "containerId"]
+        ),
+        ["10.77.0.2 live true id-web", "10.77.0.4 live true null"]
+    );
+    assert_eq!(columns(&site.json("status"), &COUNTS), ["5 2 0 0 0 2 3"]);
+    assert_eq!(site.fingerprint(), before);
+}
+
+#[test]
+fn a_lock_that_is_replaced_during_the_wait_hides_no_lease() {
+    needs!(Node);
+    let site = Site::with_subnet(TINY);
+    site.net.add("a").run().ok();
+    let lock = site.net.hold_lock();
+    let mut list = site.podlease("list --json").spawn();
+    list.await_blocked(&lock);
+    std::fs::remove_file(site.net.lease_dir().join("lock")).unwrap();
+    site.net.plant("lock", "");
+    drop(lock);
+    assert_eq!(
+        columns(
+            &list.wait().ok().json(),
+            &["address", "held", "containerId"]
+        ),
+        ["10.77.0.2 false a"]
+    );
+}
+
+#[test]
 fn an_ipv6_size_is_exact() {
     needs!(Node);
     let site = Site::new(json!({"ranges": [[{"subnet": V4}], [{"subnet": "fd00:77::/48"}]]}));
@@ -111,4 +151,18 @@ fn the_settings_of_the_last_call_win_over_the_config() {
         ["0 4"]
     );
     assert_eq!(site.json("gc"), json!([]));
+}
+
+#[test]
+fn a_pods_name_is_kept_up_to_253_bytes() {
+    needs!(Node);
+    let site = Site::with_subnet(TINY);
+    for length in [253, 254] {
+        let add = site.net.add(&format!("c{length}"));
+        add.for_pod("shop", &"n".repeat(length)).run().ok();
+    }
+    let list = site.json("list");
+    for lease in [&list[0], &list[1]] {
+        assert_eq!(lease["pod"]["name"], "n".repeat(253));
+    }
 }

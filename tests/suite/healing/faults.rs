@@ -365,7 +365,7 @@ fn calls_that_wait_while_the_directory_is_removed_share_the_new_one() {
         .collect();
     waiting
         .iter_mut()
-        .for_each(|call| call.await_blocked(&lock));
+        .for_each(|call| call.process.await_blocked(&lock));
 
     fs::remove_dir_all(scene.net.data_dir()).unwrap();
     let mut addresses = vec![scene.net.add("newcomer").run().address()];

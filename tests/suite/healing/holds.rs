@@ -257,3 +257,32 @@ fn a_survey_for_a_later_set_protects_the_earlier_ones_too() {
         [FIVE[2], "fd00:1::"]
     );
 }
+
+#[test]
+fn a_hold_follows_its_address_to_a_namespace_that_a_later_caller_cannot_enter() {
+    needs!(Node);
+    let scene = Scene::new().set("rangeEnd", FIVE[0]);
+    let first = scene.node.pod("first");
+    first.add_address("eth0", FIVE[0]);
+    scene.assert_stays_full(|call| call);
+    scene.node.pod("second").add_address("eth0", FIVE[0]);
+    first.delete();
+    scene.assert_stays_full(|call| call);
+    scene.assert_stays_full(unprivileged);
+}
+
+#[test]
+fn at_most_1024_vanished_leases_are_held_unseen() {
+    needs!(Node);
+    let scene = Scene::new().set("subnet", "fd00:1::/64");
+    let pod = scene.node.pod("shared");
+    for n in 0..1025 {
+        let add = scene.net.add(&format!("c{n}"));
+        add.netns(pod.path()).run().ok();
+    }
+    fs::remove_dir_all(scene.net.lease_dir()).unwrap();
+    blind(scene.net.status()).run().ok();
+    // Each has a record, and a link to it that is named for its address.
+    let records = fs::read_dir(scene.net.notes_dir().join("v1/records")).unwrap();
+    assert_eq!(records.count(), 2 * 1024);
+}

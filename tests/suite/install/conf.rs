@@ -5,7 +5,8 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::Host;
-use crate::support::{Ran, repo_path};
+use crate::support::limits::{CAPPED, MIB, padded};
+use crate::support::{Ran, needs, podlease, repo_path, saved_forms};
 
 fn list(ipam: Value) -> String {
     let plugins = json!([{"type": "ptp", "ipam": ipam}]);
@@ -45,26 +46,68 @@ fn no_config_appears_when_the_binary_cannot_be_installed() {
     assert_eq!(host.names("net.d"), [""; 0]);
 }
 
-#[test]
-fn every_example_installs() {
-    let examples = fs::read_dir(repo_path("conf")).unwrap().flatten();
-    let mut examples: Vec<_> = examples.map(|entry| entry.path()).collect();
-    examples.retain(|path| path.extension().is_some_and(|it| it == "conflist"));
+/// The name and text of each config in conf/.
+fn examples() -> Vec<(String, String)> {
+    let entries = fs::read_dir(repo_path("conf")).unwrap().flatten();
+    let names = entries.map(|entry| entry.file_name().into_string().unwrap());
+    let read = |name: &str| fs::read_to_string(repo_path("conf").join(name)).unwrap();
+    let lists = names.filter(|name| name.ends_with(".conflist"));
+    let examples: Vec<_> = lists.map(|name| (name.clone(), read(&name))).collect();
     assert!(!examples.is_empty());
-    for example in examples {
-        Host::bare().install().arg("--conf").arg(example).run().ok();
+    examples
+}
+
+#[test]
+fn every_example_arrives_as_the_runtime_can_read_it_however_it_was_saved() {
+    let host = Host::bare();
+    for (name, text) in examples() {
+        let expected: Value = serde_json::from_str(&text).unwrap();
+        for saved in saved_forms(&text) {
+            install(&host, &name, saved).ok();
+            let installed = host.path("net.d").join(&name);
+            let arrived: Value = serde_json::from_slice(&fs::read(&installed).unwrap()).unwrap();
+            assert_eq!(arrived, expected, "{name}");
+            fs::remove_file(installed).unwrap();
+        }
     }
 }
 
 #[test]
-fn a_config_saved_on_windows_arrives_as_the_runtime_can_read_it() {
-    let marked = format!("\u{feff}{}", valid());
-    let utf16: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for saved in [marked.into_bytes(), utf16] {
-        let host = Host::bare();
-        install(&host, "a.conflist", saved).ok();
-        assert_eq!(host.read("net.d/a.conflist"), valid());
+fn every_example_has_the_same_ranges_however_it_was_saved() {
+    for (name, text) in examples() {
+        let status_of = |saved: Vec<u8>| {
+            let host = Host::bare();
+            host.write(&format!("net.d/{name}"), saved);
+            fs::create_dir(host.path("data")).unwrap();
+            let status = podlease(["status", "--json", "--conf-dir"]).arg(host.path("net.d"));
+            let ran = status.arg("--data-dir").arg(host.path("data")).run().ok();
+            assert_eq!(ran.stderr, "");
+            ran.json()
+        };
+        let expected = status_of(text.clone().into());
+        assert!(expected[0]["network"].is_string(), "{expected}");
+        let capitals = ["ipam", "ranges", "subnet", "plugins", "type", "fd00"]
+            .iter()
+            .fold(text.clone(), |text, word| {
+                text.replace(word, &word.to_uppercase())
+            });
+        for saved in saved_forms(&text).into_iter().chain([capitals.into()]) {
+            assert_eq!(status_of(saved), expected, "{name}");
+        }
     }
+}
+
+#[test]
+fn a_config_may_be_4_mib() {
+    needs!(Tool("prlimit"));
+    let host = Host::bare();
+    let install = |length| {
+        let file = host.write("a.conflist", padded(&valid(), length));
+        host.install().arg("--conf").arg(file).under(CAPPED).run()
+    };
+    let ran = install(4 * MIB + 1).exits(2);
+    assert!(ran.stderr.contains("4 MiB"), "{ran:?}");
+    install(4 * MIB).ok();
 }
 
 #[test]

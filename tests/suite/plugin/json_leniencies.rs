@@ -1,8 +1,8 @@
 //! Whatever Go's JSON decoder lets through to host-local must mean the same here.
 
 use super::twins::{all_accepted, all_refused, document};
-use super::{for_each, saved_forms, tiny_network};
-use crate::support::needs;
+use super::{for_each, tiny_network};
+use crate::support::{needs, saved_forms};
 
 const SUBNET: &str = r#""subnet":"10.1.0.0/24""#;
 

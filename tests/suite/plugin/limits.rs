@@ -6,18 +6,12 @@ use std::net::Ipv4Addr;
 use serde_json::{Value, json};
 
 use super::{for_each, tiny_network};
+use crate::support::limits::{CAPPED, MIB, padded};
 use crate::support::{Call, Network, Reply, needs, subnets};
-
-const MIB: usize = 1 << 20;
 
 #[track_caller]
 fn run_capped(call: Call) -> Reply {
-    let memory = format!("--data={}", 256 * MIB);
-    call.under(["prlimit", &memory, "--cpu=20"]).run()
-}
-
-fn padded(text: &str, length: usize) -> String {
-    text.to_owned() + &"\n".repeat(length - text.len())
+    call.under(CAPPED).run()
 }
 
 /// Distinct /30s, none of them on any interface.
@@ -60,6 +54,84 @@ fn a_container_id_may_be_4096_bytes() {
     run_capped(net.check(&id("a"))).ok();
     run_capped(net.del(&id("a"))).ok();
     assert_eq!(net.leased(), ["203.0.113.3"]);
+}
+
+#[test]
+fn an_interface_name_may_be_15_bytes() {
+    needs!(Tool("prlimit"));
+    let net = tiny_network();
+    let add = |length| run_capped(net.add("a").ifname("e".repeat(length)));
+    add(15).ok();
+    assert_eq!(add(16).fails_with("1 to 15 bytes").code, 4);
+}
+
+#[test]
+fn a_time_may_be_from_0_to_4294967295_seconds() {
+    needs!(Tool("prlimit"));
+    for_each(["reuseDelay", "lockTimeout"], |key| {
+        let net = tiny_network();
+        let add = |seconds: i64| run_capped(net.add("a").with_ipam(key, seconds));
+        let most = i64::from(u32::MAX);
+        for seconds in [0, most] {
+            add(seconds).ok();
+        }
+        for seconds in [-1, most + 1] {
+            assert_eq!(add(seconds).fails_with("from 0 to 4294967295").code, 7);
+        }
+    });
+}
+
+#[test]
+fn an_error_quotes_8_kib_at_most() {
+    needs!(Tool("prlimit"));
+    let msg_of_length = |length: usize| {
+        let subnet = "x".repeat(length - "invalid CIDR address: ".len());
+        run_capped(tiny_network().add("a").with_ipam("subnet", subnet))
+            .failure()
+            .msg
+    };
+    let whole = msg_of_length(8192);
+    assert_eq!(whole.len(), 8192);
+    assert_eq!(msg_of_length(8193), whole + "…");
+}
+
+#[test]
+fn thousands_of_range_sets_are_leased_leased_again_and_released() {
+    needs!(Tool("prlimit"));
+    let sets: Value = small_subnets(3_000)
+        .map(|cidr| json!([{"subnet": cidr}]))
+        .collect();
+    let net = Network::new(json!({"ranges": sets}));
+    let addresses = run_capped(net.add("a")).addresses();
+    assert_eq!(addresses.len(), 3_000);
+    assert_eq!(net.leased(), addresses);
+
+    assert_eq!(run_capped(net.add("a")).addresses(), addresses);
+    run_capped(net.add("b")).fails_with("range 0: no IP addresses available");
+    assert_eq!(net.leased(), addresses);
+
+    run_capped(net.del("a")).ok();
+    assert!(net.leases().is_empty());
+    assert_eq!(run_capped(net.add("b")).addresses(), addresses);
+}
+
+#[test]
+fn reuse_delay_remembers_1024_addresses() {
+    needs!(Tool("prlimit"));
+    for (released, forgotten) in [(1_024, 0), (1_025, 1)] {
+        // Sets of two addresses, of which the round-robin starts at the first.
+        let pair = |cidr: String| json!([{"subnet": cidr.replace("/30", "/31")}]);
+        let sets: Value = small_subnets(released).map(pair).collect();
+        let net = Network::new(json!({"ranges": sets}));
+        let first = run_capped(net.add("a")).addresses();
+        run_capped(net.del("a")).ok();
+        for set in 0..released {
+            std::fs::remove_file(net.lease_dir().join(format!("last_reserved_ip.{set}"))).unwrap();
+        }
+        let second = run_capped(net.add("b")).addresses();
+        let reused = first.iter().zip(&second).filter(|(a, b)| a == b);
+        assert_eq!(reused.count(), forgotten);
+    }
 }
 
 #[test]

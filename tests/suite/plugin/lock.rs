@@ -10,7 +10,9 @@ fn calls_block_until_the_lock_is_free_and_see_what_its_holder_did() {
     fill(&net, 1);
     let lock = net.hold_lock();
     let mut calls = [net.add("new").spawn(), net.del("c0").spawn()];
-    calls.iter_mut().for_each(|call| call.await_blocked(&lock));
+    calls
+        .iter_mut()
+        .for_each(|call| call.process.await_blocked(&lock));
     assert_eq!(net.leased(), ["203.0.113.2"]);
 
     net.plant("203.0.113.3", "holder\r\neth0");

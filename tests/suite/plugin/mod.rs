@@ -25,6 +25,7 @@ mod routes;
 mod runtime;
 mod status;
 mod store;
+mod streams;
 mod twins;
 
 use std::fmt::Debug;
@@ -66,18 +67,4 @@ fn for_each<T: Debug>(cases: impl IntoIterator<Item = T>, test: impl Fn(&T)) {
         }
     }
     assert!(failed.is_empty(), "failed cases:\n{}", failed.join("\n"));
-}
-
-/// A text as editors and shells save it: plain, with a byte-order mark, with CRLF, in UTF-16.
-fn saved_forms(text: &str) -> Vec<Vec<u8>> {
-    let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
-    let utf16 = |unit: fn(u16) -> [u8; 2]| windows.encode_utf16().flat_map(unit).collect();
-    vec![
-        text.into(),
-        text.trim_end().into(),
-        format!("\u{feff}{text}").into(),
-        text.replace('\n', "\r\n").into(),
-        utf16(u16::to_le_bytes),
-        utf16(u16::to_be_bytes),
-    ]
 }

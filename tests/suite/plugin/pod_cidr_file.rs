@@ -4,8 +4,8 @@ use std::fs;
 
 use serde_json::json;
 
-use super::{for_each, saved_forms};
-use crate::support::{Network, subnets};
+use super::for_each;
+use crate::support::{Network, saved_forms, subnets};
 
 const FILE: &str = "pod-cidrs";
 
@@ -39,7 +39,8 @@ fn every_format_gives_the_same_ranges_however_it_was_saved() {
         {"address": "2001:db8:a::2/64", "gateway": "2001:db8:a::1"},
     ]);
     for_each(formats, |text: &String| {
-        for content in saved_forms(text) {
+        let cased = [text.to_uppercase(), text.to_lowercase()].map(Vec::from);
+        for content in saved_forms(text).into_iter().chain(cased) {
             assert_eq!(
                 network_reading(content).add("a").run().ok()["ips"],
                 expected
@@ -146,6 +147,13 @@ fn a_malformed_file_is_refused_whole() {
         net.add("a").run().fails_with(cause);
         assert!(net.leases().is_empty());
     });
+}
+
+#[test]
+fn host_bits_are_cleared_down_to_a_16() {
+    let add = |cidr| network_reading(cidr).add("a").run();
+    assert_eq!(add("198.19.7.1/16").address(), "198.19.0.2");
+    add("198.19.7.1/15").fails_with("cut short");
 }
 
 #[test]

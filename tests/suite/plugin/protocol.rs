@@ -201,24 +201,3 @@ fn it_is_the_plugin_under_any_file_name() {
     symlink(podlease_bin(), &alias).unwrap();
     assert_eq!(net.add("a").binary(alias).run().address(), "203.0.113.2");
 }
-
-#[test]
-fn a_closed_or_full_stream_causes_no_crash() {
-    let net = tiny_network();
-    let redirected = |call: Call, redirection: &str| {
-        let script = format!("exec \"$@\" {redirection}");
-        call.under(["sh", "-c", &script, "sh"]).run()
-    };
-    assert_eq!(redirected(net.add("a"), "2>&-").address(), "203.0.113.2");
-    assert_eq!(
-        redirected(net.add("b"), "2>/dev/full").address(),
-        "203.0.113.3"
-    );
-    redirected(net.add("c"), "<&-").failure();
-    // The caller never learns the address, so this must not look like success.
-    assert_eq!(
-        redirected(net.add("d"), ">/dev/full").status.code(),
-        Some(1)
-    );
-    assert_eq!(net.files()["lock"], "");
-}

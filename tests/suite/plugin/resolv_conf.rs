@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::twins::Twins;
-use super::{for_each, saved_forms, tiny_network};
-use crate::support::{Node, needs};
+use super::{for_each, tiny_network};
+use crate::support::{Node, needs, saved_forms};
 
 #[test]
 fn the_file_is_read_as_host_local_reads_it() {

@@ -1,11 +1,7 @@
 //! One CNI call, made as a runtime makes it.
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
-use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::thread;
-use std::time::Duration;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use serde_json::Value;
@@ -151,25 +147,6 @@ pub struct Running {
 }
 
 impl Running {
-    /// Returns once the kernel lists the call as asleep on the lock. A call that polls never is.
-    pub fn await_blocked(&mut self, lock: &File) {
-        let pid = format!(" {} ", self.process.pid());
-        let inode = format!(":{} ", lock.metadata().unwrap().ino());
-        let is_waiter = |line: &str| {
-            ["-> FLOCK", &pid, &inode]
-                .iter()
-                .all(|part| line.contains(part))
-        };
-        while !fs::read_to_string("/proc/locks")
-            .unwrap()
-            .lines()
-            .any(is_waiter)
-        {
-            assert!(!self.process.has_exited(), "it did not block on the lock");
-            thread::sleep(Duration::from_millis(5));
-        }
-    }
-
     #[track_caller]
     pub fn wait(self) -> Reply {
         Reply::new(self.process.wait())

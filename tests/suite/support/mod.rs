@@ -13,11 +13,13 @@
 //! outside a [`Node`] therefore takes its subnets from [`subnets`], and no other test does.
 
 mod call;
+pub mod limits;
 mod needs;
 mod network;
 mod node;
 mod program;
 mod reply;
+mod saved;
 mod self_test;
 pub mod subnets;
 
@@ -28,6 +30,7 @@ pub use network::Network;
 pub use node::{Node, Pod};
 pub use program::{Process, Program, Ran, podlease, podlease_bin};
 pub use reply::{Failure, Reply};
+pub use saved::saved_forms;
 
 /// A path in the repository.
 pub fn repo_path(relative: &str) -> std::path::PathBuf {

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
 use std::io::Write;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -147,6 +149,25 @@ impl Process {
 
     pub fn has_exited(&mut self) -> bool {
         self.child.as_mut().unwrap().try_wait().unwrap().is_some()
+    }
+
+    /// Returns once the kernel lists it as asleep on the lock. A program that polls never is.
+    pub fn await_blocked(&mut self, lock: &File) {
+        let pid = format!(" {} ", self.pid());
+        let inode = format!(":{} ", lock.metadata().unwrap().ino());
+        let is_waiter = |line: &str| {
+            ["-> FLOCK", &pid, &inode]
+                .iter()
+                .all(|part| line.contains(part))
+        };
+        while !fs::read_to_string("/proc/locks")
+            .unwrap()
+            .lines()
+            .any(is_waiter)
+        {
+            assert!(!self.has_exited(), "it did not block on the lock");
+            thread::sleep(Duration::from_millis(5));
+        }
     }
 
     pub(super) fn feed(&mut self) {
