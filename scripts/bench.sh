@@ -11,18 +11,23 @@ cd "$(dirname "$0")/.."
 
 get_plugins
 get_tool ip iproute2
-[[ -x /usr/bin/time ]] || apt_install time
+[[ -x /usr/bin/time ]] || apt_install time || echo "the size part needs GNU time" >&2
 scripts/build.sh
 
 work=$(realpath -m "${CARGO_TARGET_DIR:-target}/bench")
 mkdir -p "$work"
-rustc --edition 2024 -C opt-level=3 -C lto=fat -C codegen-units=1 -C panic=abort -C strip=symbols \
-  "${static_flags[@]}" -o "$work/floor" benches/plugin/floor.rs
+build_floor() {
+  rustc --edition 2024 -C opt-level=s -C lto=fat -C codegen-units=1 -C panic=abort -C strip=symbols \
+    "${static_flags[@]}" "$@" benches/plugin/floor.rs
+}
+build_floor -o "$work/floor"
+build_floor -o "$work/bare-floor" --cfg bare
 # The driver's own time is in every sample, so it is optimised; the crates beside it need not be.
 driver=$(cargo rustc --locked --bench plugin --message-format=json -- -C opt-level=3 |
   sed -n 's/.*"executable":"\([^"]*\/plugin-[^"]*\)".*/\1/p')
 
-export BENCH_FLOOR=$work/floor BENCH_PODLEASE=$PWD/dist/bin/podlease BENCH_STORES=$work
+export BENCH_FLOOR=$work/floor BENCH_BARE_FLOOR=$work/bare-floor
+export BENCH_PODLEASE=$PWD/dist/bin/podlease BENCH_STORES=$work
 export BENCH_HOST_LOCAL=${PODLEASE_PEERS:-/usr/lib/cni}/host-local
 as_root=()
 [[ $EUID -eq 0 ]] || as_root=(--map-root-user)

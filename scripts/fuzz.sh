@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fuzzes each parser, starting from fuzz/seeds/. Needs a nightly toolchain and a C++ compiler.
+# Fuzzes the parsers, starting from fuzz/seeds/. Needs a nightly toolchain and a C++ compiler.
 #   scripts/fuzz.sh [SECONDS PER TARGET [TARGET...]]
 # After mending a find, copy it from fuzz/artifacts/ into fuzz/seeds/, where `cargo test` runs it.
 set -euo pipefail
@@ -8,7 +8,10 @@ cd "$(dirname "$0")/.."
 cargo fuzz --version >/dev/null 2>&1 || cargo install --locked cargo-fuzz
 seconds=${1:-600}
 targets=("${@:2}")
-((${#targets[@]})) || mapfile -t targets < <(cargo fuzz list)
+if ((${#targets[@]} == 0)); then
+  all=$(cargo fuzz list)
+  mapfile -t targets <<<"$all"
+fi
 
 for target in "${targets[@]}"; do
   mkdir -p "fuzz/corpus/$target"

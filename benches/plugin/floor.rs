@@ -1,8 +1,21 @@
-//! The least that a plugin can cost: a static Rust program that reads its config and exits.
-//! scripts/bench.sh builds it with the flags of the release binary.
+//! The floor: a static Rust program that reads its config and exits. With `--cfg bare` it also skips
+//! Rust's start-up, as podlease does. scripts/bench.sh builds both with the release binary's flags.
+
+#![cfg_attr(bare, no_main)]
 
 use std::io::{self, Read};
 
-fn main() -> io::Result<()> {
+fn read_config() -> io::Result<()> {
     io::stdin().read_to_end(&mut Vec::new()).map(drop)
+}
+
+#[cfg(not(bare))]
+fn main() -> io::Result<()> {
+    read_config()
+}
+
+#[cfg(bare)]
+#[unsafe(no_mangle)]
+extern "C" fn main() -> std::ffi::c_int {
+    read_config().is_err().into()
 }

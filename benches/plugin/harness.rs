@@ -10,16 +10,23 @@ use serde_json::{Value, json};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Program {
+    BareFloor,
     Floor,
     Podlease,
     HostLocal,
 }
 
 impl Program {
-    pub const ALL: [Self; 3] = [Self::Floor, Self::Podlease, Self::HostLocal];
+    pub const ALL: [Self; 4] = [
+        Self::BareFloor,
+        Self::Floor,
+        Self::Podlease,
+        Self::HostLocal,
+    ];
 
     pub fn path(self) -> PathBuf {
         from_script(match self {
+            Self::BareFloor => "BENCH_BARE_FLOOR",
             Self::Floor => "BENCH_FLOOR",
             Self::Podlease => "BENCH_PODLEASE",
             Self::HostLocal => "BENCH_HOST_LOCAL",
@@ -27,10 +34,13 @@ impl Program {
     }
 }
 
+/// Whether scripts/bench.sh has started us, and so has made the namespaces private.
+pub fn is_under_script() -> bool {
+    env::var_os("BENCH_STORES").is_some()
+}
+
 fn from_script(variable: &str) -> PathBuf {
-    env::var_os(variable)
-        .expect("run this through scripts/bench.sh")
-        .into()
+    env::var_os(variable).unwrap().into()
 }
 
 /// Runs `ip` commands, one to a line.
@@ -41,7 +51,18 @@ pub fn ip(options: &[&str], batch: &str) {
         .args(["-batch", "-"])
         .stdin(Stdio::piped())
         .spawn();
-    finish(feed(child.unwrap(), batch.as_bytes()), true);
+    finish(feed(child.unwrap(), batch.as_bytes()));
+}
+
+/// The name of a pod's own namespace.
+pub fn netns(pod: usize) -> String {
+    format!("pod{pod}")
+}
+
+/// Adds or deletes the namespaces of the first `pods` pods.
+pub fn for_namespaces(verb: &str, pods: usize) {
+    let line = |pod| format!("netns {verb} {}\n", netns(pod));
+    ip(&[], &String::from_iter((0..pods).map(line)));
 }
 
 fn feed(mut child: Child, input: &[u8]) -> Child {
@@ -49,11 +70,17 @@ fn feed(mut child: Child, input: &[u8]) -> Child {
     child
 }
 
-/// Waits, and insists on the expected outcome: a call that fails early is quick.
-pub fn finish(child: Child, succeeds: bool) -> Vec<u8> {
+/// Waits, and insists on success: a call that fails early is quick.
+pub fn finish(child: Child) -> Vec<u8> {
     let output = child.wait_with_output().unwrap();
-    assert_eq!(output.status.success(), succeeds, "{output:?}");
+    assert!(output.status.success(), "{output:?}");
     output.stdout
+}
+
+/// Waits, and insists on a failure with this code.
+pub fn finish_refused(child: Child, code: u32) {
+    let error: Value = serde_json::from_slice(&child.wait_with_output().unwrap().stdout).unwrap();
+    assert_eq!(error["code"], code, "{error}");
 }
 
 /// One program with a store of its own on disk.
@@ -116,7 +143,7 @@ impl Network {
     }
 
     pub fn call(&self, verb: &str, pod: usize, netns: &str) -> Vec<u8> {
-        finish(self.start(verb, pod, netns), true)
+        finish(self.start(verb, pod, netns))
     }
 
     /// The peak resident memory of an ADD, in KiB, as GNU time reports it.
@@ -127,7 +154,7 @@ impl Network {
             .args(["--format=%M", "--output"])
             .arg(&report)
             .arg(&self.program);
-        finish(self.start_as(command, "ADD", pod, netns), true);
+        finish(self.start_as(command, "ADD", pod, netns));
         self.call("DEL", pod, netns);
         fs::read_to_string(report).unwrap().trim().parse().unwrap()
     }

@@ -6,10 +6,10 @@ mod slow_paths;
 
 use std::{env, fs};
 
-use harness::{Network, Program, Samples, finish, ip};
+use harness::{Network, Program, Samples, finish, for_namespaces, ip, netns};
 use serde_json::json;
 
-/// Leases held, and the smallest subnet with room for them, as an operator would choose it.
+/// Leases held, and their subnet: the usual podCIDR, then the smallest that fits.
 const LOADS: [(usize, &str); 4] = [
     (110, "10.0.0.0/24"),
     (1_100, "10.0.0.0/21"),
@@ -20,15 +20,24 @@ const ROUNDS: usize = 2_000;
 const BURSTS: usize = 40;
 const BURST_SIZE: usize = 110;
 
+const PODLEASE: usize = Program::Podlease as usize;
 const NETNS: &str = "pod";
 /// Above the number of every pod that holds a lease.
 const FIRST_PASSING_POD: usize = 1_000_000;
 
 fn main() {
+    if !harness::is_under_script() {
+        return println!("Run this benchmark through scripts/bench.sh.");
+    }
     let parts: Vec<_> = env::args()
         .skip(1)
         .filter(|arg| !arg.starts_with('-'))
         .collect();
+    let known = ["pairs", "quick", "burst", "size", "slow"];
+    assert!(
+        parts.iter().all(|part| known.contains(&&**part)),
+        "the parts are {known:?}"
+    );
     let is_wanted = |part: &str| parts.is_empty() || parts.iter().any(|wanted| wanted == part);
     ip(&[], &format!("link set lo up\nnetns add {NETNS}"));
     println!("Times are in milliseconds: median (99th percentile).");
@@ -48,10 +57,10 @@ fn main() {
     }
 }
 
-/// The three programs, each with `held` leases.
-fn networks(held: usize, subnet: &str) -> [Network; 3] {
+/// Each program, with `held` leases.
+fn networks(held: usize, subnet: &str) -> [Network; 4] {
     let networks = Program::ALL.map(|program| Network::new(program, json!({"subnet": subnet})));
-    let [_, podlease, host_local] = &networks;
+    let [.., podlease, host_local] = &networks;
     for pod in 0..held {
         podlease.call("ADD", pod, NETNS);
     }
@@ -66,16 +75,23 @@ fn networks(held: usize, subnet: &str) -> [Network; 3] {
     networks
 }
 
-fn print_comparison(label: &str, [floor, podlease, host_local]: &[Samples; 3]) {
-    let (to_floor, speedup) = (podlease.ratio_to(floor), host_local.ratio_to(podlease));
-    println!("| {label} | {floor} | {podlease} | {host_local} | {to_floor} | {speedup} |");
+fn print_comparison(label: &str, [bare, floor, podlease, host_local]: &[Samples; 4]) {
+    let ratios = [
+        podlease.ratio_to(bare),
+        podlease.ratio_to(floor),
+        host_local.ratio_to(podlease),
+    ];
+    println!(
+        "| {label} | {bare} | {floor} | {podlease} | {host_local} | {} |",
+        ratios.join(" | ")
+    );
 }
 
 fn print_heading(subject: &str) {
     println!(
-        "\n| {subject} | Floor | podlease | host-local | podlease ÷ floor | host-local ÷ podlease |"
+        "\n| {subject} | Bare floor | Floor | podlease | host-local | ÷ bare floor | ÷ floor | Speed-up |"
     );
-    println!("|---|---|---|---|---|---|");
+    println!("|---|---|---|---|---|---|---|---|");
 }
 
 fn pairs(loads: &[(usize, &str)]) {
@@ -84,9 +100,9 @@ fn pairs(loads: &[(usize, &str)]) {
         .map(|&(held, subnet)| networks(held, subnet))
         .collect();
     nix::unistd::sync();
-    let mut samples: Vec<[Samples; 3]> = loads.iter().map(|_| Default::default()).collect();
+    let mut samples: Vec<[Samples; 4]> = loads.iter().map(|_| Default::default()).collect();
     let mut turns: Vec<_> = (0..loads.len())
-        .flat_map(|load| [(load, 0), (load, 1), (load, 2)])
+        .flat_map(|load| (0..Program::ALL.len()).map(move |program| (load, program)))
         .collect();
     let mut rng = fastrand::Rng::with_seed(1);
     for round in 0..ROUNDS {
@@ -112,27 +128,29 @@ fn pairs(loads: &[(usize, &str)]) {
         println!(
             "podlease at {held} ÷ at {}: {}",
             loads[0].0,
-            larger[1].ratio_to(&samples[0][1])
+            larger[PODLEASE].ratio_to(&samples[0][PODLEASE])
         );
     }
 }
 
 fn burst() {
-    let mut samples: [Samples; 3] = Default::default();
+    let mut samples: [Samples; 4] = Default::default();
     // Kept to the end, so that no burst pays for the removal of the last one's files.
     let mut stores = Vec::new();
+    for_namespaces("add", BURST_SIZE);
     for _ in 0..BURSTS {
         for (program, samples) in Program::ALL.into_iter().zip(&mut samples) {
             let network = Network::new(program, json!({"subnet": LOADS[0].1}));
             samples.time(|| {
                 let calls: Vec<_> = (0..BURST_SIZE)
-                    .map(|pod| network.start("ADD", pod, NETNS))
+                    .map(|pod| network.start("ADD", pod, &netns(pod)))
                     .collect();
-                calls.into_iter().for_each(|call| drop(finish(call, true)));
+                calls.into_iter().for_each(|call| drop(finish(call)));
             });
             stores.push(network);
         }
     }
+    for_namespaces("delete", BURST_SIZE);
     print_heading("On a new store");
     print_comparison(&format!("{BURST_SIZE} simultaneous ADDs"), &samples);
 }
@@ -148,7 +166,7 @@ fn size() {
             program.path().metadata().unwrap().len() as f64 / 1e6
         )
     });
-    println!("\n| | Floor | podlease | host-local |\n|---|---|---|---|");
+    println!("\n| | Bare floor | Floor | podlease | host-local |\n|---|---|---|---|---|");
     println!("| Peak memory of an ADD | {} |", peaks.join(" | "));
     println!("| Binary | {} |", sizes.join(" | "));
 }

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Network, Program, Samples, finish, ip};
+use crate::harness::{Network, Program, Samples, finish_refused, for_namespaces, ip, netns};
 
 const LOADS: [usize; 2] = [110, 1_100];
 const ROUNDS: usize = 30;
@@ -31,17 +31,13 @@ pub fn run() {
     }
 }
 
-fn netns(pod: usize) -> String {
-    format!("pod{pod}")
-}
-
 /// Puts the address that `result` leases on the pod's interface.
 fn bring_up(pod: usize, result: &[u8]) {
     let result: Value = serde_json::from_slice(result).unwrap();
     let address = result["ips"][0]["address"].as_str().unwrap();
     ip(
         &["-n", &netns(pod)],
-        &format!("address add {address} dev lo"),
+        &format!("link add eth0 up type veth\naddress add {address} dev eth0"),
     );
 }
 
@@ -50,10 +46,7 @@ fn measure(held: usize) -> [Samples; 7] {
     // Without reuseDelay, nothing remembers which address is the free one.
     let ipam = json!({"subnet": "10.0.0.0/16", "rangeEnd": last, "reuseDelay": 0});
     let network = Network::new(Program::Podlease, ipam);
-    let for_pods = |verb: &str| {
-        String::from_iter((0..held).map(|pod| format!("netns {verb} {}\n", netns(pod))))
-    };
-    ip(&[], &for_pods("add"));
+    for_namespaces("add", held);
     for pod in 0..held {
         bring_up(pod, &network.call("ADD", pod, &netns(pod)));
     }
@@ -68,8 +61,8 @@ fn measure(held: usize) -> [Samples; 7] {
             .unwrap();
         reconcile.time(|| network.call("CHECK", 0, &netns(0)));
         survey.time(|| network.call("GC", 0, &path));
-        refused.time(|| finish(network.start("ADD", usize::MAX, crate::NETNS), false));
-        status.time(|| finish(network.start("STATUS", 0, &path), false));
+        refused.time(|| finish_refused(network.start("ADD", usize::MAX, crate::NETNS), 100));
+        status.time(|| finish_refused(network.start("STATUS", 0, &path), 50));
         unknown.time(|| network.call("DEL", usize::MAX, &path));
 
         ip(&[], &format!("netns delete {path}\nnetns add {path}"));
@@ -77,6 +70,6 @@ fn measure(held: usize) -> [Samples; 7] {
         network.call("DEL", tenant, &path);
         bring_up(slot, &lap.time(|| network.call("ADD", tenant, &path)));
     }
-    ip(&[], &for_pods("delete"));
+    for_namespaces("delete", held);
     samples
 }

@@ -101,7 +101,9 @@ fn print(object: &impl Serialize) -> Result<(), Error> {
     let write = || {
         let mut line = serde_json::to_vec(object)?;
         line.push(b'\n');
-        io::stdout().write_all(&line)
+        // Nothing flushes at exit: see src/main.rs.
+        let mut stdout = io::stdout().lock();
+        stdout.write_all(&line).and_then(|()| stdout.flush())
     };
     write().map_err(|error| Error::new(Code::Io, format!("cannot write to stdout: {error}")))
 }

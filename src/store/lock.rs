@@ -22,6 +22,8 @@ const NAME: &str = "lock";
 /// How often a directory that vanishes is made again. Some paths can never be made.
 const ATTEMPTS: usize = 100;
 
+const RECHECK: Duration = Duration::from_millis(10);
+
 /// Dropping it unlocks.
 pub struct Lock {
     _file: File,
@@ -111,32 +113,34 @@ fn open_file(dir: &Dir, role: Role) -> io::Result<File> {
 
 /// Tells whether the file was locked before `deadline`.
 fn wait(file: &File, shared: bool, deadline: Instant) -> io::Result<bool> {
-    let at_once = if shared {
-        file.try_lock_shared()
-    } else {
-        file.try_lock()
-    };
-    match at_once {
-        Ok(()) => return Ok(true),
-        Err(TryLockError::Error(error)) => return Err(error),
-        Err(TryLockError::WouldBlock) => {}
-    }
-    while let Some(patience) = deadline
-        .checked_duration_since(Instant::now())
-        .filter(|left| !left.is_zero())
-    {
-        let _alarm = interrupt_after(patience)?;
-        let locked = if shared {
+    loop {
+        match if shared {
+            file.try_lock_shared()
+        } else {
+            file.try_lock()
+        } {
+            Ok(()) => return Ok(true),
+            Err(TryLockError::Error(error)) => return Err(error),
+            Err(TryLockError::WouldBlock) => {}
+        }
+        let patience = deadline.saturating_duration_since(Instant::now());
+        if patience.is_zero() {
+            return Ok(false);
+        }
+        // A limit on pending signals can deny us a timer, and then polling is all that is left.
+        let Ok(_alarm) = interrupt_after(patience) else {
+            std::thread::sleep(RECHECK);
+            continue;
+        };
+        match if shared {
             file.lock_shared()
         } else {
             file.lock()
-        };
-        match locked {
+        } {
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
             locked => return locked.map(|()| true),
         }
     }
-    Ok(false)
 }
 
 /// Interrupts a blocking call, until the timer is dropped. `flock` has no timeout of its own, and a
@@ -159,7 +163,7 @@ fn interrupt_after(delay: Duration) -> nix::Result<Timer> {
     });
     let mut timer = Timer::new(ClockId::CLOCK_MONOTONIC, event)?;
     // It repeats, in case the first signal comes before the call has begun to block.
-    let expiration = Expiration::IntervalDelayed(delay.into(), Duration::from_millis(10).into());
+    let expiration = Expiration::IntervalDelayed(delay.into(), RECHECK.into());
     timer.set(expiration, TimerSetTimeFlags::empty())?;
     Ok(timer)
 }

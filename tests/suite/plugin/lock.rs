@@ -60,3 +60,14 @@ fn status_passes_without_waiting_when_the_lock_is_busy() {
     let _lock = net.hold_lock();
     net.status().with_ipam("lockTimeout", 3600).run().ok();
 }
+
+#[test]
+fn a_call_that_may_not_have_a_timer_still_waits_and_times_out() {
+    crate::support::needs!(Tool("prlimit"));
+    let net = tiny_network();
+    fill(&net, 1);
+    let _lock = net.hold_lock();
+    let add = net.add("a").with_ipam("lockTimeout", 0.1);
+    let reply = add.under(["prlimit", "--sigpending=0"]).run();
+    assert_eq!(reply.fails_with("waiting for the lock").code, 11);
+}

@@ -17,6 +17,8 @@ use super::{Program, subnets, tool};
 const INIT: &str = "
     mount -t tmpfs tmpfs /run
     mount -t tmpfs tmpfs /var/lib
+    # Some CI systems keep the checkout there.
+    case $PWD in /var/lib/*) mkdir -p \"$PWD\"; mount --no-canonicalize --rbind . \"$PWD\" ;; esac
     ip link set lo up
     echo up
     read -r _";

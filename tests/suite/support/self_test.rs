@@ -16,7 +16,10 @@ fn a_node_sees_nothing_of_its_neighbours() {
     let shown = pod.program("ip").arg("address").run().ok().stdout;
     assert!(shown.contains("10.1.0.2/24") && shown.contains("fd01::2"));
     assert!(busy.sh("ip address").contains("10.1.0.3"));
-    assert_eq!(quiet.sh("ip netns list; ls /var/lib"), "");
+    assert_eq!(
+        quiet.sh("ip netns list; ls -d /var/lib/cni /var/lib/dpkg 2>/dev/null || true"),
+        ""
+    );
     assert_eq!(quiet.sh("ip -o -4 address").lines().count(), 1);
     let visible = quiet.sh("readlink /proc/1/ns/net /proc/self/ns/net | uniq");
     assert_eq!(visible.lines().count(), 1);
