@@ -47,7 +47,7 @@ fn main() {
         pairs(&LOADS[..1]);
     }
     if is_wanted("burst") {
-        burst();
+        bursts();
     }
     if is_wanted("size") {
         size();
@@ -133,11 +133,19 @@ fn pairs(loads: &[(usize, &str)]) {
     }
 }
 
-fn burst() {
+fn bursts() {
+    print_heading(&format!("{BURST_SIZE} simultaneous ADDs on a new store"));
+    print_comparison("One namespace", &burst(|_| NETNS.to_owned()));
+    // The first ADD surveys them all, while the others wait for the lock.
+    for_namespaces("add", BURST_SIZE);
+    print_comparison("A namespace each", &burst(netns));
+    for_namespaces("delete", BURST_SIZE);
+}
+
+fn burst(netns: fn(usize) -> String) -> [Samples; 4] {
     let mut samples: [Samples; 4] = Default::default();
     // Kept to the end, so that no burst pays for the removal of the last one's files.
     let mut stores = Vec::new();
-    for_namespaces("add", BURST_SIZE);
     for _ in 0..BURSTS {
         for (program, samples) in Program::ALL.into_iter().zip(&mut samples) {
             let network = Network::new(program, json!({"subnet": LOADS[0].1}));
@@ -150,9 +158,7 @@ fn burst() {
             stores.push(network);
         }
     }
-    for_namespaces("delete", BURST_SIZE);
-    print_heading("On a new store");
-    print_comparison(&format!("{BURST_SIZE} simultaneous ADDs"), &samples);
+    samples
 }
 
 fn size() {

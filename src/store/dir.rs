@@ -64,7 +64,12 @@ impl Dir {
     pub fn file(&self, name: &str, flags: OFlag) -> io::Result<File> {
         let mode = Mode::S_IRUSR | Mode::S_IWUSR;
         let always = OFlag::O_CLOEXEC | OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_NOCTTY;
-        Ok(openat(&self.0, name, flags | always, mode)?.into())
+        // Noting the time of a read would cost a write. Only the file's owner may forgo it.
+        let opened = match openat(&self.0, name, flags | always | OFlag::O_NOATIME, mode) {
+            Err(Errno::EPERM) => openat(&self.0, name, flags | always, mode),
+            opened => opened,
+        };
+        Ok(opened?.into())
     }
 
     pub fn stat(&self, name: &str) -> io::Result<Option<FileStat>> {

@@ -34,6 +34,8 @@ impl Store {
             .iter()
             .filter(|name| address_named(name).as_ref().is_some_and(is_spare));
         self.state.attachments = records.len();
+        let mut owners = records.iter().filter_map(Record::owner);
+        self.state.has_bare_ids = owners.any(|owner| owner.ifname.is_none());
         records.extend(spare.filter_map(|name| self.notes.record_named(name)));
 
         let links = claimed.iter().map(IpAddr::to_string);

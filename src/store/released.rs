@@ -4,7 +4,7 @@
 
 use std::fs::File;
 use std::io;
-use std::net::{IpAddr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::os::unix::fs::FileExt;
 use std::time::Duration;
 
@@ -36,10 +36,18 @@ fn encode(address: IpAddr, time: Time) -> Slot {
     slot
 }
 
+// These two run for each of a thousand slots, so they must be inlined even in a small binary.
+#[inline(always)]
 fn address_in(slot: &Slot) -> IpAddr {
-    Ipv6Addr::from(slot.first_chunk().copied().unwrap_or([0; 16])).to_canonical()
+    let bits = u128::from_be_bytes(slot.first_chunk().copied().unwrap_or_default());
+    if bits >> 32 == 0xffff {
+        Ipv4Addr::from_bits(bits as u32).into()
+    } else {
+        Ipv6Addr::from_bits(bits).into()
+    }
 }
 
+#[inline(always)]
 fn millis_in(slot: &Slot) -> u64 {
     u64::from_be_bytes(slot.last_chunk().copied().unwrap_or_default())
 }

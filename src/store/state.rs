@@ -25,6 +25,9 @@ pub struct NetworkState {
     /// The range sets of that pool in which every free address is in the list of released ones.
     pub crowded: Vec<usize>,
     pub attachments: usize,
+    /// Whether the last scan found a lease that names a container alone. We never write one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_bare_ids: bool,
     /// Attachments reclaimed and ADDs failed since the notes were begun, by cause.
     pub reclaims: BTreeMap<String, u64>,
     pub failed_adds: BTreeMap<String, u64>,

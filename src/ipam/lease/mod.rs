@@ -218,7 +218,9 @@ impl Add<'_> {
         let released = self
             .released
             .get_or_insert_with(|| self.store.released(self.settings.reuse_delay));
-        released.forget(|address| new.contains(&address));
+        for &leased in &new {
+            released.forget(|address| address == leased);
+        }
         let reason = if earlier.is_some() {
             "repeated ADD"
         } else {

@@ -19,11 +19,7 @@ impl Add<'_> {
         let owner = &self.request.owner;
         if self.store.has_survey(&SurveyKey::for_add(self.pool)) {
             match self.store.look_up(owner) {
-                Lookup::Absent
-                    if matches!(self.store.look_up(&owner.without_ifname()), Lookup::Absent) =>
-                {
-                    return Ok(None);
-                }
+                Lookup::Absent if !self.may_have_bare_lease() => return Ok(None),
                 Lookup::Found(record) if self.knows_where_to_look(&record) => {
                     let recorded = record.sandbox.iter().map(|sandbox| sandbox.path.as_str());
                     let paths: Vec<_> = recorded.chain([self.request.netns]).collect();
@@ -38,6 +34,11 @@ impl Add<'_> {
             self.require_down(record, &review.survey)?;
         }
         Ok(record)
+    }
+
+    fn may_have_bare_lease(&self) -> bool {
+        let look_up = || self.store.look_up(&self.request.owner.without_ifname());
+        self.store.state.has_bare_ids && !matches!(look_up(), Lookup::Absent)
     }
 
     fn knows_where_to_look(&self, record: &Record) -> bool {

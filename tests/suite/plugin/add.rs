@@ -155,3 +155,12 @@ fn a_refused_request_names_the_holder() {
     assert!(failure.details.contains("shop/cart"), "{failure:#?}");
     assert!((100..999).contains(&failure.code), "{failure:#?}");
 }
+
+#[test]
+fn a_lease_that_names_the_container_alone_is_found_long_after_the_takeover() {
+    let net = super::tiny_network();
+    net.plant("203.0.113.5", "old");
+    net.add("other").run().ok();
+    assert_eq!(net.add("old").run().address(), "203.0.113.5");
+    assert_eq!(net.leases()["203.0.113.5"], "old\r\neth0");
+}
