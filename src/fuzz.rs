@@ -104,6 +104,15 @@ pub fn notes(bytes: &[u8]) {
     }
 }
 
+pub fn runtime_cache(bytes: &[u8]) {
+    if let Some(saved) = crate::runtime::Saved::parse(&decode(bytes)) {
+        let _ = saved.cni_args();
+        for config in saved.portmap_configs() {
+            assert!(config["type"] == "portmap" && config["name"].is_string());
+        }
+    }
+}
+
 pub fn audit(bytes: &[u8]) {
     if let Ok(cluster) = crate::audit::read(bytes) {
         serde_json::to_vec(&crate::audit::check(&cluster, None)).unwrap();
@@ -119,7 +128,7 @@ mod tests {
     #[test]
     fn every_seed_passes_its_target() {
         type Target = fn(&[u8]);
-        let targets: [(&str, Target); 7] = [
+        let targets: [(&str, Target); 8] = [
             ("audit", super::audit),
             ("cni_args", super::cni_args),
             ("config", super::config),
@@ -127,6 +136,7 @@ mod tests {
             ("notes", super::notes),
             ("pod_cidr_file", super::pod_cidr_file),
             ("resolv_conf", super::resolv_conf),
+            ("runtime_cache", super::runtime_cache),
         ];
         for (name, target) in targets {
             let seeds = Path::new(env!("CARGO_MANIFEST_DIR"))

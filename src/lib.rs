@@ -8,6 +8,7 @@ mod cni;
 mod config;
 mod daemon;
 mod doctor;
+mod facts;
 #[cfg(any(fuzzing, test))]
 pub mod fuzz;
 mod install;
@@ -17,6 +18,8 @@ mod managed_file;
 mod node;
 mod plugin;
 mod pool;
+mod rules;
+mod runtime;
 mod severity;
 mod stdio;
 mod store;

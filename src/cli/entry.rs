@@ -1,5 +1,6 @@
 //! An address and its holder, as `list`, `gc`, `release` and `history` print them.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::net::IpAddr;
@@ -11,10 +12,10 @@ use super::output::Output;
 use super::table::Table;
 use super::time;
 use crate::cni::{AttachmentId, Pod};
-use crate::inventory::Taken;
-use crate::ipam::{State, Tenant};
-use crate::store::{Holder, Time};
-use crate::text;
+use crate::facts::Time;
+use crate::inventory::Snapshot;
+use crate::rules::{Judged, State};
+use crate::{node, text};
 
 /// As many characters of a container id as `crictl` shows.
 const SHORT_ID: usize = 13;
@@ -93,31 +94,31 @@ pub struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
-    /// One for each address of the tenants, in address order.
-    pub fn all(network: &'a str, tenants: &'a [Tenant]) -> Vec<Self> {
-        let entry = |taken: Taken<'a>| {
-            let record = &taken.tenant.record;
-            Self {
-                network,
-                address: taken.address,
-                state: taken.tenant.state(),
-                reason: reason(taken),
-                held: taken.is_held,
-                owner: Owner::new(record.owner(), record.pod.as_ref()),
-                since: record.since,
-            }
+    pub fn all(snapshot: &'a Snapshot<'_>, entries: &'a BTreeMap<IpAddr, Judged>) -> Vec<Self> {
+        let entry = |(&address, judged): (_, &'a Judged)| Self {
+            network: &snapshot.network.name,
+            address,
+            state: judged.verdict.state(),
+            reason: match judged.verdict.state() {
+                State::Stale if snapshot.has_host_ports(judged) => {
+                    reason(judged) + "; its host ports must be removed first"
+                }
+                _ => reason(judged),
+            },
+            held: judged.entry.is_hold(),
+            owner: Owner::new(judged.entry.owner(), judged.entry.pod()),
+            since: snapshot.since(judged),
         };
-        Taken::by(tenants).into_iter().map(entry).collect()
+        entries.iter().map(entry).collect()
     }
 }
 
 /// Why the address has the state that it has.
-pub fn reason(taken: Taken<'_>) -> String {
-    let verdict = &taken.tenant.verdict;
-    match &taken.tenant.record.holder {
-        Holder::Neighbour { network, .. } => format!("{verdict}; network {network} leases it"),
-        _ if taken.is_held => format!("{verdict}; held with no lease file"),
-        _ => verdict.to_string(),
+pub fn reason(Judged { entry, verdict }: &Judged) -> String {
+    match entry.neighbour() {
+        Some(network) => format!("{verdict}; network {network} leases it"),
+        None if entry.is_hold() => format!("{verdict}; held with no lease file"),
+        None => verdict.to_string(),
     }
 }
 
@@ -130,7 +131,7 @@ pub fn print(entries: &[Entry<'_>], json: bool, out: &mut Output) -> io::Result<
         return Ok(());
     }
     let mut table = HolderTable::new(["AGE", "STATE", "REASON"]);
-    let now = Time::now();
+    let now = node::now();
     for entry in entries {
         let age = time::brief(time::between(entry.since, now));
         table.row(

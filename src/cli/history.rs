@@ -14,10 +14,10 @@ use super::table::Table;
 use super::time::{self, Window};
 use super::{Outcome, Output};
 use crate::config::parse_host;
-use crate::inventory::{End, Snapshot, Tenancy, tenancies};
-use crate::ipam::State;
-use crate::store::{Action, Time};
-use crate::text;
+use crate::facts::{Action, Time};
+use crate::inventory::{End, Tenancy, tenancies};
+use crate::rules::State;
+use crate::{node, text};
 
 /// Show who held an address and when, and why it was freed
 #[derive(clap::Args)]
@@ -57,7 +57,7 @@ struct Row<'a> {
 impl<'a> Row<'a> {
     fn new(tenancy: &Tenancy<'a>, show: impl Fn(Time) -> String) -> Self {
         let (until, state, reason) = match tenancy.end {
-            End::NotYet(taken) => (None, Some(taken.tenant.state()), entry::reason(taken)),
+            End::NotYet(judged) => (None, Some(judged.verdict.state()), entry::reason(judged)),
             End::Freed(event) => {
                 let is_reclaim = event.action == Action::Reclaim;
                 let how = if is_reclaim { "reclaimed" } else { "released" };
@@ -85,12 +85,9 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
     let zone = TimeZone::try_system().unwrap_or(TimeZone::UTC);
     let window = args.at.as_deref().map(|at| window(at, &zone)).transpose()?;
     let networks = args.scope.networks()?;
-    let (read, outcome) = scope::for_each(&networks, Snapshot::with_history);
+    let (read, outcome) = scope::snapshots(&networks, true);
 
-    let mut found: Vec<_> = read
-        .iter()
-        .flat_map(|(snapshot, events)| tenancies(snapshot, events))
-        .collect();
+    let mut found: Vec<_> = read.iter().flat_map(tenancies).collect();
     if let Some(subject) = &args.subject {
         keep_those_of(subject.trim(), &mut found);
     }
@@ -103,7 +100,7 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
         let rows: Vec<_> = found.iter().map(|it| Row::new(it, time::rfc3339)).collect();
         out.json(&rows)?;
     } else if found.is_empty() {
-        let events = read.iter().filter_map(|(_, events)| events.first());
+        let events = read.iter().filter_map(|it| it.history.first());
         let reach = match events.map(|event| event.time).min() {
             Some(oldest) => format!("The history begins at {}", time::show(oldest, &zone)),
             None => "There is no history, since only podlease keeps one".to_owned(),
@@ -117,7 +114,7 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
 
 /// Says on stderr how the time was understood.
 fn window(at: &str, zone: &TimeZone) -> Result<Window> {
-    let now = Time::now();
+    let now = node::now();
     let window = Window::parse(at, zone, now).with_context(|| format!("--at {at:?}"))?;
     let (first, last) = (
         time::show(window.first, zone),

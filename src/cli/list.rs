@@ -24,10 +24,10 @@ pub struct Args {
 
 pub fn run(args: &Args, out: &mut Output) -> anyhow::Result<Outcome> {
     let networks = args.scope.networks()?;
-    let (snapshots, outcome) = scope::snapshots(&networks);
+    let (snapshots, outcome) = scope::snapshots(&networks, false);
     let entries: Vec<_> = snapshots
         .iter()
-        .flat_map(|snapshot| Entry::all(&snapshot.network.name, snapshot.tenants()))
+        .flat_map(|snapshot| Entry::all(snapshot, &snapshot.entries))
         .collect();
     entry::print(&entries, args.json, out)?;
     if entries.is_empty() && !snapshots.is_empty() && !args.json {

@@ -10,19 +10,10 @@ use anyhow::{Context, Result, ensure};
 use super::scope::{self, ScopeArgs};
 use super::{Outcome, Output};
 use crate::atomic_file;
+use crate::facts::{FailureCause, ReclaimCause};
 use crate::inventory::{Counts, Network, Snapshot};
-use crate::ipam::State;
+use crate::rules::State;
 use crate::text::Printable;
-
-/// Each is printed from zero on: `increase()` misses the first event of a series that is born at 1.
-const RECLAIM_CAUSES: [&str; 4] = ["namespace_gone", "no_owner", "reboot", "unlisted"];
-const FAILURE_CAUSES: [&str; 5] = [
-    "duplicate",
-    "exhausted",
-    "max_leases",
-    "request_refused",
-    "store",
-];
 
 /// A metric's name after `podlease_`, and its help text.
 type Metric = (&'static str, &'static str);
@@ -65,7 +56,7 @@ pub struct Args {
 
 pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
     let networks = args.scope.networks()?;
-    let (snapshots, outcome) = scope::snapshots(&networks);
+    let (snapshots, outcome) = scope::snapshots(&networks, false);
     let mut page = Page::default();
     for Network { name, .. } in &networks {
         let snapshot = snapshots.iter().find(|it| it.network.name == *name);
@@ -120,17 +111,22 @@ impl Page {
             self.add_set(network, &counts);
         }
         self.add(ATTACHMENTS, &[network], snapshot.attachments());
-        if let Some(max) = snapshot.max_leases {
+        if let Some(max) = snapshot.settings.max_leases {
             self.add(MAX_LEASES, &[network], max);
         }
         for (metric, causes, counted) in [
-            (RECLAIMS, &RECLAIM_CAUSES[..], &snapshot.state.reclaims),
+            (
+                RECLAIMS,
+                &ReclaimCause::ALL.map(ReclaimCause::label)[..],
+                &snapshot.state.reclaims,
+            ),
             (
                 FAILED_ADDS,
-                &FAILURE_CAUSES[..],
+                &FailureCause::ALL.map(FailureCause::label)[..],
                 &snapshot.state.failed_adds,
             ),
         ] {
+            // `increase()` misses the first event of a series that is born at 1.
             let mut all: BTreeMap<_, _> = causes.iter().map(|&cause| (cause, 0)).collect();
             all.extend(counted.iter().map(|(cause, &n)| (cause.as_str(), n)));
             for (cause, n) in all {

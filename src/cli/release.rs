@@ -2,7 +2,6 @@
 
 use std::io::Write;
 use std::net::IpAddr;
-use std::slice;
 
 use anyhow::{Result, bail};
 
@@ -11,9 +10,8 @@ use super::scope::{self, ScopeArgs};
 use super::{Outcome, Output, refuse};
 use crate::config::parse_host;
 use crate::inventory::{Network, Snapshot};
-use crate::ipam::{Review, State, Tenant, Verdict};
-use crate::pool::Pool;
-use crate::store::{Action, Holder, Role};
+use crate::ipam;
+use crate::rules::{Answer, Judged, Objection, Occasion, Plan, Verdict};
 use crate::text::{self, count};
 
 /// Free an address, and the other addresses of the same attachment
@@ -41,36 +39,44 @@ fn address(text: &str) -> Result<IpAddr, &'static str> {
 }
 
 pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
-    let address = args.address;
+    let Args { address, force, .. } = *args;
     let networks = args.scope.networks()?;
     // Looking first leaves no lock file or notes in networks that have nothing to do with it.
-    let (snapshots, outcome) = scope::snapshots(&networks);
+    let (snapshots, outcome) = scope::snapshots(&networks, false);
     if outcome != Outcome::Fine {
         bail!("nothing was freed, since a network that cannot be read may have {address}");
     }
-    let (network, review, seen) = match holders(&snapshots, address)[..] {
+    let (snapshot, seen) = match holders(&snapshots, address)[..] {
         [] => return Ok(refuse(format_args!("{address} is not leased"))),
         [only] => only,
         ref several => bail!(
             "several networks have {address}; give --network with one of {}",
-            Network::names(several.iter().map(|&(network, ..)| network))
+            Network::names(several.iter().map(|(it, _)| it.network))
         ),
     };
-    if let Some(objection) = objection(args, network, review, seen) {
-        return Ok(refuse(objection));
-    }
-    let freed = match free(args, network, seen)? {
-        Ok(freed) => freed,
-        Err(objection) => return Ok(refuse(objection)),
+    let occasion = Occasion::Release { address, force };
+    let (plan, failure) = match snapshot.rehearse(occasion) {
+        objected @ Plan {
+            answer: Answer::Objected(_),
+            ..
+        } => (objected, None),
+        _ => snapshot.carry_out(occasion)?,
     };
+    if let Answer::Objected(objection) = &plan.answer {
+        return Ok(refuse(explain(objection, address, snapshot.network, seen)));
+    }
+    if let Some(error) = failure {
+        return Err(error.into());
+    }
 
-    let entries = Entry::all(&network.name, slice::from_ref(&freed));
+    let entries = Entry::all(snapshot, &plan.freed);
     entry::print(&entries, args.json, out)?;
     if !args.json {
         writeln!(out, "Freed {}.", count(entries.len(), "lease"))?;
     }
-    if let Verdict::OutOfSight(_) = freed.verdict {
-        out.flush()?;
+    out.flush()?;
+    ipam::kept_for_ports(&plan).for_each(text::log);
+    if let Verdict::CannotTell(..) | Verdict::Doubtful = seen.verdict {
         text::log("its pod cannot be seen from here; if it still runs, recreate it");
     }
     Ok(Outcome::Fine)
@@ -80,66 +86,30 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
 fn holders<'a>(
     snapshots: &'a [Snapshot<'a>],
     address: IpAddr,
-) -> Vec<(&'a Network, &'a Review, &'a Tenant)> {
-    let (leasing, holding): (Vec<_>, _) = snapshots
+) -> Vec<(&'a Snapshot<'a>, &'a Judged)> {
+    let (holding, leasing): (Vec<_>, Vec<_>) = snapshots
         .iter()
-        .filter_map(|it| {
-            let review = it.review.as_ref()?;
-            Some((it.network, review, review.tenant_of(address)?))
-        })
-        .partition(|(.., tenant)| tenant.record.place().is_none());
+        .filter_map(|it| Some((it, it.entries.get(&address)?)))
+        .partition(|(_, judged)| judged.entry.is_unleased());
     if leasing.is_empty() { holding } else { leasing }
 }
 
-fn objection(args: &Args, network: &Network, review: &Review, tenant: &Tenant) -> Option<String> {
-    let (address, verdict) = (args.address, &tenant.verdict);
-    let is_in_use = tenant.state() == State::Live || *verdict == Verdict::HeldFromElsewhere;
-    match tenant.record.holder {
-        Holder::OddEntry | Holder::Unreadable(_) => Some(format!(
-            "cannot free {address}: it is taken by {}; as root, look at {}",
-            tenant.record.describe_holder(),
+fn explain(objection: &Objection, address: IpAddr, network: &Network, seen: &Judged) -> String {
+    let (holder, verdict) = (seen.entry.holder(), &seen.verdict);
+    match objection {
+        Objection::Obstacle | Objection::Unreadable(..) => format!(
+            "cannot free {address}: it is taken by {holder}; as root, look at {}",
             network.lease_dir().join(address.to_string()).display()
-        )),
-        Holder::Stranger(_) | Holder::Neighbour { .. } if tenant.state() == State::Live => {
-            Some(format!(
-                "{verdict}, and has no lease here to free; it is passed over for as long as it is up"
-            ))
-        }
-        _ if args.force => None,
-        _ if scope::may_be_live_unseen(review, tenant) => Some(format!(
+        ),
+        Objection::Unleased => format!(
+            "{verdict}, and has no lease here to free; it is passed over for as long as it is up"
+        ),
+        Objection::MayBeLive | Objection::SharedFilesystem => format!(
             "{address} may be up in a namespace that cannot be entered; run as root on the node, or add --force"
-        )),
-        _ if is_in_use => Some(format!(
-            "{address} is live ({verdict}), and belongs to {}; stop that first, or add --force",
-            tenant.record.describe_holder()
-        )),
-        _ => None,
+        ),
+        Objection::Live => format!(
+            "{address} is live ({verdict}), and belongs to {holder}; stop that first, or add --force"
+        ),
+        Objection::Changed => format!("{address} has no lease to free, or a new one; look again"),
     }
-}
-
-/// Judges the address again under the lock, and frees it or gives the objection.
-fn free(args: &Args, network: &Network, seen: &Tenant) -> Result<Result<Tenant, String>> {
-    let gone = format!("{} has no lease to free", args.address);
-    let Some(mut store) = network.open(Role::Operator)? else {
-        return Ok(Err(gone));
-    };
-    let mut review = network.review(&mut store, &Pool::default())?;
-    let is_as_seen = |tenant: &Tenant| {
-        tenant.record.owner() == seen.record.owner()
-            && tenant.record.addresses().any(|own| own == args.address)
-    };
-    let Some(tenant) = review.tenants.drain(..).find(is_as_seen) else {
-        return Ok(Err(gone));
-    };
-    if let Some(objection) = objection(args, network, &review, &tenant) {
-        return Ok(Err(objection));
-    }
-    let force = if args.force { " --force" } else { "" };
-    store.free(
-        &tenant.record,
-        Action::Release,
-        &format!("podlease release{force}"),
-    )?;
-    store.cast_doubt_on(tenant.record.addresses());
-    Ok(Ok(tenant))
 }

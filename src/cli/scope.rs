@@ -7,7 +7,6 @@ use clap::ValueHint;
 
 use super::Outcome;
 use crate::inventory::{Inventory, Network, Scope, Snapshot};
-use crate::ipam::{Review, Tenant, Verdict};
 use crate::text::{self, count};
 
 #[derive(clap::Args)]
@@ -54,42 +53,26 @@ impl ScopeArgs {
     }
 }
 
-/// Does `work` for each network, on past any for which it fails.
-pub fn for_each<'a, T>(
-    networks: &'a [Network],
-    mut work: impl FnMut(&'a Network) -> Result<T>,
-) -> (Vec<T>, Outcome) {
-    let (mut results, mut outcome) = (Vec::new(), Outcome::Fine);
-    for network in networks {
-        match work(network) {
-            Ok(result) => results.push(result),
-            Err(error) => {
-                text::log(format_args!("network {}: {error:#}", network.name));
-                outcome = Outcome::Incomplete;
-            }
+/// A snapshot of each network that can be read. Says on stderr why any other cannot.
+pub fn snapshots(networks: &[Network], with_history: bool) -> (Vec<Snapshot<'_>>, Outcome) {
+    let (mut snapshots, mut outcome) = (Vec::new(), Outcome::Fine);
+    for (network, taken) in Snapshot::take_all(networks, with_history) {
+        match taken {
+            Ok(snapshot) => snapshots.push(snapshot),
+            Err(error) => outcome = failed(network, &error),
         }
     }
-    (results, outcome)
-}
-
-pub fn snapshots(networks: &[Network]) -> (Vec<Snapshot<'_>>, Outcome) {
-    let (snapshots, outcome) = for_each(networks, Snapshot::take);
-    warn_if_kept_out(snapshots.iter().filter_map(|it| it.review.as_ref()));
-    (snapshots, outcome)
-}
-
-pub fn warn_if_kept_out<'a>(reviews: impl Iterator<Item = &'a Review>) {
-    let closed = reviews.map(|review| review.survey.closed_namespaces());
-    if let Some(closed @ 1..) = closed.max() {
+    let with_store = snapshots.iter().find(|it| it.has_store);
+    if let Some(closed @ 1..) = with_store.map(Snapshot::closed_namespaces) {
         text::log(format_args!(
             "cannot enter {}, so a live lease may show as unknown; run as root on the node",
             count(closed, "network namespace")
         ));
     }
+    (snapshots, outcome)
 }
 
-/// Whether the lease may show as unknown only because this process was kept out of its namespace.
-/// For one of host-local's, an address that is up is the only sign of life.
-pub fn may_be_live_unseen(review: &Review, tenant: &Tenant) -> bool {
-    tenant.verdict == Verdict::TakenOver && review.survey.closed_namespaces() > 0
+pub fn failed(network: &Network, error: &anyhow::Error) -> Outcome {
+    text::log(format_args!("network {}: {error:#}", network.name));
+    Outcome::Incomplete
 }

@@ -73,14 +73,14 @@ impl<'a> Row<'a> {
             unknown: counts.usage.unknown,
             held: counts.usage.held,
             free: counts.free().map(Large),
-            max_leases: snapshot.max_leases,
+            max_leases: snapshot.settings.max_leases,
         }
     }
 }
 
 pub fn run(args: &Args, out: &mut Output) -> anyhow::Result<Outcome> {
     let networks = args.scope.networks()?;
-    let (snapshots, outcome) = scope::snapshots(&networks);
+    let (snapshots, outcome) = scope::snapshots(&networks, false);
     let mut rows = Vec::new();
     for snapshot in &snapshots {
         rows.extend(snapshot.counts().iter().map(|it| Row::new(snapshot, it)));
@@ -141,11 +141,11 @@ fn remark(snapshot: &Snapshot<'_>, out: &mut Output) -> io::Result<()> {
             "{name}: the size is unknown, since no config gives the ranges and podlease has served no ADD."
         )?;
     }
-    if let Some(max) = snapshot.max_leases {
+    if let Some(max) = snapshot.settings.max_leases {
         let attachments = count(snapshot.attachments(), "attachment");
         writeln!(out, "{name}: {attachments}, and maxLeases is {max}.")?;
     }
-    if snapshot.review.is_none() {
+    if !snapshot.has_store {
         let dir = snapshot.network.lease_dir();
         writeln!(out, "{name}: {} does not exist.", Printable(dir.display()))?;
     }

@@ -8,7 +8,7 @@ use jiff::tz::{Offset, TimeZone};
 use jiff::{Timestamp, civil};
 use serde::Serializer;
 
-use crate::store::Time;
+use crate::facts::Time;
 
 const FORMS: &str = "write 2026-01-02T14:02:00Z, 2026-01-02T14:02:00+01:00, \"2026-01-02 14:02\", 14:02 or \"10m ago\"";
 

@@ -9,7 +9,7 @@ use crate::text;
 /// Kubernetes' longest name. It bounds what a call can add to the notes.
 const MAX_NAME: usize = 253;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Hash, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Pod {
     pub namespace: String,
     pub name: String,

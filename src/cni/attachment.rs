@@ -17,7 +17,7 @@ pub fn is_valid_name(name: &str) -> bool {
             .all(|b| b.is_ascii_alphanumeric() || b"_.-".contains(&b))
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Hash, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct AttachmentId {
     pub container: String,
     /// Absent from leases that host-local wrote before its 0.8.0. They belong to every interface.
@@ -54,6 +54,12 @@ impl AttachmentId {
             fault,
             format!("CNI_IFNAME is {ifname:?}; a name has 1 to {MAX_IFNAME} bytes"),
         )
+    }
+
+    /// What its lease files hold.
+    pub fn lease_content(&self) -> String {
+        let ifname = self.ifname.as_deref().unwrap_or_default();
+        [&self.container, "\r\n", ifname].concat()
     }
 
     pub fn without_ifname(&self) -> Self {

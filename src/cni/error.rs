@@ -4,14 +4,15 @@ use std::fmt;
 use std::io;
 
 use nix::errno::Errno;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Version;
+use crate::text::{Printable, clip};
 
 /// A message can quote megabytes of bad input, and ends up in a Kubernetes event.
 const MAX_TEXT: usize = 8192;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Code {
     IncompatibleVersion = 1,
     InvalidEnvironment = 4,
@@ -38,7 +39,7 @@ impl Code {
 }
 
 /// `msg` keeps host-local's text, which other programs match. `details` says what to do.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 pub struct Error {
     pub code: Code,
     pub msg: String,
@@ -47,12 +48,12 @@ pub struct Error {
 
 impl Error {
     pub fn new(code: Code, msg: impl Into<String>) -> Self {
-        let (msg, details) = (clipped(msg.into()), String::new());
+        let (msg, details) = (shown(&msg.into()), String::new());
         Self { code, msg, details }
     }
 
     pub fn details(self, details: impl Into<String>) -> Self {
-        let details = clipped(details.into());
+        let details = shown(&details.into());
         Self { details, ..self }
     }
 
@@ -85,10 +86,13 @@ impl fmt::Display for Error {
     }
 }
 
-fn clipped(text: String) -> String {
-    match crate::text::clip(&text, MAX_TEXT) {
-        kept if kept.len() < text.len() => format!("{kept}…"),
-        _ => text,
+/// Any part of `text` may come from outside.
+fn shown(text: &str) -> String {
+    let start = clip(text, MAX_TEXT);
+    let escaped = Printable(start).to_string();
+    match clip(&escaped, MAX_TEXT) {
+        kept if kept.len() < escaped.len() || start.len() < text.len() => format!("{kept}…"),
+        _ => escaped,
     }
 }
 

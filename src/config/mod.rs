@@ -17,7 +17,7 @@ use std::time::Duration;
 
 pub use address::{parse_address, parse_host};
 use json::{Object, Value};
-pub use settings::{DEFAULT_DATA_DIR, Location, Reclaim, Settings, StatusWhenFull};
+pub use settings::{DEFAULT_DATA_DIR, Location, Settings, StatusWhenFull};
 
 use crate::cni::{self, Args, AttachmentId, Code, Dns, Error, Route, Version};
 use crate::pool::{Pool, PoolSpec, RangeSpec};

@@ -4,11 +4,11 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use super::invalid;
 use super::json::{Object, Value};
 use crate::cni::Error;
+use crate::pool::Pool;
+use crate::rules::{Network, Reclaim};
 
 pub const DEFAULT_DATA_DIR: &str = "/var/lib/cni/networks";
 
@@ -20,16 +20,6 @@ pub struct Location {
     pub data_dir: PathBuf,
     /// A valid name, and so one path component.
     pub network: String,
-}
-
-/// What counts as proof that a lease is dead.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Reclaim {
-    #[default]
-    Auto,
-    Reboot,
-    Never,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,9 +50,12 @@ impl Default for Settings {
 }
 
 impl Settings {
-    /// `maxLeases`, if it leaves no room beside so many attachments.
-    pub fn limit_reached_by(&self, attachments: usize) -> Option<NonZeroUsize> {
-        self.max_leases.filter(|max| attachments >= max.get())
+    pub fn for_rules<'a>(&self, pool: &'a Pool) -> Network<'a> {
+        Network {
+            pool,
+            reclaim: self.reclaim,
+            max_leases: self.max_leases,
+        }
     }
 
     pub(super) fn read(ipam: &Object<'_>) -> Result<Self, Error> {

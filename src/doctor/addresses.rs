@@ -1,57 +1,39 @@
 //! The addresses that are up on this node, against the leases.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use super::report::{Check, Findings};
+use crate::facts::Place;
 use crate::inventory::Snapshot;
-use crate::ipam::Tenant;
-use crate::node::{Place, Survey};
+use crate::rules::Judged;
 use crate::text::{count, some_of};
 
 pub fn check(snapshot: &Snapshot<'_>, all: &[Snapshot<'_>], findings: &mut Findings<'_>) {
-    // With no lease directory there is no review, but pods may be running all the same.
-    let own_survey;
-    let survey = match &snapshot.review {
-        Some(review) => &review.survey,
-        None => match Survey::take(&[]) {
-            Ok(survey) => {
-                own_survey = survey;
-                &own_survey
-            }
-            Err(error) => {
-                let message = format!("cannot survey the addresses in use: {error}");
-                return findings.note(Check::NotChecked, message, "try again");
-            }
-        },
-    };
-    if let closed @ 1.. = survey.closed_namespaces() {
+    if let closed @ 1.. = snapshot.closed_namespaces() {
         findings.note(
             Check::NotChecked,
             format!("cannot enter {}", count(closed, "network namespace")),
             "run as root, on the node itself",
         );
     }
-
-    let taken = snapshot.addresses().into_iter();
-    let taken: BTreeMap<_, _> = taken.map(|it| (it.address, it.tenant)).collect();
-    let mut ours: Vec<_> = survey
-        .in_use()
-        .filter(|(address, _)| snapshot.pool.offers(*address) || taken.contains_key(address))
-        .collect();
+    let uses = snapshot.uses();
+    let places = |address| Vec::from_iter(uses.counting(address).map(|it| &it.place));
+    let mut ours: Vec<_> = uses.addresses().map(|it| (it, places(it))).collect();
     for (address, places) in ours.iter().filter(|(_, places)| places.len() > 1) {
-        report_duplicate(*address, places, taken.get(address).copied(), findings);
+        report_duplicate(*address, places, snapshot.entries.get(address), findings);
     }
-    if let Some(review) = &snapshot.review {
-        ours.retain(|&(address, _)| review.neighbours.leasing(address).is_empty());
-    }
+    ours.retain(|(address, _)| {
+        // With no lease directory nothing is held, but pods may be running all the same.
+        let is_released = snapshot.has_store && !snapshot.entries.contains_key(address);
+        !is_released && uses.neighbours_leasing(*address).next().is_none()
+    });
     report_unleased(&ours, all, findings);
 }
 
 fn report_duplicate(
     address: IpAddr,
-    places: &[Place],
-    tenant: Option<&Tenant>,
+    places: &[&Place],
+    judged: Option<&Judged>,
     findings: &mut Findings<'_>,
 ) {
     let mut message = format!(
@@ -59,8 +41,8 @@ fn report_duplicate(
         places.len(),
         some_of(places, |it| it)
     );
-    if let Some(tenant) = tenant.filter(|tenant| tenant.is_lease()) {
-        message += &format!("; it is leased to {}", tenant.record.describe_holder());
+    if let Some(lease) = judged.map(|it| &it.entry).filter(|it| it.is_owned_lease()) {
+        message += &format!("; it is leased to {}", lease.holder());
     }
     let history = findings.command(&format!("history {address}"));
     let advice = format!(
@@ -70,21 +52,20 @@ fn report_duplicate(
 }
 
 fn report_unleased(
-    in_use: &[(IpAddr, &[Place])],
+    in_use: &[(IpAddr, Vec<&Place>)],
     all: &[Snapshot<'_>],
     findings: &mut Findings<'_>,
 ) {
     // An entry that cannot be read still keeps its address from being leased.
-    let taken = all.iter().flat_map(Snapshot::addresses);
-    let filed: BTreeSet<_> = taken
-        .filter(|it| !it.is_held)
-        .map(|it| it.address)
-        .collect();
+    let is_filed = |address| {
+        let mut entries = all.iter().filter_map(|it| it.entries.get(address));
+        entries.any(|it| !it.entry.is_hold())
+    };
     let unleased: Vec<_> = in_use
         .iter()
-        .filter(|(address, _)| !filed.contains(address))
+        .filter(|(address, _)| !is_filed(address))
         .filter_map(|(address, places)| {
-            let in_pod = places.iter().find(|place| **place != Place::Node)?;
+            let in_pod = places.iter().find(|place| ***place != Place::Node)?;
             Some(format!("{address} {in_pod}"))
         })
         .collect();

@@ -3,9 +3,9 @@
 use std::net::IpAddr;
 
 use super::report::{Check, Findings, quoted};
+use crate::facts::Entry;
 use crate::inventory::{ConfigEntry, Snapshot};
-use crate::ipam::{State, Tenant, Verdict};
-use crate::store::Holder;
+use crate::rules::{Judged, State, Verdict};
 use crate::text::{count, some_of};
 
 /// The alert rules in conf/prometheus/ draw the line at the same place.
@@ -21,13 +21,13 @@ pub fn check(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
 fn describe(
     snapshot: &Snapshot<'_>,
     noun: &str,
-    wanted: impl Fn(IpAddr, &Tenant) -> bool,
+    wanted: impl Fn(IpAddr, &Judged) -> bool,
 ) -> Option<String> {
-    let mut found = snapshot.addresses();
-    found.retain(|it| wanted(it.address, it.tenant));
-    let named = some_of(&found, |taken| match &taken.tenant.record.pod {
-        Some(pod) => format!("{} ({pod})", taken.address),
-        None => taken.address.to_string(),
+    let mut found = Vec::from_iter(&snapshot.entries);
+    found.retain(|&(&address, judged)| wanted(address, judged));
+    let named = some_of(&found, |(address, judged)| match judged.entry.pod() {
+        Some(pod) => format!("{address} ({pod})"),
+        None => address.to_string(),
     });
     (!found.is_empty()).then(|| format!("{}: {named}", count(found.len(), noun)))
 }
@@ -46,8 +46,8 @@ fn check_ranges(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
         .iter()
         .filter_map(ConfigEntry::pool);
     let pools: Vec<_> = written.chain([&snapshot.pool]).collect();
-    let is_outside = |address, tenant: &Tenant| {
-        tenant.record.place().is_none() && !pools.iter().any(|pool| pool.offers(address))
+    let is_outside = |address, it: &Judged| {
+        !it.entry.is_unleased() && !pools.iter().any(|pool| pool.offers(address))
     };
     if let Some(leases) = describe(snapshot, "lease", is_outside) {
         let ranges = some_of(snapshot.pool.sets(), |set| set);
@@ -63,8 +63,8 @@ fn check_ranges(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
 }
 
 fn check_states(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
-    let is_blank = |tenant: &Tenant| tenant.record.holder == Holder::Nobody;
-    let is_stale = |tenant: &Tenant| tenant.state() == State::Stale;
+    let is_blank = |it: &Judged| it.entry.file().is_some() && it.entry.owner().is_none();
+    let is_stale = |it: &Judged| it.verdict.state() == State::Stale;
     let gc = findings.command("gc");
 
     if let Some(message) = describe(snapshot, "stale lease", |_, it| {
@@ -86,8 +86,7 @@ fn check_states(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
         let advice = format!("no DEL will free them; once nothing uses one, `{release}` does");
         findings.problem(Check::OwnerlessLeases, message, advice);
     }
-    let is_opaque =
-        |_, it: &Tenant| matches!(it.record.holder, Holder::OddEntry | Holder::Unreadable(_));
+    let is_opaque = |_, it: &Judged| matches!(it.entry, Entry::Obstacle(_));
     if let Some(message) = describe(snapshot, "unreadable lease", is_opaque) {
         let dir = quoted(&snapshot.network.lease_dir().to_string_lossy());
         let advice = format!(
@@ -95,7 +94,8 @@ fn check_states(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
         );
         findings.problem(Check::OwnerlessLeases, message, advice);
     }
-    let is_out_of_sight = |_, it: &Tenant| matches!(it.verdict, Verdict::OutOfSight(_));
+    let is_out_of_sight =
+        |_, it: &Judged| matches!(it.verdict, Verdict::CannotTell(..) | Verdict::Doubtful);
     if let Some(leases) = describe(snapshot, "lease", is_out_of_sight) {
         findings.note(
             Check::NotChecked,
@@ -103,7 +103,7 @@ fn check_states(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
             "run on the node itself, in the runtime's mount namespace",
         );
     }
-    if let Some(message) = describe(snapshot, "unknown lease", |_, it| it.is_unproven_lease()) {
+    if let Some(message) = describe(snapshot, "unknown lease", |_, it| it.is_unproven()) {
         let gc = findings.command("gc --keep -");
         let advice = format!("`crictl pods -q | {gc}` frees those whose pods are gone");
         findings.note(Check::UnknownLeases, message, advice);
@@ -128,6 +128,7 @@ fn check_room(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
     }
     let used = snapshot.attachments();
     if let Some(max) = snapshot
+        .settings
         .max_leases
         .filter(|max| is_nearly_full(used, max.get() as u128))
     {

@@ -17,12 +17,15 @@ pub fn examine(scope: Scope<'_>) -> anyhow::Result<Report> {
     let mut report = Report::default();
     configs::check_files(&inventory, &mut Findings::of_node(&mut report));
 
+    // Networks that were not asked about still explain, or clash with, those that were.
+    let mut taken = Snapshot::take_all(inventory.networks.iter().chain(&inventory.others), false);
+    let others = taken.split_off(inventory.networks.len());
     let mut snapshots = Vec::new();
-    for network in &inventory.networks {
+    for (network, snapshot) in taken {
         report.networks.push(network.name.clone());
         let findings = &mut Findings::of_network(&mut report, network, scope);
         configs::check(network, findings);
-        match Snapshot::take(network) {
+        match snapshot {
             Ok(snapshot) => snapshots.push(snapshot),
             Err(error) => findings.problem(
                 Check::UnreadableStore,
@@ -32,9 +35,8 @@ pub fn examine(scope: Scope<'_>) -> anyhow::Result<Report> {
         }
     }
 
-    // Networks that were not asked about still explain, or clash with, those that were.
     let examined = snapshots.len();
-    snapshots.extend(inventory.others.iter().flat_map(Snapshot::take));
+    snapshots.extend(others.into_iter().flat_map(|(_, snapshot)| snapshot));
     for (index, snapshot) in snapshots[..examined].iter().enumerate() {
         let findings = &mut Findings::of_network(&mut report, snapshot.network, scope);
         addresses::check(snapshot, &snapshots, findings);

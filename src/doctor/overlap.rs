@@ -1,7 +1,6 @@
 //! Networks that can lease the same address. Each has a store and a lock of its own.
 
 use std::collections::BTreeSet;
-use std::net::IpAddr;
 
 use super::report::{Check, Findings};
 use crate::inventory::Snapshot;
@@ -12,12 +11,12 @@ pub fn check(snapshot: &Snapshot<'_>, others: &[Snapshot<'_>], findings: &mut Fi
     if !is_in_use(snapshot) {
         return;
     }
-    let ours = leased(snapshot);
+    let ours = BTreeSet::from_iter(snapshot.leased());
     for other in others.iter().filter(|other| is_in_use(other)) {
         let names = format!("{} and {}", snapshot.network.name, other.network.name);
         let spans = offered_by_both(snapshot, other);
         // The ranges of one may be unknown, or no longer those that its leases came from.
-        let theirs = leased(other);
+        let theirs = BTreeSet::from_iter(other.leased());
         let claimed: Vec<_> = (ours.union(&theirs))
             .filter(|it| ours.contains(it) || snapshot.pool.offers(**it))
             .filter(|it| theirs.contains(it) || other.pool.offers(**it))
@@ -37,16 +36,7 @@ pub fn check(snapshot: &Snapshot<'_>, others: &[Snapshot<'_>], findings: &mut Fi
 
 /// An empty directory with no config is what a renamed network leaves behind.
 fn is_in_use(snapshot: &Snapshot<'_>) -> bool {
-    snapshot.network.config().is_some()
-        || snapshot
-            .tenants()
-            .iter()
-            .any(|it| it.record.leased().next().is_some())
-}
-
-fn leased(snapshot: &Snapshot<'_>) -> BTreeSet<IpAddr> {
-    let tenants = snapshot.tenants().iter();
-    tenants.flat_map(|tenant| tenant.record.leased()).collect()
+    snapshot.network.config().is_some() || snapshot.leased().next().is_some()
 }
 
 fn offered_by_both(a: &Snapshot<'_>, b: &Snapshot<'_>) -> Vec<Span> {

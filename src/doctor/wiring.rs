@@ -7,7 +7,7 @@ use ipnet::IpNet;
 use super::report::{Check, Findings, quoted};
 use crate::config::file;
 use crate::inventory::Snapshot;
-use crate::node::OwnAddresses;
+use crate::node;
 use crate::node::topology::{self, Route};
 use crate::pool::{Range, RangeSet};
 use crate::severity::Severity;
@@ -53,7 +53,7 @@ fn check_bridge(
     // One bridge may serve several networks, but one that nobody uses explains nothing.
     let shares_bridge = |other: &&Snapshot<'_>| {
         plugin(other).is_some_and(|it| it.bridge.as_ref() == Some(bridge))
-            && other.tenants().iter().any(|tenant| tenant.is_lease())
+            && other.entries.values().any(|it| it.entry.is_owned_lease())
     };
     let current = all.iter().filter(shares_bridge).flat_map(ranges);
     let current: Vec<_> = current.chain(ranges(snapshot)).map(Range::subnet).collect();
@@ -88,7 +88,6 @@ fn check_routes(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) -> io::Res
         return Ok(());
     }
     let routes = topology::routes()?;
-    let mut own = OwnAddresses::default();
     for route in &routes {
         let Route {
             destination,
@@ -109,7 +108,7 @@ fn check_routes(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) -> io::Res
         let Some(range) = ranges(snapshot).find(is_diverted) else {
             continue;
         };
-        if own.contains(*gateway) {
+        if node::is_own_address(*gateway) {
             continue;
         }
         let is_beaten = routes.iter().any(|other| {

@@ -125,8 +125,9 @@ impl Inventory {
     }
 
     fn add_directories(&mut self, data_dir: &Path) -> Result<()> {
-        let mut names = store::networks_in(data_dir)
+        let mut names = store::names_in(data_dir)
             .with_context(|| format!("cannot read {}", data_dir.display()))?;
+        names.retain(|name| data_dir.join(name).is_dir());
         // Of two names for one directory, the one with notes is the one that the plugin uses.
         let location = |network: &str| Location {
             data_dir: data_dir.to_owned(),

@@ -1,6 +1,7 @@
 //! The networks of this node as the operator's commands see them: which there are, what each holds
 //! now, and who held its addresses before.
 
+mod copy;
 mod discovery;
 mod network;
 mod snapshot;
@@ -8,5 +9,5 @@ mod tenancy;
 
 pub use discovery::{Inventory, Scope};
 pub use network::{ConfigEntry, Network};
-pub use snapshot::{Counts, Snapshot, Source, Taken};
+pub use snapshot::{Counts, Snapshot, Source};
 pub use tenancy::{End, Tenancy, tenancies};

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use crate::config::file::{self, Ipam};
 use crate::config::{Location, Settings, pod_cidrs};
-use crate::ipam::Review;
 use crate::pool::{Pool, PoolSpec};
 use crate::store::{self, NetworkState, Role, Store};
 
@@ -80,18 +79,12 @@ impl Network {
         })
     }
 
-    /// Takes the lock. `None` if there is no store, which is then not made.
-    pub fn open(&self, role: Role) -> anyhow::Result<Option<Store>> {
+    /// `None` if there is no store, which is then not made.
+    pub(super) fn open(&self, role: Role) -> anyhow::Result<Option<Store>> {
         if !Store::may_exist(&self.location) {
             return Ok(None);
         }
         let timeout = self.configured().lock_timeout;
         Ok(Some(Store::open(&self.location, role, timeout)?))
-    }
-
-    /// Judges every lease. Addresses of `pool` that are in use with no lease are included.
-    pub fn review(&self, store: &mut Store, pool: &Pool) -> anyhow::Result<Review> {
-        let reclaim = self.settings(&store.state).reclaim;
-        Ok(Review::take(store, reclaim, pool, &[])?)
     }
 }

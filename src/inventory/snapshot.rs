@@ -1,16 +1,20 @@
-//! What a network holds at one moment. Taking it changes nothing, and it outlives the lock.
+//! What a network holds at one moment, judged by the rules. Taking it changes nothing.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::net::IpAddr;
-use std::num::NonZeroUsize;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use serde::Serialize;
 
+use super::copy::Copy;
 use super::network::{ConfigEntry, Network};
-use crate::ipam::{Review, Tenant, Usage};
+use crate::config::Settings;
+use crate::facts::{Event, Ledger, Observation, Time};
+use crate::ipam::{Observer, Subject};
 use crate::pool::{Pool, PoolSpec, RangeSet};
-use crate::store::{self, Event, Role, Store};
+use crate::rules::{self, Judged, Occasion, Plan, Usage, Uses};
+use crate::store::{self, Role};
+use crate::text;
 
 /// Where the ranges were learnt.
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -23,39 +27,18 @@ pub enum Source {
 
 pub struct Snapshot<'a> {
     pub network: &'a Network,
+    pub has_store: bool,
     /// Has no sets if the ranges are unknown.
     pub pool: Pool,
     pub source: Option<Source>,
-    pub max_leases: Option<NonZeroUsize>,
+    pub settings: Settings,
     pub state: store::NetworkState,
-    /// `None` if the network has no store.
-    pub review: Option<Review>,
-}
-
-/// An address, and whoever has it.
-#[derive(Clone, Copy)]
-pub struct Taken<'a> {
-    pub address: IpAddr,
-    pub tenant: &'a Tenant,
-    /// Whether it is kept back with no lease file.
-    pub is_held: bool,
-}
-
-impl<'a> Taken<'a> {
-    /// In address order.
-    pub fn by(tenants: &'a [Tenant]) -> Vec<Self> {
-        let mut all = Vec::new();
-        for tenant in tenants {
-            let held: BTreeSet<_> = tenant.record.held().collect();
-            all.extend(tenant.record.addresses().map(|address| Self {
-                address,
-                tenant,
-                is_held: held.contains(&address),
-            }));
-        }
-        all.sort_by_key(|taken| taken.address);
-        all
-    }
+    /// Addresses of `pool` that are in use with no lease are included, if there is a store.
+    pub entries: BTreeMap<IpAddr, Judged>,
+    /// Oldest first. Empty unless it was asked for.
+    pub history: Vec<Event>,
+    ledger: Ledger,
+    observation: Observation,
 }
 
 /// The addresses of one range set, or those that no set offers.
@@ -75,52 +58,153 @@ impl Counts<'_> {
     }
 }
 
-impl<'a> Snapshot<'a> {
-    pub fn take(network: &'a Network) -> Result<Self> {
-        Self::of(network, network.open(Role::Reader)?.as_mut())
-    }
+/// A network's copy, which is `None` if it has no store, and what has been seen for it.
+type Look<'a> = (&'a Network, Result<Option<Copy>>, Observation);
 
-    /// Reads both under one lock, so that they agree.
-    pub fn with_history(network: &'a Network) -> Result<(Self, Vec<Event>)> {
-        let mut store = network.open(Role::Reader)?;
-        let events = store.as_ref().map_or(Ok(Vec::new()), Store::history)?;
-        Ok((Self::of(network, store.as_mut())?, events))
-    }
-
-    fn of(network: &'a Network, store: Option<&mut Store>) -> Result<Self> {
-        let state = store
-            .as_ref()
-            .map(|store| store.state.clone())
-            .unwrap_or_default();
-        let last_pool = store.as_ref().and_then(|store| store.last_pool());
-        let (source, pool) = todays_pool(network.config(), last_pool).unzip();
-        let pool = pool.unwrap_or_default();
-        let review = store.map(|store| network.review(store, &pool));
-        Ok(Self {
-            network,
-            source,
-            max_leases: network.settings(&state).max_leases,
-            state,
-            review: review.transpose()?,
-            pool,
+fn subjects<'a>(looks: &'a mut [Look<'_>], empty: &'a Ledger) -> Vec<Subject<'a>> {
+    let subject = |(network, copy, observation): &'a mut Look<'_>| {
+        let copy = copy.as_ref().ok()?.as_ref();
+        observation.caller = copy.map(|it| it.caller.clone()).unwrap_or_default();
+        Some(Subject {
+            location: &network.location,
+            ledger: copy.map_or(empty, |it| &it.ledger),
+            observation,
         })
+    };
+    looks.iter_mut().filter_map(subject).collect()
+}
+
+impl<'a> Snapshot<'a> {
+    /// One for each of `networks`, from one survey.
+    pub fn take_all(
+        networks: impl IntoIterator<Item = &'a Network>,
+        with_history: bool,
+    ) -> Vec<(&'a Network, Result<Self>)> {
+        let copy = |network| {
+            (
+                network,
+                Copy::of(network, with_history, None),
+                Observation::default(),
+            )
+        };
+        let mut looks: Vec<Look<'_>> = networks.into_iter().map(copy).collect();
+        let (mut observer, empty) = (Observer::default(), Ledger::default());
+        let surveyed = match &mut subjects(&mut looks, &empty)[..] {
+            [] => Ok(()),
+            subjects => observer.survey(subjects, None),
+        };
+        // Or else a pod that started during the survey would seem to be up with no lease.
+        for (network, copy, _) in &mut looks {
+            if let Ok(earlier) = copy {
+                *copy = Copy::of(network, with_history, earlier.take());
+            }
+        }
+        observer.new_paths(&mut subjects(&mut looks, &empty));
+
+        let judge = |(network, copy, observation): Look<'a>| {
+            let surveyed = surveyed.as_ref().map_err(|error| anyhow!("{error}"));
+            let copy = copy.and_then(|copy| surveyed.map(|()| copy));
+            (
+                network,
+                copy.map(|copy| Self::new(network, copy, observation)),
+            )
+        };
+        looks.into_iter().map(judge).collect()
     }
 
-    pub fn tenants(&self) -> &[Tenant] {
-        self.review.as_ref().map_or(&[], |review| &review.tenants)
+    fn new(network: &'a Network, copy: Option<Copy>, observation: Observation) -> Self {
+        let has_store = copy.is_some();
+        let copy = copy.unwrap_or_default();
+        let (source, pool) = todays_pool(network.config(), copy.last_pool).unzip();
+        let mut snapshot = Self {
+            network,
+            has_store,
+            pool: pool.unwrap_or_default(),
+            source,
+            settings: network.settings(&copy.state),
+            state: copy.state,
+            entries: BTreeMap::new(),
+            history: copy.history,
+            ledger: copy.ledger,
+            observation,
+        };
+        if has_store {
+            snapshot.entries = snapshot.rehearse(Occasion::Look).left;
+        }
+        snapshot
     }
 
-    pub fn addresses(&self) -> Vec<Taken<'_>> {
-        Taken::by(self.tenants())
+    /// What `occasion` would do.
+    pub fn rehearse(&self, occasion: Occasion<'_>) -> Plan {
+        let network = self.settings.for_rules(&self.pool);
+        rules::plan(&self.ledger, &self.observation, network, occasion)
+    }
+
+    /// Does it, under the lock, to the entries that are still as they were. Also gives the first
+    /// failure to remove one, which is then not among the plan's freed.
+    pub fn carry_out(&self, occasion: Occasion<'_>) -> Result<(Plan, Option<store::Error>)> {
+        let Some(mut store) = self.network.open(Role::Operator)? else {
+            let network = self.settings.for_rules(&self.pool);
+            return Ok((
+                rules::plan(&Ledger::default(), &self.observation, network, occasion),
+                None,
+            ));
+        };
+        let mut observation = self.observation.clone();
+        observation.caller = store.caller(true);
+        let entries = store.read_entries(&observation.caller)?;
+        let ledger = store.ledger(entries, None);
+        // With no pool it begins no holds, which are the plugin's to keep.
+        let pool = Pool::default();
+        let network = self.network.settings(&store.state).for_rules(&pool);
+        let mut plan = rules::plan(&ledger, &observation, network, occasion);
+        let applied = store.apply(&plan);
+        store.close().warning.iter().for_each(text::log);
+        plan.freed
+            .retain(|address, _| !applied.failed.contains(address));
+        Ok((plan, applied.first_failure))
+    }
+
+    /// Where the network's addresses are up.
+    pub fn uses(&self) -> Uses<'_> {
+        Uses::new(&self.ledger, &self.observation, &self.pool)
+    }
+
+    /// How many namespaces this process lacks the privilege to look into.
+    pub fn closed_namespaces(&self) -> usize {
+        let survey = self.observation.survey.as_ref();
+        survey.map_or(0, |survey| survey.closed_namespaces())
+    }
+
+    /// Whether host ports must be removed before the address can be leased again.
+    pub fn has_host_ports(&self, judged: &Judged) -> bool {
+        let cached = judged
+            .entry
+            .owner()
+            .and_then(|it| self.observation.cache.get(it));
+        cached.is_some_and(|it| it.host_ports != Default::default())
+    }
+
+    pub fn since(&self, judged: &Judged) -> Time {
+        judged.entry.since().unwrap_or(self.observation.caller.now)
     }
 
     pub fn attachments(&self) -> usize {
-        self.review.as_ref().map_or(0, Review::staying)
+        rules::attachments_staying(&self.entries)
+    }
+
+    /// The addresses that have a lease file.
+    pub fn leased(&self) -> impl Iterator<Item = IpAddr> {
+        let leases = self
+            .entries
+            .iter()
+            .filter(|(_, it)| it.entry.file().is_some());
+        leases.map(|(&address, _)| address)
     }
 
     /// One entry for each range set. One more follows if addresses lie in none, or none is known.
     pub fn counts(&self) -> Vec<Counts<'_>> {
-        let (sets, outside) = Usage::of(&self.pool, self.tenants());
+        let (sets, outside) = Usage::of(&self.pool, &self.entries);
         let outside = (outside.used() > 0 || sets.is_empty()).then_some((None, outside));
         let sets = self.pool.sets().iter().enumerate().map(Some).zip(sets);
         sets.chain(outside)

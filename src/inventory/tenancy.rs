@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use super::{Snapshot, Taken};
+use super::Snapshot;
 use crate::cni::{AttachmentId, Pod};
-use crate::store::{Action, Event, Time};
+use crate::facts::{Action, Event, Time};
+use crate::rules::Judged;
 
 pub struct Tenancy<'a> {
     pub network: &'a str,
@@ -17,7 +18,7 @@ pub struct Tenancy<'a> {
 }
 
 pub enum End<'a> {
-    NotYet(Taken<'a>),
+    NotYet(&'a Judged),
     Freed(&'a Event),
     /// It is over, but another program ended it or the event was lost. It did not outlast `by`.
     Unrecorded {
@@ -37,10 +38,10 @@ impl Tenancy<'_> {
     }
 }
 
-/// `events` are oldest first. Any of them may be missing.
-pub fn tenancies<'a>(snapshot: &'a Snapshot<'a>, events: &'a [Event]) -> Vec<Tenancy<'a>> {
+/// Any of the history's events may be missing.
+pub fn tenancies<'a>(snapshot: &'a Snapshot<'a>) -> Vec<Tenancy<'a>> {
     let network = snapshot.network.name.as_str();
-    let recorded = events.iter().flat_map(|event| {
+    let recorded = snapshot.history.iter().flat_map(|event| {
         event.addresses.iter().map(move |&address| Tenancy {
             network,
             address,
@@ -53,16 +54,13 @@ pub fn tenancies<'a>(snapshot: &'a Snapshot<'a>, events: &'a [Event]) -> Vec<Ten
             },
         })
     });
-    let current = snapshot.addresses().into_iter().map(|taken| {
-        let record = &taken.tenant.record;
-        Tenancy {
-            network,
-            address: taken.address,
-            owner: record.owner(),
-            pod: record.pod.as_ref(),
-            since: record.since,
-            end: End::NotYet(taken),
-        }
+    let current = snapshot.entries.iter().map(|(&address, judged)| Tenancy {
+        network,
+        address,
+        owner: judged.entry.owner(),
+        pod: judged.entry.pod(),
+        since: snapshot.since(judged),
+        end: End::NotYet(judged),
     });
 
     let mut by_address: BTreeMap<IpAddr, Vec<Tenancy<'a>>> = BTreeMap::new();

@@ -1,70 +1,120 @@
-//! The errors with which an ADD is refused. `msg` is host-local's; `details` says what to do.
+//! The rules' answers in words. An error's `msg` is host-local's; `details` says what to do.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::net::IpAddr;
-use std::num::NonZeroUsize;
 
-use super::review::Review;
-use super::usage::Usage;
-use super::verdict::State;
 use crate::cni::{AttachmentId, Code, Error};
-use crate::node::Place;
-use crate::pool::{Pool, RangeSet};
+use crate::facts::Event;
+use crate::pool::Pool;
+use crate::rules::{Judged, Mismatch, Plan, Refusal, State, Usage};
+use crate::text::some_of;
 
 /// From this many attachments on, a pod is more likely leaking them than using them.
 const MANY_LEASES: usize = 3;
 
-fn for_set(code: Code, index: usize, cause: String) -> Error {
-    Error::new(
-        code,
-        format!("failed to allocate for range {index}: {cause}"),
-    )
-}
-
-pub fn exhausted(network: &str, pool: &Pool, index: usize, review: &Review) -> Error {
-    let cause = format!(
-        "no IP addresses available in range set: {}",
-        pool.sets()[index]
-    );
-    let Usage {
-        size,
-        live,
-        stale,
-        unknown,
-        held,
-        ..
-    } = Usage::of(pool, &review.tenants).0.swap_remove(index);
-    let counts = format!(
-        "network {network} has {size} addresses in this set: {live} live, {stale} stale, \
-         {unknown} unknown, {held} held with no lease"
-    );
-    for_set(Code::Exhausted, index, cause).details(counts + &advice(network, review))
-}
-
-pub fn too_many_leases(network: &str, max: NonZeroUsize, review: &Review) -> Error {
-    let in_state = |state| {
-        review
-            .attachments()
-            .filter(|tenant| tenant.state() == state)
-            .count()
+pub fn error(
+    refusal: &Refusal,
+    network: &str,
+    pool: &Pool,
+    plan: &Plan,
+    is_surveyed: bool,
+) -> Error {
+    let for_set = |code, index: usize, cause: String| {
+        Error::new(
+            code,
+            format!("failed to allocate for range {index}: {cause}"),
+        )
     };
-    let [live, stale, unknown] = [State::Live, State::Stale, State::Unknown].map(in_state);
-    let counts = format!("its attachments are {live} live, {stale} stale, {unknown} unknown");
-    Error::new(
-        Code::TooManyLeases,
-        format!("network {network} has reached maxLeases ({max})"),
-    )
-    .details(counts + &advice(network, review))
+    // Without a survey, a lease of host-local's is unknown even while its address is up.
+    let unknown = |count| match count {
+        1.. if !is_surveyed => format!("{count} unknown or not looked into"),
+        _ => format!("{count} unknown"),
+    };
+    match *refusal {
+        Refusal::Exhausted(index) => {
+            let cause = format!(
+                "no IP addresses available in range set: {}",
+                pool.sets()[index]
+            );
+            let usage = Usage::of(pool, &plan.left).0.swap_remove(index);
+            let Usage {
+                size,
+                live,
+                stale,
+                held,
+                ..
+            } = usage;
+            let counts = format!(
+                "network {network} has {size} addresses in this set: {live} live, {stale} stale, \
+                 {}, {held} held with no lease",
+                unknown(usage.unknown)
+            );
+            for_set(Code::Exhausted, index, cause).details(counts + &advice(network, plan))
+        }
+        Refusal::TooManyLeases(max) => {
+            let in_state = |state| {
+                attachments(plan)
+                    .filter(|it| it.verdict.state() == state)
+                    .count()
+            };
+            let [live, stale, rest] = [State::Live, State::Stale, State::Unknown].map(in_state);
+            let counts = format!(
+                "its attachments are {live} live, {stale} stale, {}",
+                unknown(rest)
+            );
+            let msg = format!("network {network} has reached maxLeases ({max})");
+            Error::new(Code::TooManyLeases, msg).details(counts + &advice(network, plan))
+        }
+        Refusal::Duplicate(index, address, ref place) => {
+            let owner = plan.left.get(&address).and_then(|it| it.entry.owner());
+            let id = owner.map_or("", |it| &it.container);
+            let cause = format!(
+                "{address} has been allocated to {id}, duplicate allocation is not allowed"
+            );
+            for_set(Code::Duplicate, index, cause).details(format!(
+                "the address is already up {place}; the runtime must send DEL before another ADD"
+            ))
+        }
+        Refusal::Gateway(index, address) => {
+            let cause = format!("requested ip {address} is subnet's gateway");
+            for_set(Code::RequestRefused, index, cause).details("request another address")
+        }
+        Refusal::Unavailable(index, address) => {
+            let set = &pool.sets()[index];
+            let cause =
+                format!("requested IP address {address} is not available in range set {set}");
+            let details = match plan.left.get(&address).filter(|_| set.offers(address)) {
+                None => "ipam.exclude rules it out".to_owned(),
+                Some(Judged { entry, verdict }) => format!(
+                    "it is held by {} ({}: {verdict}){}; `podlease release {address}` on the node frees it",
+                    entry.holder(),
+                    verdict.state(),
+                    ports(plan),
+                ),
+            };
+            for_set(Code::RequestRefused, index, cause).details(details)
+        }
+        Refusal::Unplaced(ref addresses) => {
+            let list: Vec<_> = addresses.iter().map(IpAddr::to_string).collect();
+            let msg = format!("failed to allocate all requested IPs: {}", list.join(" "));
+            Error::new(Code::RequestRefused, msg)
+                .details("each requested address must lie in a range set of its own")
+        }
+    }
 }
 
-fn advice(network: &str, review: &Review) -> String {
+/// One entry of each attachment.
+fn attachments(plan: &Plan) -> impl Iterator<Item = &Judged> {
+    let mut seen = BTreeSet::new();
+    let entries = plan.left.values();
+    entries.filter(move |it| it.entry.owner().is_some_and(|owner| seen.insert(owner)))
+}
+
+fn advice(network: &str, plan: &Plan) -> String {
     let mut by_pod: BTreeMap<_, usize> = BTreeMap::new();
-    for pod in review
-        .attachments()
-        .filter_map(|tenant| tenant.record.pod.as_ref())
-    {
-        *by_pod.entry(pod.to_string()).or_default() += 1;
+    for pod in attachments(plan).filter_map(|it| it.entry.pod()) {
+        *by_pod.entry((&pod.namespace, &pod.name)).or_default() += 1;
     }
     let mut greedy: Vec<_> = by_pod
         .into_iter()
@@ -72,19 +122,13 @@ fn advice(network: &str, review: &Review) -> String {
         .collect();
     greedy.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
 
-    let mut text = String::new();
-    for (pod, count) in greedy.iter().take(3) {
-        let _ = write!(
-            text,
-            "; pod {} holds {count} leases",
-            crate::text::Printable(pod)
-        );
+    let mut text = ports(plan);
+    for ((namespace, name), count) in greedy.iter().take(3) {
+        let slash = if namespace.is_empty() { "" } else { "/" };
+        let _ = write!(text, "; pod {namespace}{slash}{name} holds {count} leases");
     }
     text.push_str(". On the node, `podlease list` shows the holders");
-    if review
-        .attachments()
-        .any(|tenant| tenant.state() == State::Unknown)
-    {
+    if attachments(plan).any(|it| it.verdict.state() == State::Unknown) {
         let _ = write!(
             text,
             ", and `crictl pods -q | podlease gc --network {network} --keep -` frees the unknown \
@@ -94,49 +138,54 @@ fn advice(network: &str, review: &Review) -> String {
     text
 }
 
-pub fn duplicate(index: usize, address: IpAddr, owner: &AttachmentId, place: &Place) -> Error {
-    let id = &owner.container;
-    let cause =
-        format!("{address} has been allocated to {id}, duplicate allocation is not allowed");
-    for_set(Code::Duplicate, index, cause).details(format!(
-        "the address is already up {place}; the runtime must send DEL before another ADD"
-    ))
+fn ports(plan: &Plan) -> String {
+    kept_for_ports(plan)
+        .take(1)
+        .map(|it| format!("; {it}"))
+        .collect()
 }
 
-pub fn gateway(index: usize, address: IpAddr) -> Error {
-    for_set(
-        Code::RequestRefused,
-        index,
-        format!("requested ip {address} is subnet's gateway"),
+/// A sentence for each reason why host ports could not be removed.
+pub fn kept_for_ports(plan: &Plan) -> impl Iterator<Item = String> {
+    let mut by_reason: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for (owner, why) in &plan.kept_for_ports {
+        by_reason.entry(why).or_default().push(owner);
+    }
+    by_reason.into_iter().map(|(why, owners)| {
+        let owners = some_of(&owners, |it| it);
+        format!("kept the addresses of {owners}, since host ports still lead to them: {why}")
+    })
+}
+
+pub fn reclaimed(event: &Event, plan: &Plan) -> String {
+    let addresses: Vec<_> = event.addresses.iter().map(IpAddr::to_string).collect();
+    let freed = event.addresses.first().and_then(|it| plan.freed.get(it));
+    let holder = freed.map(|it| it.entry.holder()).unwrap_or_default();
+    format!(
+        "reclaimed {} from {holder}: {}",
+        addresses.join(", "),
+        event.reason
     )
-    .details("request another address")
 }
 
-pub fn unavailable(
-    index: usize,
-    set: &RangeSet,
-    address: IpAddr,
-    review: Option<&Review>,
-) -> Error {
-    let cause = format!("requested IP address {address} is not available in range set {set}");
-    let details = match review.and_then(|review| review.tenant_of(address)) {
-        _ if !set.offers(address) => "ipam.exclude rules it out".to_owned(),
-        Some(tenant) => format!(
-            "it is held by {} ({}: {}); `podlease release {address}` on the node frees it",
-            crate::text::Printable(tenant.record.describe_holder()),
-            tenant.state(),
-            tenant.verdict,
+pub fn mismatch(mismatch: &Mismatch, network: &str, owner: &AttachmentId) -> Error {
+    let unleased = format!(
+        "host-local: Failed to find address added by container {}",
+        owner.container
+    );
+    let (msg, details) = match mismatch {
+        Mismatch::NoLease => (
+            unleased,
+            format!("{owner} has no lease in network {network}"),
         ),
-        None => "it is on one of the node's interfaces".to_owned(),
+        Mismatch::NotLeased(address) => (
+            unleased,
+            format!("{address} is in prevResult, but is not leased to {owner}"),
+        ),
+        Mismatch::NotInResult(address) => (
+            format!("{address} is leased to {owner}, but is missing from prevResult"),
+            "recreate the pod".to_owned(),
+        ),
     };
-    for_set(Code::RequestRefused, index, cause).details(details)
-}
-
-pub fn unplaced(addresses: &[IpAddr]) -> Error {
-    let list: Vec<_> = addresses.iter().map(IpAddr::to_string).collect();
-    Error::new(
-        Code::RequestRefused,
-        format!("failed to allocate all requested IPs: {}", list.join(" ")),
-    )
-    .details("each requested address must lie in a range set of its own")
+    Error::new(Code::CheckFailed, msg).details(details)
 }

@@ -1,33 +1,44 @@
-//! What the machine can tell: its boot, its namespaces and the addresses in use. Changes nothing.
+//! What the machine can tell, as plain data. Each way of looking has a file. Nothing is changed.
+//!
+//! Only [`boot`], [`now`], [`is_own_address`] and [`is_shared_filesystem`] may be called under a
+//! store's lock. The others may wait for the outside world.
 
-mod discovery;
-mod interfaces;
+mod caller;
+mod directory;
+mod links;
+mod mounts;
 mod namespace;
+mod netlink;
+mod own_address;
+mod processes;
 mod sandbox;
 mod survey;
 pub mod topology;
+mod watchdog;
 
 use std::fs::File;
 use std::io::Read;
 use std::os::fd::AsFd;
+use std::time::SystemTime;
 
-pub use interfaces::OwnAddresses;
-pub use sandbox::{Fate, Sandbox, Vantage};
-use serde::{Deserialize, Serialize};
-pub use survey::{Place, Survey};
+pub use caller::View;
+pub use own_address::is_own_address;
+pub use sandbox::{Lookout, look_at_paths, sandbox_at};
+pub use survey::{survey, survey_only};
+pub use watchdog::Watchdog;
 
-/// The kernel's random id for one boot.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct BootId(String);
+use crate::facts::{BootId, Time};
 
-impl BootId {
-    pub fn current() -> Option<Self> {
-        let mut bytes = [0; 64];
-        let mut file = File::open("/proc/sys/kernel/random/boot_id").ok()?;
-        let length = file.read(&mut bytes).ok()?;
-        let id = str::from_utf8(&bytes[..length]).ok()?.trim();
-        (!id.is_empty()).then(|| Self(id.to_owned()))
-    }
+pub fn now() -> Time {
+    SystemTime::now().into()
+}
+
+pub fn boot() -> Option<BootId> {
+    let mut bytes = [0; 64];
+    let mut file = File::open("/proc/sys/kernel/random/boot_id").ok()?;
+    let length = file.read(&mut bytes).ok()?;
+    let id = str::from_utf8(&bytes[..length]).ok()?.trim();
+    (!id.is_empty()).then(|| BootId(id.to_owned()))
 }
 
 /// Whether other hosts may use the same files. Their pods are invisible from here.

@@ -1,16 +1,19 @@
 //! Open namespaces and their identities.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::net::UnixDatagram;
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::LazyLock;
 
-use nix::libc;
 use nix::sched::{CloneFlags, setns};
+use nix::sys::socket::getsockopt;
 use nix::sys::statfs::{NSFS_MAGIC, fstatfs};
-use serde::{Deserialize, Serialize};
+use nix::{getsockopt_impl, libc, sockopt_impl};
+
+use crate::facts::Identity;
 
 pub const OWN_NETWORK: &str = "/proc/self/ns/net";
 pub const OWN_MOUNTS: &str = "/proc/self/ns/mnt";
@@ -21,31 +24,31 @@ const NS_GET_NSTYPE: u8 = 3;
 const NS_GET_MNTNS_ID: u8 = 5;
 const NS_GET_ID: u8 = 13;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Identity {
-    /// Passes to a new namespace as soon as this one is gone.
-    pub inode: u64,
-    /// Never reused within a boot. Network namespaces have one from Linux 6.18.
-    pub id: Option<u64>,
+sockopt_impl!(
+    Cookie,
+    GetOnly,
+    libc::SOL_SOCKET,
+    libc::SO_NETNS_COOKIE,
+    u64
+);
+
+/// The id of this process's mount namespace, from Linux 6.11.
+pub fn own_mounts_id() -> Option<u64> {
+    static ID: LazyLock<Option<u64>> =
+        LazyLock::new(|| id(&File::open(OWN_MOUNTS).ok()?, NS_GET_MNTNS_ID));
+    *ID
 }
 
-impl Identity {
-    pub fn may_be(self, other: Self) -> bool {
-        self.inode == other.inode && self.id.zip(other.id).is_none_or(|(a, b)| a == b)
-    }
-}
-
-pub struct Namespace {
+pub struct OpenNamespace {
     file: File,
-    inode: u64,
+    metadata: Metadata,
 }
 
-impl Namespace {
+impl OpenNamespace {
     /// The network namespace at `path`, or `None` if what is there is something else.
-    pub fn open_network(path: &Path) -> io::Result<Option<Self>> {
+    pub fn at(path: &Path) -> io::Result<Option<Self>> {
         // Looking first, because opening a device can have effects.
-        let metadata = fs::metadata(path)?;
-        if !metadata.is_file() {
+        if !fs::metadata(path)?.is_file() {
             return Ok(None);
         }
         let file = File::options()
@@ -55,49 +58,61 @@ impl Namespace {
         if fstatfs(&file)?.filesystem_type() != NSFS_MAGIC {
             return Ok(None);
         }
-        let namespace = Self {
-            file,
-            inode: metadata.ino(),
-        };
         // Kernels before 4.11 cannot say, and the caller said that it is one.
-        let kind = namespace.ask(nix::request_code_none!(NSIO, NS_GET_NSTYPE));
-        Ok(kind
-            .is_none_or(|(kind, _)| kind == libc::CLONE_NEWNET)
-            .then_some(namespace))
+        let kind = ask(&file, nix::request_code_none!(NSIO, NS_GET_NSTYPE));
+        let is_network = kind.is_none_or(|(kind, _)| kind == libc::CLONE_NEWNET);
+        let metadata = file.metadata()?;
+        Ok(is_network.then_some(Self { file, metadata }))
     }
 
-    /// The id of this process's mount namespace, from Linux 6.11.
-    pub fn own_mounts_id() -> Option<u64> {
-        static ID: OnceLock<Option<u64>> = OnceLock::new();
-        *ID.get_or_init(|| {
-            let file = File::open(OWN_MOUNTS).ok()?;
-            Self { file, inode: 0 }.id(NS_GET_MNTNS_ID)
-        })
+    pub fn inode(&self) -> u64 {
+        self.metadata.ino()
     }
 
     pub fn identity(&self) -> Identity {
+        // From Linux 5.14 a socket's cookie is the id that the ioctl gives from 6.18.
+        let cookie = || getsockopt(&self.inside(UnixDatagram::unbound).ok()?, Cookie).ok();
+        let id = id(&self.file, NS_GET_ID).or_else(cookie);
+        let born = self.metadata.ctime() * 1_000_000_000 + self.metadata.ctime_nsec();
         Identity {
-            inode: self.inode,
-            id: self.id(NS_GET_ID),
+            inode: self.inode(),
+            id,
+            born: id.is_none().then_some(born as u64),
         }
     }
 
-    /// Moves the calling thread into this network namespace.
-    pub fn enter(&self) -> io::Result<()> {
-        Ok(setns(&self.file, CloneFlags::CLONE_NEWNET)?)
+    /// Makes something, such as a socket, in this namespace.
+    pub fn inside<T>(&self, make: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        let enter = |file: &File| setns(file, CloneFlags::CLONE_NEWNET);
+        let own = File::open(OWN_NETWORK)?;
+        // A process that leaves its namespace may lack the right to return, so that is tried first.
+        enter(&own)?;
+        enter(&self.file)?;
+        let made = make();
+        enter(&own)?;
+        made
     }
+}
 
-    fn id(&self, number: u8) -> Option<u64> {
-        let (_, id) = self.ask(nix::request_code_read!(NSIO, number, size_of::<u64>()))?;
-        Some(id)
+impl AsFd for OpenNamespace {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.file.as_fd()
     }
+}
 
-    /// The call's return value, and what it wrote.
-    #[expect(unsafe_code, reason = "no safe wrapper exists for the nsfs ioctls")]
-    fn ask(&self, request: nix::sys::ioctl::ioctl_num_type) -> Option<(i32, u64)> {
-        let mut answer: u64 = 0;
-        // SAFETY: the file is on nsfs, where each of our requests writes one u64 at most.
-        let result = unsafe { libc::ioctl(self.file.as_raw_fd(), request, &raw mut answer) };
-        (result >= 0).then_some((result, answer))
-    }
+fn id(file: &File, number: u8) -> Option<u64> {
+    let (_, id) = ask(
+        file,
+        nix::request_code_read!(NSIO, number, size_of::<u64>()),
+    )?;
+    Some(id)
+}
+
+/// The call's return value, and what it wrote.
+#[expect(unsafe_code, reason = "no safe wrapper exists for the nsfs ioctls")]
+fn ask(file: &File, request: nix::sys::ioctl::ioctl_num_type) -> Option<(i32, u64)> {
+    let mut answer: u64 = 0;
+    // SAFETY: the file is on nsfs, where each of our requests writes one u64 at most.
+    let result = unsafe { libc::ioctl(file.as_raw_fd(), request, &raw mut answer) };
+    (result >= 0).then_some((result, answer))
 }

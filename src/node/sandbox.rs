@@ -1,123 +1,129 @@
-//! The evidence that ADD records of a pod's network namespace, and what becomes of it.
+//! A pod's network namespace by its path: noting it, and looking for it again.
 
-use std::fs::{self, File};
-use std::io::ErrorKind;
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::MetadataExt;
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, ErrorKind};
 use std::path::Path;
-use std::time::SystemTime;
 
-use serde::{Deserialize, Serialize};
+use super::namespace::{OpenNamespace, own_mounts_id};
+use super::{Watchdog, caller, directory, processes};
+use crate::facts::{AtPath, Directory, Identity, MountNamespace, OsError, Sandbox};
 
-use super::namespace::{Identity, Namespace, OWN_MOUNTS, OWN_NETWORK};
+const PROC: &str = "/proc";
 
-/// A network namespace that was seen to exist, other than the plugin's own.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Sandbox {
-    pub path: String,
-    pub identity: Identity,
-    /// Where the path's absence would mean something. Without it, only its presence counts.
-    pub vantage: Option<Vantage>,
+/// The network namespace at `path`, unless there is none or it is the caller's own.
+pub fn sandbox_at(path: &str) -> Option<Sandbox> {
+    let namespace = OpenNamespace::at(Path::new(path)).ok()??;
+    let is_own = caller::recorder()?.network == namespace.inode();
+    (!is_own).then(|| note(path, namespace.identity()))
 }
 
-pub enum Fate {
-    Exists,
-    /// The path names it no longer, seen from where it once did.
-    Gone,
-    /// Not visible from here, which proves nothing.
-    OutOfSight,
+pub(super) fn note(path: &str, mut identity: Identity) -> Sandbox {
+    let anchor = anchor_of(Path::new(path));
+    let bound_in = anchor.filter(|&anchor| anchor != PROC);
+    // Only a mount keeps the inode, and so its time.
+    identity.born = identity.born.filter(|_| bound_in.is_some());
+    let mut sandbox = Sandbox::sign_of_life(path.to_owned(), identity);
+    // A directory that cannot be looked at is not one that has no identity.
+    if let Some(Ok(directory)) = anchor.map(identify) {
+        sandbox.mounts = own_mounts_id().map(MountNamespace::Id);
+        sandbox.directory = directory;
+        sandbox.parent = bound_in.and_then(|it| identify(it.parent()?).ok()?);
+        sandbox.recorder = caller::recorder();
+    }
+    sandbox
 }
 
-impl Sandbox {
-    pub fn observe(path: &str) -> Option<Self> {
-        let identity = Namespace::open_network(Path::new(path)).ok()??.identity();
-        if fs::metadata(OWN_NETWORK).ok()?.ino() == identity.inode {
-            return None;
-        }
-        let vantage = anchor_of(Path::new(path)).and_then(Vantage::here);
-        Some(Self {
-            path: path.to_owned(),
-            identity,
-            vantage,
-        })
-    }
+/// The paths to look at, each with the sandboxes that were noted there.
+pub type Lookout<'a> = BTreeMap<&'a str, Vec<&'a Sandbox>>;
 
-    /// Meaningful only within the boot in which the sandbox was observed.
-    pub fn fate(&self) -> Fate {
-        let path = Path::new(&self.path);
-        match Namespace::open_network(path) {
-            Ok(Some(found)) if found.identity().may_be(self.identity) => return Fate::Exists,
-            Ok(_) => {}
-            Err(error)
-                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
-            Err(_) => return Fate::OutOfSight,
+pub fn look_at_paths(
+    watchdog: &mut Watchdog,
+    lookout: &Lookout<'_>,
+) -> BTreeMap<String, Result<AtPath, OsError>> {
+    let paths: Vec<_> = lookout.keys().map(Path::new).collect();
+    let noted: Vec<_> = lookout.values().collect();
+    let found = watchdog.each(&paths, |index| look_at(paths[index], noted[index]));
+    lookout
+        .keys()
+        .map(|&path| path.to_owned())
+        .zip(found)
+        .collect()
+}
+
+fn look_at(path: &Path, noted: &[&Sandbox]) -> io::Result<AtPath> {
+    let mut found = AtPath::default();
+    let is_found = |found: &AtPath| {
+        let has = |it: &&Sandbox| {
+            found
+                .namespaces
+                .iter()
+                .any(|found| found.may_be(it.identity))
+        };
+        noted.iter().all(has)
+    };
+    let process = processes::named_by(path);
+    let opened = match &process {
+        Some(process) => processes::unless_ended(process, OpenNamespace::at(path))?,
+        None => unless_missing(OpenNamespace::at(path))?,
+    };
+    let mut namespaces = Vec::from_iter(opened.flatten());
+    found.is_plain_file = process.is_none()
+        && namespaces.is_empty()
+        && unless_missing(fs::symlink_metadata(path))?.is_some();
+    let own = caller::recorder().map(|it| it.network);
+    let identities = |namespaces: &[OpenNamespace]| {
+        let others = namespaces.iter().filter(|it| Some(it.inode()) != own);
+        others.map(OpenNamespace::identity).collect()
+    };
+    found.namespaces = identities(&namespaces);
+    if let Some(process) = process.filter(|_| !is_found(&found)) {
+        for (thread, inode) in processes::namespaces_of_threads(&process)? {
+            if namespaces.iter().all(|it| it.inode() != inode) {
+                namespaces.extend(
+                    processes::unless_ended(&process, OpenNamespace::at(&thread))?.flatten(),
+                );
+            }
         }
-        match self.vantage.as_ref().zip(anchor_of(path)) {
-            Some((vantage, anchor)) if vantage.is_here(anchor) => Fate::Gone,
-            _ => Fate::OutOfSight,
-        }
+        found.namespaces = identities(&namespaces);
     }
+    if let Some(anchor) = anchor_of(path).filter(|_| !is_found(&found)) {
+        if unless_missing(fs::symlink_metadata(anchor))?.is_some() {
+            found.directory = identify(anchor)?;
+        } else if let Some(parent) = anchor.parent() {
+            found.parent = unless_missing(identify(parent))?.flatten();
+        }
+        found.mounts = caller::mount_namespace(anchor);
+    }
+    Ok(found)
+}
+
+fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(None)
+        }
+        other => other.map(Some),
+    }
+}
+
+fn identify(anchor: &Path) -> io::Result<Option<Directory>> {
+    if anchor != PROC {
+        return directory::identify(anchor);
+    }
+    let recorder = caller::recorder().filter(|_| processes::is_own_table());
+    Ok(recorder.map(|it| Directory::Processes(it.pids)))
 }
 
 /// The directory that outlasts the namespace at `path`. There is none for a path that means
 /// something else to each process, or names a descriptor, which may close while the pod runs on.
 fn anchor_of(path: &Path) -> Option<&Path> {
-    if path.is_relative() || path.starts_with("/dev") && !path.starts_with("/dev/shm") {
-        return None;
+    if path.starts_with(PROC) {
+        return processes::named_by(path).map(|_| Path::new(PROC));
     }
-    let Ok(in_proc) = path.strip_prefix("/proc") else {
-        return path.parent();
-    };
-    let names_a_process = in_proc.to_str()?.starts_with(|c: char| c.is_ascii_digit());
-    (names_a_process && path.ends_with("ns/net")).then_some(Path::new("/proc"))
-}
-
-/// A mount namespace, from which paths were looked at.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Vantage {
-    Id(u64),
-    /// For kernels without ids. A new container often inherits the inode number of the last one's
-    /// namespace, so the directory that was looked at must be the same one too.
-    Inode {
-        inode: u64,
-        mount: u64,
-        device: u64,
-        directory: u64,
-        born: Option<SystemTime>,
-    },
-}
-
-impl Vantage {
-    pub fn here(anchor: &Path) -> Option<Self> {
-        Namespace::own_mounts_id()
-            .map(Self::Id)
-            .or_else(|| Self::by_inode(anchor))
-    }
-
-    pub fn is_here(&self, anchor: &Path) -> bool {
-        Self::here(anchor).as_ref() == Some(self)
-    }
-
-    /// A number for this mount namespace that is cheap to get, but on older kernels may be reused.
-    pub fn number() -> Option<u64> {
-        Namespace::own_mounts_id().or_else(|| Some(fs::metadata(OWN_MOUNTS).ok()?.ino()))
-    }
-
-    fn by_inode(anchor: &Path) -> Option<Self> {
-        let directory = File::open(anchor).ok()?;
-        let metadata = directory.metadata().ok()?;
-        let info =
-            fs::read_to_string(format!("/proc/self/fdinfo/{}", directory.as_raw_fd())).ok()?;
-        let mount = info.lines().find_map(|line| line.strip_prefix("mnt_id:"))?;
-        Some(Self::Inode {
-            inode: fs::metadata(OWN_MOUNTS).ok()?.ino(),
-            mount: mount.trim().parse().ok()?,
-            device: metadata.dev(),
-            directory: metadata.ino(),
-            born: metadata.created().ok(),
-        })
-    }
+    let is_passing =
+        path.is_relative() || path.starts_with("/dev") && !path.starts_with("/dev/shm");
+    path.parent().filter(|_| !is_passing)
 }
 
 #[cfg(test)]

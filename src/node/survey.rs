@@ -1,164 +1,218 @@
-//! The addresses in use in every network namespace that can be entered.
+//! The survey: every network namespace that can be found, with the addresses in it.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::net::IpAddr;
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::{fmt, fs, io, thread};
 
-use serde::{Deserialize, Serialize};
+use nix::errno::Errno;
 
-use super::discovery::{bound_namespaces, candidates, possible};
-use super::interfaces;
-use super::namespace::{Namespace, OWN_NETWORK};
-use super::sandbox::Sandbox;
+use super::mounts::{self, USUAL_DIRECTORIES};
+use super::namespace::{OWN_NETWORK, OpenNamespace};
+use super::netlink::Socket;
+use super::{Watchdog, caller, links, processes, sandbox};
+use crate::facts::{Namespace, OsError, Survey};
 
-/// A network namespace in which an address was seen.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Place {
-    Node,
-    Namespace { path: String, inode: u64 },
+/// Looks as far as privilege allows. `named` are the paths that notes and the call give.
+/// Fails only for want of a resource, since trying again would then show more.
+pub fn survey(watchdog: &mut Watchdog, named: &[&str]) -> Result<Survey, OsError> {
+    let mut paths: Vec<_> = named.iter().map(PathBuf::from).collect();
+    for listed in mounts::usual_paths(watchdog) {
+        paths.extend(possible(listed)?.into_iter().flatten().map(PathBuf::from));
+    }
+    let bound = possible(mounts::bound_namespaces().map_err(OsError::from))?;
+    paths.extend(bound.iter().flatten().map(|(_, path)| path.clone()));
+    let running = possible(processes::numbered_in(Path::new("/proc")).map_err(OsError::from))?;
+
+    let mut tour = Tour::new(watchdog);
+    tour.survey.saw_all_processes = bound.is_some() && running.is_some();
+    let linked = tour.ask(|| {
+        let socket = Socket::open()?;
+        links::interfaces(&socket)?;
+        let mut nsids = links::nsids(&socket)?;
+        links::nsid(&socket, File::open(OWN_NETWORK)?)?.map(|own| nsids.remove(&own));
+        Ok(nsids)
+    })?;
+    tour.visit(&paths, &running.unwrap_or_default())?;
+    let has_followed = linked.map(|it| tour.follow_links(it)).transpose()?;
+    tour.survey.saw_all_links = tour.list_node()? && has_followed == Some(true);
+
+    let mut survey = tour.survey;
+    let bound = bound.into_iter().flatten().map(|(inode, _)| inode);
+    survey.hidden = bound.filter(|it| !tour.visited.contains(it)).collect();
+    let is_excused = |it: &&mut Namespace| tour.denial_is_usual && !it.has_name;
+    for namespace in survey.namespaces.iter_mut().filter(is_excused) {
+        namespace.addresses.get_or_insert_default();
+    }
+    Ok(survey)
 }
 
-impl Place {
-    /// Errs towards yes, since inode numbers are reused.
-    pub fn is(&self, sandbox: &Sandbox) -> bool {
-        matches!(self, Self::Namespace { inode, .. } if *inode == sandbox.identity.inode)
+/// Looks only at the node's own interfaces and into the namespaces at `named`.
+pub fn survey_only(watchdog: &mut Watchdog, named: &[&str]) -> Result<Survey, OsError> {
+    let mut tour = Tour::new(watchdog);
+    tour.visit(&Vec::from_iter(named.iter().map(PathBuf::from)), &[])?;
+    tour.list_node()?;
+    Ok(tour.survey)
+}
+
+/// Turns what is forbidden, unsupported or gone into `None`, and keeps passing faults as errors.
+fn possible<T>(result: Result<T, OsError>) -> Result<Option<T>, OsError> {
+    use Errno::{EAGAIN, EINTR, EIO, EMFILE, ENFILE, ENOBUFS, ENOMEM, ENOSPC};
+    match result.as_ref().map_err(|error| error.errno()) {
+        Err(EAGAIN | EINTR | EIO | EMFILE | ENFILE | ENOBUFS | ENOMEM | ENOSPC) => result.map(Some),
+        _ => Ok(result.ok()),
     }
 }
 
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Node => f.write_str("on one of the node's interfaces"),
-            Self::Namespace { path, .. } => write!(f, "in {path}"),
+struct Tour<'a> {
+    watchdog: &'a mut Watchdog,
+    survey: Survey,
+    /// The inodes of the namespaces found so far.
+    visited: BTreeSet<u64>,
+    denial_is_usual: bool,
+}
+
+impl<'a> Tour<'a> {
+    fn new(watchdog: &'a mut Watchdog) -> Self {
+        let recorder = caller::recorder();
+        Self {
+            watchdog,
+            survey: Survey {
+                recorder,
+                mounts: caller::mount_namespace(Path::new("/")),
+                ..Survey::default()
+            },
+            visited: recorder.iter().map(|it| it.network).collect(),
+            denial_is_usual: caller::is_in_user_namespace(),
         }
     }
-}
 
-#[derive(Default)]
-pub struct Survey {
-    places: BTreeMap<IpAddr, Vec<Place>>,
-    /// The path of each namespace found, by its id where it has one.
-    paths_by_id: BTreeMap<u64, String>,
-    /// The inodes of those that could not be looked into.
-    closed: BTreeSet<u64>,
-    /// The inodes of those that are still bound, but under another mount.
-    covered: BTreeSet<u64>,
-}
-
-impl Survey {
-    /// Looks as far as privilege allows. `also` names namespaces that may be bound nowhere usual.
-    /// Fails only for want of a resource, since trying again would then show more.
-    pub fn take(also: &[&str]) -> io::Result<Self> {
-        let bound = bound_namespaces()?;
-        let mut paths = candidates(bound.iter().map(|(_, path)| path))?;
-        paths.extend(also.iter().map(PathBuf::from));
-        let is_covered = |(inode, path): &&(u64, PathBuf)| {
-            !fs::metadata(path).is_ok_and(|found| found.ino() == *inode)
-        };
-        let covered = bound
+    /// Enters the namespace at each of `paths`, and then those of `processes`.
+    fn visit(&mut self, paths: &[PathBuf], processes: &[PathBuf]) -> Result<(), OsError> {
+        let all: Vec<_> = paths
             .iter()
-            .filter(is_covered)
-            .map(|&(inode, _)| inode)
+            .chain(processes)
+            .map(PathBuf::as_path)
             .collect();
-        Ok(Self {
-            covered,
-            ..Self::of(&paths)?
-        })
-    }
-
-    /// Looks only at the node's own interfaces and into the namespaces at `paths`.
-    pub fn of(paths: &[impl AsRef<Path> + Sync]) -> io::Result<Self> {
-        // On a thread of its own: a process that leaves its namespace may lack the right to return.
-        thread::scope(|scope| {
-            let surveyor = thread::Builder::new().spawn_scoped(scope, || Self::tour(paths))?;
-            surveyor
-                .join()
-                .map_err(|_| io::Error::other("the survey broke off"))?
-        })
-    }
-
-    fn tour(paths: &[impl AsRef<Path>]) -> io::Result<Self> {
-        let mut survey = Self::default();
-        survey.note(
-            &Place::Node,
-            possible(interfaces::addresses())?.unwrap_or_default(),
-        );
-
-        let inode_at = |path: &Path| possible(fs::metadata(path).map(|found| found.ino()));
-        let mut visited = BTreeSet::from_iter(inode_at(Path::new(OWN_NETWORK))?);
-        for path in paths.iter().map(AsRef::as_ref) {
-            let Some(inode) = inode_at(path)?.filter(|inode| !visited.contains(inode)) else {
-                continue;
+        let mut visited = self.visited.clone();
+        let found = self.watchdog.each(&all, |index| {
+            let (path, has_name) = (all[index], index < paths.len());
+            let inodes = match has_name {
+                true => vec![(path.to_owned(), fs::metadata(path)?.ino())],
+                false => processes::namespaces_of(path)?,
             };
-            if let Some(namespace) = possible(Namespace::open_network(path))?.flatten() {
-                visited.insert(inode);
-                survey.visit(&namespace, path.to_string_lossy().into_owned())?;
+            let mut found = Vec::new();
+            for (at, inode) in inodes {
+                if !visited.contains(&inode) {
+                    let entered = processes::unless_ended(path, enter(&at, has_name))?.flatten();
+                    visited.extend(entered.as_ref().map(|_| inode));
+                    found.extend(entered);
+                }
             }
-        }
-        Ok(survey)
-    }
-
-    fn visit(&mut self, namespace: &Namespace, path: String) -> io::Result<()> {
-        let identity = namespace.identity();
-        self.paths_by_id
-            .extend(identity.id.map(|id| (id, path.clone())));
-        match possible(namespace.enter().and_then(|()| interfaces::addresses()))? {
-            Some(addresses) => self.note(
-                &Place::Namespace {
-                    path,
-                    inode: identity.inode,
-                },
-                addresses,
-            ),
-            None => _ = self.closed.insert(identity.inode),
+            Ok(found)
+        });
+        for (index, found) in found.into_iter().enumerate() {
+            let is_usual = |dir: &Path| USUAL_DIRECTORIES.iter().any(|usual| dir == *usual);
+            let is_process = index >= paths.len();
+            match found {
+                Ok(namespaces) => namespaces.into_iter().for_each(|it| self.add(it)),
+                Err(error) if error.is_denial() && self.denial_is_usual => {}
+                // Any other filesystem may fail for good, and must not stop every survey.
+                Err(error)
+                    if error.errno() == Errno::EIO
+                        && !is_process
+                        && !all[index].parent().is_some_and(is_usual) => {}
+                failed => {
+                    possible(failed)?;
+                    self.survey.saw_all_processes &= !is_process;
+                }
+            }
         }
         Ok(())
     }
 
-    fn note(&mut self, place: &Place, addresses: Vec<IpAddr>) {
-        for address in addresses {
-            self.places.entry(address).or_default().push(place.clone());
+    /// After a hang, the next child does not know what the last one found.
+    fn add(&mut self, namespace: Namespace) {
+        let inode = namespace.sandbox.as_ref().map(|it| it.identity.inode);
+        if inode.is_none_or(|inode| self.visited.insert(inode)) {
+            self.survey.namespaces.push(namespace);
         }
     }
 
-    /// The namespaces in which `address` is on an interface.
-    pub fn places_of(&self, address: IpAddr) -> &[Place] {
-        self.places.get(&address).map_or(&[], Vec::as_slice)
+    /// Asks the kernel, which makes us wait while another program holds its lock on links.
+    fn ask<T: serde::Serialize + serde::de::DeserializeOwned>(
+        &mut self,
+        ask: impl Fn() -> io::Result<T>,
+    ) -> Result<Option<T>, OsError> {
+        match self
+            .watchdog
+            .each(&[Path::new(OWN_NETWORK)], |_| ask())
+            .pop()
+        {
+            None | Some(Err(OsError::TIMEOUT)) => Err(OsError::TIMEOUT),
+            Some(answer) => possible(answer),
+        }
     }
 
-    pub fn in_use(&self) -> impl Iterator<Item = (IpAddr, &[Place])> {
-        self.places
+    /// Tells whether that was allowed.
+    fn list_node(&mut self) -> Result<bool, OsError> {
+        let listed = self.ask(|| links::addresses(&Socket::open()?))?;
+        self.survey.node = listed.iter().flatten().map(|&(ip, _)| ip).collect();
+        self.survey.node.dedup();
+        Ok(listed.is_some())
+    }
+
+    /// Lists the addresses in the namespaces that have a link with the node, but were not entered.
+    /// Tells whether that was allowed for all.
+    fn follow_links(&mut self, linked: BTreeSet<i32>) -> Result<bool, OsError> {
+        let entered = self
+            .survey
+            .namespaces
             .iter()
-            .map(|(&address, places)| (address, places.as_slice()))
-    }
+            .filter(|it| it.addresses.is_some());
+        let known: BTreeSet<_> = entered.filter_map(|it| it.nsid).collect();
+        let nsids = Vec::from_iter(linked.difference(&known).copied());
+        let paths = vec![Path::new(OWN_NETWORK); nsids.len()];
+        let found = self
+            .watchdog
+            .each(&paths, |index| links::far_end(nsids[index]));
 
-    /// Another path to a sandbox of this boot, such as that of a process which is still inside.
-    pub fn path_to(&self, sandbox: &Sandbox) -> Option<&str> {
-        self.paths_by_id
-            .get(&sandbox.identity.id?)
-            .map(String::as_str)
-    }
-
-    /// Whether the sandbox's path only seems to be gone, because something is mounted over it.
-    pub fn is_covered(&self, sandbox: &Sandbox) -> bool {
-        self.covered.contains(&sandbox.identity.inode)
-    }
-
-    /// Whether `place` is still there, but closed to this process.
-    pub fn was_kept_out_of(&self, place: &Place) -> bool {
-        match place {
-            Place::Namespace { inode, .. } => {
-                self.closed.contains(inode) || self.covered.contains(inode)
+        let mut saw_all = true;
+        for (nsid, found) in nsids.into_iter().map(Some).zip(found) {
+            let is_excused = found.as_ref().is_err_and(|it| it.is_denial()) && self.denial_is_usual;
+            let Some(addresses) = possible(found)? else {
+                saw_all &= is_excused;
+                continue;
+            };
+            let namespaces = &mut self.survey.namespaces;
+            match namespaces.iter_mut().find(|it| it.nsid == nsid) {
+                Some(closed) => closed.addresses = addresses.or(Some(Vec::new())),
+                None => namespaces.extend(addresses.map(|addresses| Namespace {
+                    sandbox: None,
+                    has_name: false,
+                    nsid,
+                    is_connected: true,
+                    addresses: Some(addresses),
+                })),
             }
-            Place::Node => false,
         }
+        Ok(saw_all)
     }
+}
 
-    /// How many namespaces this process lacks the privilege to enter.
-    pub fn closed_namespaces(&self) -> usize {
-        self.closed.len()
-    }
+fn enter(path: &Path, has_name: bool) -> io::Result<Option<Namespace>> {
+    let Some(namespace) = OpenNamespace::at(path)? else {
+        return Ok(None);
+    };
+    let inspect = || links::inspect(&namespace.inside(Socket::open)?, File::open(OWN_NETWORK)?);
+    let (addresses, is_connected) = possible(inspect().map_err(OsError::from))?.unzip();
+    let nsid = Socket::open().and_then(|node| links::nsid(&node, &namespace));
+    Ok(Some(Namespace {
+        sandbox: Some(sandbox::note(&path.to_string_lossy(), namespace.identity())),
+        has_name,
+        nsid: possible(nsid.map_err(OsError::from))?.flatten(),
+        is_connected: is_connected == Some(true),
+        addresses,
+    }))
 }

@@ -6,8 +6,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
 use nix::ifaddrs::getifaddrs;
-
-use super::interfaces::ip_of;
+use nix::sys::socket::SockaddrStorage;
 
 #[derive(Debug, PartialEq)]
 pub struct Route {
@@ -83,4 +82,9 @@ pub fn addresses_of(device: &str) -> io::Result<Vec<IpNet>> {
         })
         .filter(|address| !is_link_local(address))
         .collect())
+}
+
+fn ip_of(address: SockaddrStorage) -> Option<IpAddr> {
+    let v4 = address.as_sockaddr_in().map(|v4| v4.ip().into());
+    v4.or_else(|| address.as_sockaddr_in6().map(|v6| v6.ip().into()))
 }

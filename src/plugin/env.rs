@@ -8,7 +8,7 @@ const CONTAINER_ID: &str = "CNI_CONTAINERID";
 const NETNS: &str = "CNI_NETNS";
 const IFNAME: &str = "CNI_IFNAME";
 
-/// A verb with the variables that it needs. `CNI_PATH` is never one: we run no other plugin.
+/// A verb with the variables that it needs. `CNI_PATH` is never one: few calls run `portmap`.
 pub enum Call {
     Add {
         owner: AttachmentId,

@@ -2,7 +2,8 @@
 
 use crate::cni::{AddResult, Args, AttachmentId, Code, Error, Version};
 use crate::config::{self, Config, Settings};
-use crate::ipam::{self, Request};
+use crate::rules::Request;
+use crate::{ipam, node};
 
 pub fn add(
     config: &Config<'_>,
@@ -12,12 +13,7 @@ pub fn add(
 ) -> Result<AddResult, Error> {
     let settings = config.settings()?;
     let mut routes = config.routes()?;
-    let request = Request {
-        owner,
-        netns,
-        pod: args.pod(),
-        addresses: config.requests(args)?,
-    };
+    let addresses = config.requests(args)?;
     let pool = config.pool()?;
     config::require_ranges(&pool)?;
     if config.pod_cidr_file()?.is_some() {
@@ -26,7 +22,13 @@ pub fn add(
         routes.retain(|route| route.gw.is_some() || has_family(route.dst.addr().is_ipv4()));
     }
     let dns = config.dns()?;
-    let assignments = ipam::lease(&config.location, &settings, &pool, &request)?;
+    let request = Request {
+        owner,
+        pod: args.pod(),
+        sandbox: node::sandbox_at(netns),
+        addresses,
+    };
+    let assignments = ipam::lease(&config.location, settings, &pool, &request, netns)?;
     Ok(AddResult {
         assignments,
         routes,
@@ -38,12 +40,7 @@ pub fn del(config: &Config<'_>, owner: &AttachmentId) -> Result<(), Error> {
     let timeout = config
         .lock_timeout()
         .unwrap_or(Settings::default().lock_timeout);
-    ipam::release(
-        &config.location,
-        config.settings().ok().as_ref(),
-        timeout,
-        owner,
-    )
+    ipam::release(&config.location, config.settings().ok(), timeout, owner)
 }
 
 /// containerd takes a failed DEL for a successful one if its text has one of these phrases.
@@ -63,7 +60,7 @@ pub fn check(config: &Config<'_>, owner: &AttachmentId) -> Result<(), Error> {
     let previous = config.previous_addresses()?;
     ipam::check(
         &config.location,
-        &config.settings()?,
+        config.settings()?,
         &pool,
         owner,
         previous.as_ref(),
@@ -73,7 +70,7 @@ pub fn check(config: &Config<'_>, owner: &AttachmentId) -> Result<(), Error> {
 pub fn gc(config: &Config<'_>) -> Result<(), Error> {
     require_version(config, Version::V1_1_0, "GC")?;
     let valid = config.valid_attachments()?;
-    ipam::collect_garbage(&config.location, &config.settings()?, valid.as_deref())
+    ipam::collect_garbage(&config.location, config.settings()?, valid)
 }
 
 pub fn status(config: &Config<'_>) -> Result<(), Error> {
@@ -88,7 +85,7 @@ pub fn status(config: &Config<'_>) -> Result<(), Error> {
         [] => Ok(()),
         _ => config
             .dns()
-            .and_then(|_| ipam::status(&config.location, &settings, &pool)),
+            .and_then(|_| ipam::status(&config.location, settings, &pool)),
     });
     served.map_err(|error| Error {
         code: Code::NotAvailable,

@@ -98,15 +98,6 @@ pub struct RangeSet {
     usable: Vec<Span>,
 }
 
-/// An address to lease, and how it was come by.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Choice {
-    /// The next in the round-robin.
-    Next(IpAddr),
-    /// Every free address is resting, and this one has been free the longest.
-    LongestFree(IpAddr),
-}
-
 impl RangeSet {
     fn new(specs: &[RangeSpec], excluded: &SpanSet) -> Result<Self, RangeError> {
         let ranges: Vec<Range> = specs.iter().map(Range::new).collect::<Result<_, _>>()?;
@@ -195,24 +186,17 @@ impl RangeSet {
         0
     }
 
-    /// Chooses an address. `resting` lists those released a moment ago, longest-free first.
-    pub fn choose<E>(
-        &self,
+    /// The order in which free addresses are leased. `resting` lists those released a moment ago,
+    /// longest-free first. With `only_resting`, no other is free, and the lap is left out.
+    pub fn candidates<'a>(
+        &'a self,
         cursor: Option<IpAddr>,
-        resting: impl Iterator<Item = IpAddr> + Clone,
-        mut is_free: impl FnMut(IpAddr) -> Result<bool, E>,
-    ) -> Result<Option<Choice>, E> {
-        for address in self.lap(cursor) {
-            if !resting.clone().any(|other| other == address) && is_free(address)? {
-                return Ok(Some(Choice::Next(address)));
-            }
-        }
-        for address in resting {
-            if self.offers(address) && is_free(address)? {
-                return Ok(Some(Choice::LongestFree(address)));
-            }
-        }
-        Ok(None)
+        resting: &'a [IpAddr],
+        only_resting: bool,
+    ) -> impl Iterator<Item = IpAddr> {
+        let lap = (!only_resting).then(|| self.lap(cursor));
+        let rested = lap.into_iter().flatten().filter(|it| !resting.contains(it));
+        rested.chain(resting.iter().copied().filter(|&it| self.offers(it)))
     }
 }
 

@@ -1,7 +1,6 @@
 //! Property tests of the pool against a model that spells every address out.
 
 use std::collections::BTreeSet;
-use std::convert::Infallible;
 use std::net::{Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
@@ -136,13 +135,13 @@ proptest! {
                 resting.remove(0);
             } else {
                 let fresh = |a: &IpAddr| !leased.contains(a) && !resting.contains(a);
-                let next = model.lap(cursor).into_iter().find(fresh).map(Choice::Next);
-                let expected = next.or(resting.first().copied().map(Choice::LongestFree));
-                let is_free = |a| Ok::<_, Infallible>(!leased.contains(&a));
-                let Ok(choice) = pool.sets()[0].choose(cursor, resting.iter().copied(), is_free);
+                let next = model.lap(cursor).into_iter().find(fresh);
+                let expected = next.or(resting.first().copied());
+                let is_free = |a: &IpAddr| !leased.contains(a);
+                let choice = pool.sets()[0].candidates(cursor, &resting, false).find(is_free);
                 prop_assert_eq!(choice, expected);
                 match choice {
-                    Some(Choice::Next(a) | Choice::LongestFree(a)) => {
+                    Some(a) => {
                         resting.retain(|&other| other != a);
                         leased.push(a);
                         cursor = Some(a);

@@ -13,25 +13,29 @@ use nix::fcntl::{AtFlags, OFlag, openat, renameat};
 use nix::libc;
 use nix::sys::stat::{FileStat, Mode, fstat, fstatat};
 use nix::unistd::{UnlinkatFlags, linkat, unlinkat};
+use rustix::fs::RawDir;
 use serde::{Deserialize, Serialize};
 
 /// Longer than the tick of any filesystem's clock.
 const BACKDATE: Duration = Duration::from_secs(2);
 
-/// A file's inode and modification time. A change to the file, or a new file, changes it.
+/// A directory's inode and times. Any change to its entries changes it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Mark {
+pub struct Version {
     pub inode: u64,
     pub seconds: i64,
     pub nanos: i64,
+    /// Unlike the modification time, it cannot be brought back from a backup.
+    pub ctime: Option<(i64, i64)>,
 }
 
-impl From<FileStat> for Mark {
+impl From<FileStat> for Version {
     fn from(stat: FileStat) -> Self {
         Self {
             inode: stat.st_ino,
             seconds: stat.st_mtime,
             nanos: stat.st_mtime_nsec,
+            ctime: Some((stat.st_ctime, stat.st_ctime_nsec)),
         }
     }
 }
@@ -95,33 +99,32 @@ impl Dir {
         }
     }
 
-    /// The entries whose names are UTF-8, as all that matter are.
-    pub fn names(&self) -> io::Result<Vec<String>> {
-        let flags = OFlag::O_RDONLY | OFlag::O_DIRECTORY | OFlag::O_CLOEXEC;
+    /// The entries whose names are UTF-8, as all that matter are. Each comes with whether it is
+    /// known to be a regular file. nix's iterator would take an error for the end of the directory.
+    pub fn names(&self) -> io::Result<Vec<(String, bool)>> {
+        let listed = self.file(".", OFlag::O_RDONLY | OFlag::O_DIRECTORY)?;
+        let mut buffer = Vec::with_capacity(32 << 10);
+        let mut entries = RawDir::new(listed, buffer.spare_capacity_mut());
         let mut names = Vec::new();
-        for entry in nix::dir::Dir::openat(&self.0, ".", flags, Mode::empty())? {
-            let entry = entry?;
-            let name = entry.file_name().to_str().ok();
-            names.extend(
-                name.filter(|name| !matches!(*name, "." | ".."))
-                    .map(str::to_owned),
-            );
+        while let Some(entry) = entries.next().transpose()? {
+            let name = entry.file_name().to_str().map(str::to_owned);
+            names.extend(name.map(|name| (name, entry.file_type().is_file())));
         }
         Ok(names)
     }
 
-    pub fn mark(&self) -> io::Result<Mark> {
+    pub fn version(&self) -> io::Result<Version> {
         Ok(fstat(&self.0)?.into())
     }
 
     /// Moves the modification time into the past, so that even a change within this tick of the
     /// kernel's coarse clock moves it again.
-    pub fn backdate(&self) -> io::Result<Mark> {
+    pub fn backdate(&self) -> io::Result<Version> {
         let past = SystemTime::now()
             .checked_sub(BACKDATE)
             .ok_or(ErrorKind::InvalidInput)?;
         self.0.set_times(FileTimes::new().set_modified(past))?;
-        self.mark()
+        self.version()
     }
 }
 

@@ -16,6 +16,8 @@ pub enum Error {
     },
     #[error("timed out after {} s waiting for the lock {}", waited.as_secs_f64(), path.display())]
     Busy { path: PathBuf, waited: Duration },
+    #[error("read the notes in {}: {}", path.display(), cni::os_reason(cause))]
+    Notes { path: PathBuf, cause: io::Error },
     #[error("{} was removed during the call", .0.display())]
     Removed(PathBuf),
 }
@@ -39,7 +41,7 @@ impl Error {
         match self {
             Self::Io { cause, .. } => cause.kind() == io::ErrorKind::NotFound,
             Self::Removed(_) => true,
-            Self::Busy { .. } => false,
+            Self::Busy { .. } | Self::Notes { .. } => false,
         }
     }
 }
@@ -54,6 +56,10 @@ impl From<Error> for cni::Error {
             Error::Busy { .. } => (
                 Code::TryAgainLater,
                 "another process holds it; `lslocks` shows which, and ipam.lockTimeout sets the wait",
+            ),
+            Error::Notes { .. } => (
+                Code::Io,
+                "if this lasts, remove that directory; no lease is lost by that",
             ),
             Error::Removed(_) => (Code::TryAgainLater, "try again"),
         };

@@ -1,13 +1,16 @@
 //! The store's parsers, for the fuzz targets.
 
+use std::net::IpAddr;
 use std::time::{Duration, SystemTime};
 
-use super::{NetworkState, Record, Released, Time, history, leases, notes};
+use super::released::Released;
+use super::{NetworkState, history, leases, notes};
 use crate::cni::AttachmentId;
+use crate::facts::{Record, Time};
 use crate::pool::PoolSpec;
 
 pub fn check_lease_of(owner: &AttachmentId) {
-    let content = leases::content_for(owner);
+    let content = owner.lease_content();
     assert_eq!(
         leases::parse_owner(content.as_bytes()).as_ref(),
         Some(owner)
@@ -34,11 +37,7 @@ pub fn notes(bytes: &[u8]) -> Option<PoolSpec> {
         serde_json::from_slice::<NetworkState>(bytes),
     );
     if let Ok(record) = serde_json::from_slice::<Record>(bytes) {
-        let _ = (
-            notes::name_of(&record),
-            record.describe_holder(),
-            SystemTime::from(record.since),
-        );
+        let _ = (record.name(), SystemTime::from(record.since));
         assert_eq!(
             notes::decode(&notes::encode(&record).unwrap()),
             Some(record)
@@ -53,6 +52,6 @@ pub fn notes(bytes: &[u8]) -> Option<PoolSpec> {
         Duration::from_secs(120),
     );
     released.forget(|address| address.is_ipv4());
-    assert!(released.resting().all(|address| address.is_ipv6()));
+    assert!(released.resting().iter().all(IpAddr::is_ipv6));
     serde_json::from_slice(bytes).ok()
 }

@@ -1,63 +1,18 @@
 //! The history: a line of JSON per event, in two files of bounded size.
 
 use std::io::{self, ErrorKind, Write};
-use std::net::IpAddr;
 
 use nix::fcntl::OFlag;
 use nix::sys::stat::fstat;
-use serde::{Deserialize, Serialize};
 
 use super::dir::{self, Dir};
-use super::record::Record;
-use super::time::Time;
-use crate::cni::{AttachmentId, Pod};
+use crate::facts::Event;
 
 const CURRENT: &str = "history";
 const PREVIOUS: &str = "history.1";
 
 /// The size of each file. An event of a Kubernetes pod takes about 300 bytes.
 const MAX_FILE: usize = 1536 << 10;
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Action {
-    Lease,
-    /// A lease file with no note was found.
-    Takeover,
-    /// An address with no lease file was found to be in use.
-    Hold,
-    /// By a DEL, by the operator, or because a hold ended.
-    Release,
-    /// By podlease's own judgement, or by a GC.
-    Reclaim,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Event {
-    /// First, so that [`parse`] can find the start of an event after a torn one.
-    pub time: Time,
-    pub action: Action,
-    pub addresses: Vec<IpAddr>,
-    pub owner: Option<AttachmentId>,
-    pub pod: Option<Pod>,
-    /// When the holder got the addresses, so that an event can be understood without earlier ones.
-    pub since: Time,
-    pub reason: String,
-}
-
-impl Event {
-    pub fn new(action: Action, record: &Record, addresses: Vec<IpAddr>, reason: &str) -> Self {
-        Self {
-            time: Time::now(),
-            action,
-            addresses,
-            owner: record.owner().cloned(),
-            pod: record.pod.clone(),
-            since: record.since,
-            reason: reason.to_owned(),
-        }
-    }
-}
 
 pub fn append(notes: &Dir, events: &[Event]) -> io::Result<()> {
     // The newest, if one call has more than a file's worth.

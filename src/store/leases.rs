@@ -1,7 +1,7 @@
 //! host-local's directory: a file per address that names its owner, and a cursor per range set.
 
 use std::collections::BTreeMap;
-use std::fs::File;
+use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::net::IpAddr;
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -12,16 +12,15 @@ use nix::errno::Errno;
 use nix::fcntl::{AtFlags, OFlag};
 use nix::sys::statvfs::fstatvfs;
 use nix::unistd::{AccessFlags, faccessat, linkat};
-use serde::{Deserialize, Serialize};
 
 use super::Error;
 use super::dir::{self, Dir};
-use super::time::Time;
 use crate::cni::AttachmentId;
 use crate::config::{self, Location};
+use crate::facts::{File, FileId};
 
 /// Room for the longest container id and an interface name.
-const MAX_LEASE: usize = 4352;
+const MAX_LEASE: u64 = 4352;
 const MAX_CURSOR: usize = 64;
 
 /// Where a lease is written first when an unnamed file will not do. Other programs that read the
@@ -32,48 +31,16 @@ pub fn path_of(location: &Location) -> PathBuf {
     location.data_dir.join(&location.network)
 }
 
-/// Tells a lease file from a later one with the same name and content.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct FileId {
-    inode: u64,
-    /// Nanoseconds since 1970, like `modified`.
-    born: Option<u64>,
-    modified: u64,
-}
-
-impl FileId {
-    fn of(file: &File) -> io::Result<Self> {
-        let metadata = file.metadata()?;
-        let nanos = |time: SystemTime| {
-            time.duration_since(SystemTime::UNIX_EPOCH)
-                .map_or(0, |since| since.as_nanos() as u64)
-        };
-        Ok(Self {
-            inode: metadata.ino(),
-            born: metadata.created().ok().map(nanos),
-            modified: nanos(metadata.modified()?),
-        })
-    }
-
-    /// True also after `touch`, which keeps the inode, and after `cp -a`, which keeps the time.
-    pub fn is_same_file(self, other: Self) -> bool {
-        self.modified == other.modified
-            || self.born.is_some() && (self.inode, self.born) == (other.inode, other.born)
-    }
-
-    pub fn modified(self) -> Time {
-        Time::from_millis(self.modified / 1_000_000)
-    }
-}
-
-/// What has an address for its name.
-pub enum Entry {
-    Lease(AttachmentId, FileId),
-    /// Empty or full of NULs, as a crash of host-local or a power cut leaves it.
-    Blank(FileId),
-    /// A directory, a symlink, a FIFO or a device.
-    Odd,
-    Unreadable(Errno),
+fn identify(metadata: &fs::Metadata) -> io::Result<FileId> {
+    let nanos = |time: SystemTime| {
+        time.duration_since(SystemTime::UNIX_EPOCH)
+            .map_or(0, |since| since.as_nanos() as u64)
+    };
+    Ok(FileId {
+        inode: metadata.ino(),
+        born: metadata.created().ok().map(nanos),
+        modified: nanos(metadata.modified()?),
+    })
 }
 
 pub struct LeaseDir {
@@ -106,50 +73,48 @@ impl LeaseDir {
         checked.map_err(|errno| Error::io("write to", &self.path, errno.into()))
     }
 
-    pub fn has(&self, address: IpAddr) -> Result<bool, Error> {
-        let found = self.dir.stat(&address.to_string());
-        Ok(found
-            .map_err(|error| self.failure("stat", address, error))?
-            .is_some())
+    pub fn has(&self, address: IpAddr) -> io::Result<bool> {
+        Ok(self.dir.stat(&address.to_string())?.is_some())
     }
 
-    pub fn entry(&self, address: IpAddr) -> Option<Entry> {
-        match self.read(&address.to_string()) {
+    pub fn file(&self, address: IpAddr) -> Option<File> {
+        self.file_named(&address.to_string(), false)
+    }
+
+    fn file_named(&self, name: &str, is_regular: bool) -> Option<File> {
+        match self.read(name, is_regular) {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
-            Err(error) => Some(Entry::Unreadable(
-                error.raw_os_error().map_or(Errno::EIO, Errno::from_raw),
-            )),
-            Ok(entry) => Some(entry),
+            read => Some(read.unwrap_or_else(|error| File::Unreadable(error.into()))),
         }
     }
 
-    fn read(&self, name: &str) -> io::Result<Entry> {
-        let stat = self.dir.stat(name)?.ok_or(ErrorKind::NotFound)?;
-        if !dir::is_regular(&stat) {
-            return Ok(Entry::Odd);
+    fn read(&self, name: &str, is_regular: bool) -> io::Result<File> {
+        if !is_regular && !dir::is_regular(&self.dir.stat(name)?.ok_or(ErrorKind::NotFound)?) {
+            return Ok(File::Odd);
         }
         let file = self.dir.file(name, OFlag::O_RDONLY)?;
-        let content = dir::read_start(&file, dir::size_within(&stat, MAX_LEASE))?;
-        let id = FileId::of(&file)?;
-        Ok(parse_owner(&content).map_or(Entry::Blank(id), |owner| Entry::Lease(owner, id)))
+        let metadata = file.metadata()?;
+        let content = dir::read_start(&file, metadata.len().min(MAX_LEASE) as usize)?;
+        let id = identify(&metadata)?;
+        Ok(parse_owner(&content).map_or(File::Blank(id), |owner| File::Lease(owner, id)))
     }
 
-    pub fn scan(&self) -> Result<BTreeMap<IpAddr, Entry>, Error> {
+    pub fn scan(&self) -> Result<BTreeMap<IpAddr, File>, Error> {
         let names = self
             .dir
             .names()
             .map_err(|error| Error::io("read", &self.path, error))?;
-        let addresses = names.iter().filter_map(|name| address_named(name));
-        Ok(addresses
-            .filter_map(|address| Some((address, self.entry(address)?)))
-            .collect())
+        let read = |(name, is_regular): &(String, bool)| {
+            Some((address_named(name)?, self.file_named(name, *is_regular)?))
+        };
+        Ok(names.iter().filter_map(read).collect())
     }
 
     /// The file appears whole or not at all, and never replaces another.
     pub fn create(&self, address: IpAddr, owner: &AttachmentId) -> Result<FileId, Error> {
         let name = address.to_string();
         let unnamed = self.write(".", OFlag::O_TMPFILE, owner).and_then(|file| {
-            let id = FileId::of(&file)?;
+            let id = identify(&file.metadata()?)?;
             linkat(&file, "", &self.dir, name.as_str(), AtFlags::AT_EMPTY_PATH)?;
             Ok(id)
         });
@@ -185,16 +150,16 @@ impl LeaseDir {
             .and_then(|file| {
                 // The kernel's own time is too coarse to tell this file from one written just before.
                 file.set_modified(SystemTime::now())?;
-                let id = FileId::of(&file)?;
+                let id = identify(&file.metadata()?)?;
                 publish().map(|()| id)
             });
         self.remove_draft();
         published
     }
 
-    fn write(&self, name: &str, flags: OFlag, owner: &AttachmentId) -> io::Result<File> {
+    fn write(&self, name: &str, flags: OFlag, owner: &AttachmentId) -> io::Result<fs::File> {
         let mut file = self.dir.file(name, OFlag::O_WRONLY | flags)?;
-        file.write_all(content_for(owner).as_bytes())?;
+        file.write_all(owner.lease_content().as_bytes())?;
         Ok(file)
     }
 
@@ -242,15 +207,6 @@ pub fn address_named(name: &str) -> Option<IpAddr> {
     name.parse()
         .ok()
         .filter(|address: &IpAddr| address.to_string() == name)
-}
-
-pub fn content_for(owner: &AttachmentId) -> String {
-    [
-        &owner.container,
-        "\r\n",
-        owner.ifname.as_deref().unwrap_or_default(),
-    ]
-    .concat()
 }
 
 /// As for host-local, content of any other form is an id that no DEL will match.

@@ -1,11 +1,12 @@
 //! host-local's lock: an `flock` on the file `lock` in the lease directory.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use fs2::FileExt;
 use nix::fcntl::{OFlag, openat};
 use nix::sys::signal::{
     SaFlags, SigAction, SigEvent, SigHandler, SigSet, SigevNotify, Signal, sigaction,
@@ -112,16 +113,15 @@ fn open_file(dir: &Dir, role: Role) -> io::Result<File> {
 }
 
 /// Tells whether the file was locked before `deadline`.
-fn wait(file: &File, shared: bool, deadline: Instant) -> io::Result<bool> {
+pub fn wait(file: &File, shared: bool, deadline: Instant) -> io::Result<bool> {
+    let [try_lock, lock]: [fn(&File) -> io::Result<()>; 2] = match shared {
+        true => [FileExt::try_lock_shared, FileExt::lock_shared],
+        false => [FileExt::try_lock_exclusive, FileExt::lock_exclusive],
+    };
     loop {
-        match if shared {
-            file.try_lock_shared()
-        } else {
-            file.try_lock()
-        } {
-            Ok(()) => return Ok(true),
-            Err(TryLockError::Error(error)) => return Err(error),
-            Err(TryLockError::WouldBlock) => {}
+        match try_lock(file) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+            locked => return locked.map(|()| true),
         }
         let patience = deadline.saturating_duration_since(Instant::now());
         if patience.is_zero() {
@@ -132,11 +132,7 @@ fn wait(file: &File, shared: bool, deadline: Instant) -> io::Result<bool> {
             std::thread::sleep(RECHECK);
             continue;
         };
-        match if shared {
-            file.lock_shared()
-        } else {
-            file.lock()
-        } {
+        match lock(file) {
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
             locked => return locked.map(|()| true),
         }

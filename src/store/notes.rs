@@ -3,37 +3,33 @@
 //! A note is one line: a checksum, a space and JSON. It is rewritten in place and whatever follows
 //! the line is ignored, so that no write needs a rename or a truncation.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::hash::{Hash, Hasher};
 use std::io::{self, ErrorKind};
 use std::net::IpAddr;
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use nix::errno::Errno;
 use nix::fcntl::OFlag;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use siphasher::{sip, sip128};
+use siphasher::sip;
 
-use super::Role;
-use super::dir::{self, Dir, Mark};
-use super::history::{self, Event};
-use super::leases;
-use super::record::Record;
+use super::dir::{self, Dir, Version};
 use super::released::Released;
 use super::state::NetworkState;
-use super::time::Time;
-use crate::cni::AttachmentId;
+use super::{Error, Role, history, leases};
 use crate::config::Location;
+use crate::facts::{Event, Name, Note, OsError, Record, Time};
 use crate::pool::PoolSpec;
-use crate::text;
 
 const DIRECTORY: &str = ".podlease";
 /// A format that this version could misread goes in a directory of its own.
 const FORMAT: &str = "v1";
-const RECORDS: &str = "records";
+pub const RECORDS: &str = "records";
 const STATE: &str = "state";
 const POOL: &str = "pool";
 
@@ -41,6 +37,8 @@ const POOL: &str = "pool";
 const MAX_NOTE: usize = 32 << 20;
 /// A note under an address is a hold, or else one of many links to a record that may be large.
 const MAX_HOLD: usize = 32 << 10;
+/// Enough for nearly every note, so that one read gets all of it.
+const USUAL_NOTE: usize = 2 << 10;
 
 pub fn path_of(location: &Location) -> PathBuf {
     location
@@ -57,25 +55,6 @@ pub fn fingerprint(value: &impl Hash) -> u64 {
     hasher.finish()
 }
 
-/// Container ids are too long for file names.
-fn name_of_owner(owner: &AttachmentId) -> String {
-    let key = leases::content_for(owner);
-    format!(
-        "{:032x}",
-        sip128::SipHasher13::new().hash(key.as_bytes()).as_u128()
-    )
-}
-
-/// An attachment's record is named for its owner, any other for its one address.
-pub fn name_of(record: &Record) -> String {
-    let by_address = || record.addresses().next().map(|address| address.to_string());
-    record
-        .owner()
-        .map(name_of_owner)
-        .or_else(by_address)
-        .unwrap_or_default()
-}
-
 fn checksum(json: &[u8]) -> String {
     format!("{:016x} ", sip::SipHasher13::new().hash(json))
 }
@@ -86,18 +65,32 @@ pub fn encode(note: &impl Serialize) -> io::Result<Vec<u8>> {
 }
 
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
-    let (sum, json) = bytes.split(|&b| b == b'\n').next()?.split_at_checked(17)?;
+    let line = &bytes[..memchr::memchr(b'\n', bytes).unwrap_or(bytes.len())];
+    let (sum, json) = line.split_at_checked(17)?;
     (sum == checksum(json).as_bytes()).then(|| serde_json::from_slice(json).ok())?
 }
 
-/// `None` if the note is missing. One that is there but of no use is an error.
-fn read<T: DeserializeOwned>(dir: &Dir, name: &str, limit: usize) -> io::Result<Option<T>> {
-    let file = match dir.file(name, OFlag::O_RDONLY) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        opened => opened?,
+/// Whether `error` shows that there is no note, as opposed to hiding one.
+fn rules_out_a_note(error: &io::Error) -> bool {
+    use Errno::{EISDIR, ELOOP, ENAMETOOLONG, ENOENT, ENOTDIR, ENXIO, ESPIPE};
+    let errno = error.raw_os_error().map(Errno::from_raw);
+    matches!(
+        errno,
+        Some(ENOENT | ENOTDIR | ENAMETOOLONG | EISDIR | ELOOP | ENXIO | ESPIPE)
+    )
+}
+
+/// `None` if what is there is no whole note.
+fn read<T: DeserializeOwned>(file: &File, limit: usize) -> io::Result<Option<T>> {
+    let mut start = [0; USUAL_NOTE];
+    let start = match file.read_at(&mut start, 0) {
+        Err(error) if rules_out_a_note(&error) => return Ok(None),
+        length => &start[..length?],
     };
-    let note = decode(&dir::read_whole(&file, limit)?);
-    note.map(Some).ok_or(ErrorKind::InvalidData.into())
+    Ok(match memchr::memchr(b'\n', start) {
+        Some(_) => decode(start),
+        None => decode(&dir::read_whole(file, limit)?),
+    })
 }
 
 fn write(dir: &Dir, name: &str, note: &impl Serialize) -> io::Result<()> {
@@ -105,101 +98,124 @@ fn write(dir: &Dir, name: &str, note: &impl Serialize) -> io::Result<()> {
         .write_all_at(&encode(note)?, 0)
 }
 
+fn parse_name(name: &str) -> Option<Name> {
+    let hash = u128::from_str_radix(name, 16)
+        .ok()
+        .filter(|_| name.len() == 32);
+    let owner = hash.map(Name::Owner).filter(|it| it.to_string() == name);
+    owner.or_else(|| leases::address_named(name).map(Name::Address))
+}
+
 struct Dirs {
     top: Dir,
     /// A record per holder, and for each address of an attachment a hard link to its record.
     records: Dir,
-    /// Kept open, since most calls write it twice.
-    state: Result<File, ErrorKind>,
 }
 
 /// Reads return what there is. Writes return nothing, and remember a failure.
 pub struct Notes {
     path: PathBuf,
-    dirs: Option<Dirs>,
+    /// `None` if there are none, and an error if there may be some.
+    dirs: Result<Option<Dirs>, OsError>,
+    /// Kept open for writing, but only once it has been read.
+    state: Option<File>,
     writable: bool,
-    failed: bool,
+    failure: Option<io::Error>,
 }
 
 impl Notes {
     pub fn open(location: &Location, role: Role) -> Self {
-        let path = path_of(location);
-        let writable = role != Role::Reader;
-        let access = if writable {
-            OFlag::O_RDWR | OFlag::O_CREAT
-        } else {
-            OFlag::O_RDONLY
+        let mut notes = Self {
+            path: path_of(location),
+            dirs: Ok(None),
+            state: None,
+            writable: role != Role::Reader,
+            failure: None,
         };
         let open = || {
-            let top = Dir::open(&path)?;
+            let top = Dir::open(&notes.path)?;
             let records = top.subdirectory(RECORDS)?;
-            let state = top.file(STATE, access).map_err(|error| error.kind());
-            io::Result::Ok(Dirs {
-                top,
-                records,
-                state,
-            })
+            io::Result::Ok(Dirs { top, records })
         };
-        let opened = open().or_else(|error| match error.kind() {
-            ErrorKind::NotFound if writable => {
-                Dir::create(&path.join(RECORDS), 0o700).and_then(|()| open())
+        match open() {
+            Ok(dirs) => notes.dirs = Ok(Some(dirs)),
+            Err(error) if error.kind() == ErrorKind::NotFound && notes.writable => {
+                match Dir::create(&notes.path.join(RECORDS), 0o700).and_then(|()| open()) {
+                    Ok(dirs) => notes.dirs = Ok(Some(dirs)),
+                    Err(error) => notes.failure = Some(error),
+                }
             }
-            _ => Err(error),
-        });
-        let mut notes = Self {
-            path,
-            dirs: None,
-            writable,
-            failed: false,
-        };
-        match opened {
-            Ok(dirs) => notes.dirs = Some(dirs),
-            Err(error) => notes.fail(&error),
+            Err(error) => {
+                // An ordinary user may look at the leases that it can read.
+                let is_excused = error.kind() == ErrorKind::PermissionDenied && !notes.writable;
+                if !rules_out_a_note(&error) && !is_excused {
+                    notes.dirs = Err(error
+                        .raw_os_error()
+                        .map_or(Errno::EIO, Errno::from_raw)
+                        .into());
+                }
+                notes.failure = Some(error);
+            }
         }
         notes
     }
 
-    /// Whether the notes now lack something that this call knows.
-    pub fn has_failed(&self) -> bool {
-        self.failed
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
-    fn fail(&mut self, error: &io::Error) {
-        if !self.failed && self.writable {
-            text::log(format_args!(
-                "cannot keep notes in {}: {error}",
-                self.path.display()
-            ));
-        }
-        self.failed = true;
+    /// Why the notes now lack something that this call knows.
+    pub fn failure(&self) -> Option<&io::Error> {
+        self.failure.as_ref()
+    }
+
+    fn dirs(&self) -> Option<&Dirs> {
+        self.dirs.as_ref().ok()?.as_ref()
     }
 
     fn change<T>(&mut self, change: impl FnOnce(&Dirs) -> io::Result<T>) -> Option<T> {
-        let changed = change(self.dirs.as_ref().filter(|_| self.writable)?);
-        changed.inspect_err(|error| self.fail(error)).ok()
+        let changed = change(self.dirs().filter(|_| self.writable)?);
+        changed
+            .map_err(|error| _ = self.failure.get_or_insert(error))
+            .ok()
     }
 
-    pub fn mark(&self) -> Option<Mark> {
-        self.dirs.as_ref()?.records.mark().ok()
+    pub fn version(&self) -> Option<Version> {
+        self.dirs()?.records.version().ok()
     }
 
-    pub fn backdate(&mut self) -> Option<Mark> {
+    pub fn backdate(&mut self) -> Option<Version> {
         self.change(|dirs| dirs.records.backdate())
     }
 
-    pub fn read_state(&self) -> Option<NetworkState> {
-        decode(&dir::read_whole(self.dirs.as_ref()?.state.as_ref().ok()?, MAX_NOTE).ok()?)
+    /// A state that cannot be read is not written either, since that would reset its counters.
+    pub fn read_state(&mut self) -> Option<NetworkState> {
+        let access = match self.writable {
+            true => OFlag::O_RDWR | OFlag::O_CREAT,
+            false => OFlag::O_RDONLY,
+        };
+        let file = self.dirs()?.top.file(STATE, access);
+        match file.and_then(|file| Ok((read(&file, MAX_NOTE)?, file))) {
+            Ok((state, file)) => {
+                self.state = Some(file);
+                state
+            }
+            Err(error) => {
+                self.failure.get_or_insert(error);
+                None
+            }
+        }
     }
 
     pub fn write_state(&mut self, state: &NetworkState) {
-        self.change(|dirs| match &dirs.state {
-            Ok(file) => file.write_all_at(&encode(state)?, 0),
-            Err(kind) => Err((*kind).into()),
-        });
+        if let Some(file) = self.state.take() {
+            self.change(|_| file.write_all_at(&encode(state)?, 0));
+        }
     }
 
     pub fn read_pool(&self) -> Option<PoolSpec> {
-        read(&self.dirs.as_ref()?.top, POOL, MAX_NOTE).ok()?
+        let file = self.dirs()?.top.file(POOL, OFlag::O_RDONLY).ok()?;
+        read(&file, MAX_NOTE).ok()?
     }
 
     pub fn write_pool(&mut self, pool: &PoolSpec) {
@@ -209,67 +225,80 @@ impl Notes {
     /// Whether anything is noted under `address`. In doubt there is.
     pub fn has(&self, address: IpAddr) -> bool {
         let found = self
-            .dirs
-            .as_ref()
+            .dirs()
             .map(|dirs| dirs.records.stat(&address.to_string()));
         !matches!(found, Some(Ok(None)))
     }
 
-    /// The record of `owner`; an error if there may be one that cannot be read.
-    pub fn record_of(&self, owner: &AttachmentId) -> io::Result<Option<Record>> {
-        let dirs = self.dirs.as_ref().ok_or(ErrorKind::NotFound)?;
-        read(&dirs.records, &name_of_owner(owner), MAX_NOTE)
+    pub fn note(&self, name: Name) -> Option<Note> {
+        let limit = if matches!(name, Name::Owner(_)) {
+            MAX_NOTE
+        } else {
+            MAX_HOLD
+        };
+        let file = self
+            .dirs()?
+            .records
+            .file(&name.to_string(), OFlag::O_RDONLY);
+        Some(
+            match file.and_then(|file| read::<Box<Record>>(&file, limit)) {
+                Ok(Some(record)) if record.name() == Some(name) => Note::Record(record),
+                Err(error) if error.kind() == ErrorKind::NotFound => return None,
+                Err(error) if !rules_out_a_note(&error) => Note::Unreadable(error.into()),
+                _ => Note::Other,
+            },
+        )
     }
 
-    /// Every name in the directory of records.
-    pub fn names(&mut self) -> BTreeSet<String> {
-        let names = self.dirs.as_ref().map(|dirs| dirs.records.names());
-        let names = names.and_then(|names| names.inspect_err(|error| self.fail(error)).ok());
-        names.into_iter().flatten().collect()
-    }
-
-    /// The record that is filed under `name`. A link to one is not.
-    pub fn record_named(&self, name: &str) -> Option<Record> {
-        let limit = leases::address_named(name).map_or(MAX_NOTE, |_| MAX_HOLD);
-        let record: Record = read(&self.dirs.as_ref()?.records, name, limit).ok()??;
-        (name_of(&record) == name).then_some(record)
+    pub fn all(&self) -> Result<BTreeMap<Name, Note>, Error> {
+        let names = match &self.dirs {
+            Ok(Some(dirs)) => dirs.records.names(),
+            Ok(None) => Ok(Vec::new()),
+            Err(error) => Err((*error).into()),
+        };
+        let path = self.path.clone();
+        let names = names.map_err(|cause| Error::Notes { path, cause })?;
+        let names = BTreeSet::from_iter(names.iter().filter_map(|(name, _)| parse_name(name)));
+        // Owners sort first, and so the links to their records need not be read.
+        let (mut notes, mut links) = (BTreeMap::new(), BTreeSet::new());
+        for name in names {
+            let note = if links.contains(&name) {
+                Some(Note::Other)
+            } else {
+                self.note(name)
+            };
+            if let Some(Note::Record(record)) = &note {
+                links.extend(record.addresses().map(Name::Address));
+            }
+            notes.extend(note.map(|note| (name, note)));
+        }
+        Ok(notes)
     }
 
     /// Tells whether the record was written.
-    pub fn write(&mut self, record: &Record) -> bool {
-        let name = name_of(record);
-        let written = self.change(|Dirs { records, .. }| {
-            if record.owner().is_none() {
-                // The name may still be a link to some attachment's record.
-                records.remove(&name)?;
-                return write(records, &name, record);
-            }
-            write(records, &name, record)?;
-            for link in record.addresses().map(|address| address.to_string()) {
-                records
-                    .link(&name, &link)
-                    .or_else(|error| match error.kind() {
-                        ErrorKind::AlreadyExists => records
-                            .remove(&link)
-                            .and_then(|()| records.link(&name, &link)),
-                        _ => Err(error),
-                    })?;
-            }
-            Ok(())
-        });
-        written.is_some()
+    pub fn save(&mut self, record: &Record) -> bool {
+        let name = record.name().map(|name| name.to_string());
+        let saved = name.and_then(|name| self.change(|dirs| write(&dirs.records, &name, record)));
+        saved.is_some()
     }
 
-    pub fn remove(&mut self, name: &str) {
-        self.change(|dirs| dirs.records.remove(name));
+    pub fn link(&mut self, address: IpAddr, record: Name) {
+        let (link, name) = (address.to_string(), record.to_string());
+        self.change(|Dirs { records, .. }| match records.link(&name, &link) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => records
+                .remove(&link)
+                .and_then(|()| records.link(&name, &link)),
+            linked => linked,
+        });
     }
 
-    /// Leaves an empty note for `address`, which makes the next ADD that wants it survey first.
-    pub fn cast_doubt_on(&mut self, address: IpAddr) {
-        self.change(|dirs| {
-            dirs.records
-                .file(&address.to_string(), OFlag::O_WRONLY | OFlag::O_CREAT)
-        });
+    pub fn remove(&mut self, name: Name) {
+        self.change(|dirs| dirs.records.remove(&name.to_string()));
+    }
+
+    pub fn leave_empty(&mut self, address: IpAddr) {
+        let create = OFlag::O_WRONLY | OFlag::O_CREAT;
+        self.change(|dirs| dirs.records.file(&address.to_string(), create));
     }
 
     /// The list, and whether addresses were dropped from it.
@@ -279,14 +308,13 @@ impl Notes {
     }
 
     /// Tells whether older addresses were dropped from the list.
-    pub fn add_released(&mut self, addresses: &[IpAddr]) -> bool {
-        self.change(|dirs| Released::append(&dirs.top, addresses))
+    pub fn add_released(&mut self, addresses: &[IpAddr], now: Time) -> bool {
+        self.change(|dirs| Released::append(&dirs.top, addresses, now))
             .unwrap_or_default()
     }
 
     pub fn history(&self) -> io::Result<Vec<Event>> {
-        self.dirs
-            .as_ref()
+        self.dirs()
             .map_or(Ok(Vec::new()), |dirs| history::read(&dirs.top))
     }
 

@@ -12,7 +12,7 @@ use nix::fcntl::OFlag;
 use nix::sys::stat::fstat;
 
 use super::dir::{self, Dir};
-use super::time::Time;
+use crate::facts::Time;
 
 const NAME: &str = "released";
 
@@ -97,8 +97,7 @@ impl Released {
     }
 
     /// Also tells whether older addresses were dropped to make room.
-    pub(super) fn append(notes: &Dir, addresses: &[IpAddr]) -> io::Result<bool> {
-        let now = Time::now();
+    pub(super) fn append(notes: &Dir, addresses: &[IpAddr], now: Time) -> io::Result<bool> {
         let newest = &addresses[addresses.len().saturating_sub(KEPT)..];
         let slots: Vec<u8> = newest
             .iter()
@@ -125,20 +124,21 @@ impl Released {
     }
 
     /// The addresses whose delay is still running, longest-free first.
-    pub fn resting(&self) -> impl Iterator<Item = IpAddr> + Clone {
-        self.slots()
-            .iter()
-            .filter(|slot| self.is_resting(slot))
-            .map(address_in)
+    pub fn resting(&self) -> Vec<IpAddr> {
+        let mut resting = Vec::with_capacity(self.slots().len());
+        for slot in self.slots() {
+            if self.is_resting(slot) {
+                resting.push(address_in(slot));
+            }
+        }
+        resting
     }
 
-    /// The longest-free address that is `wanted`, unless its delay has run out.
-    pub fn first_if_resting(&self, wanted: impl Fn(IpAddr) -> bool) -> Option<IpAddr> {
-        let first = self
-            .slots()
-            .iter()
-            .find(|slot| millis_in(slot) != 0 && wanted(address_in(slot)))?;
-        self.is_resting(first).then(|| address_in(first))
+    /// Whether the delay is still running for the longest-free address that is `wanted`.
+    pub fn first_is_resting(&self, wanted: impl Fn(IpAddr) -> bool) -> bool {
+        let mut slots = self.slots().iter();
+        let first = slots.find(|slot| millis_in(slot) != 0 && wanted(address_in(slot)));
+        first.is_some_and(|slot| self.is_resting(slot))
     }
 
     /// Takes addresses that are leased again off the list. A failure costs only their place in it.

@@ -1,13 +1,15 @@
 //! What one call leaves for the next, and for the operator's commands.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
 use std::num::NonZeroUsize;
 
 use serde::{Deserialize, Serialize};
 
-use super::dir::Mark;
-use crate::config::Reclaim;
-use crate::node::BootId;
+use super::dir::Version;
+use crate::cni;
+use crate::facts::{BootId, Time};
+use crate::rules::Reclaim;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -18,16 +20,29 @@ pub struct NetworkState {
     /// The settings of the plugin's last call that had any.
     pub reclaim: Option<Reclaim>,
     pub max_leases: Option<NonZeroUsize>,
-    /// The fingerprints of the latest surveys since the notes were rebuilt.
+    /// A new number each time that the notes are rebuilt.
+    #[serde(default)]
+    pub(super) generation: u64,
+    /// The fingerprints of the latest surveys in this generation.
     pub(super) surveys: Vec<u64>,
     /// The fingerprint of the last ADD's pool.
     pub(super) pool: Option<u64>,
     /// The range sets of that pool in which every free address is in the list of released ones.
-    pub crowded: Vec<usize>,
-    pub attachments: usize,
+    #[serde(rename = "crowded")]
+    pub(super) all_released: Vec<usize>,
+    /// Free addresses that the last survey saw up, but only where that does not count.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) leased_last: Vec<IpAddr>,
+    pub(super) attachments: usize,
     /// Whether the last scan found a lease that names a container alone. We never write one.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub has_bare_ids: bool,
+    pub(super) has_bare_ids: bool,
+    /// Containers. It counts only while their remover holds its lock.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) removing_ports_of: BTreeSet<String>,
+    /// Until the next change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_refusal: Option<LastRefusal>,
     /// Attachments reclaimed and ADDs failed since the notes were begun, by cause.
     pub reclaims: BTreeMap<String, u64>,
     pub failed_adds: BTreeMap<String, u64>,
@@ -35,7 +50,21 @@ pub struct NetworkState {
 
 /// How our last complete call left the two directories.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Stamp {
-    pub leases: Mark,
-    pub records: Mark,
+pub struct Stamp {
+    pub(super) leases: Version,
+    pub(super) records: Option<Version>,
+}
+
+/// A refusal that took a survey. It also answers the like calls that were waiting for that survey.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LastRefusal {
+    pub call: u64,
+    pub surveyed: Time,
+    pub error: cni::Error,
+}
+
+/// Adds one to a counter.
+pub fn count(counters: &mut BTreeMap<String, u64>, cause: &str) {
+    let counter = counters.entry(cause.to_owned()).or_default();
+    *counter = counter.saturating_add(1);
 }

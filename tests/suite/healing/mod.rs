@@ -102,14 +102,14 @@ impl Scene {
     }
 }
 
-/// The call, from a mount namespace in which no pod's namespace is bound.
+/// The call, from a container that has a `/run/netns` of its own.
 fn blind(call: Call) -> Call {
     call.under([
         "unshare",
         "--mount",
         "sh",
         "-ec",
-        "umount --lazy /run/netns; exec \"$@\"",
+        "umount --lazy /run/netns; mount -t tmpfs tmpfs /run/netns; exec \"$@\"",
         "sh",
     ])
 }

@@ -58,13 +58,15 @@ fn a_namespace_passed_as_a_descriptor_is_not_gone_when_that_closes() {
 }
 
 #[test]
-fn a_call_from_another_mount_namespace_cannot_judge() {
+fn a_call_from_another_mount_namespace_can_judge_only_if_it_sees_the_directory() {
     needs!(Node);
     let scene = Scene::new();
     let pods = scene.fill(Scene::run);
     scene.assert_stays_full(blind);
     pods[0].delete();
-    scene.assert_stays_full(|call| call.under(["unshare", "--mount"]));
+    scene.assert_stays_full(blind);
+    let sees_the_directory = scene.net.add("next").under(["unshare", "--mount"]);
+    assert_eq!(sees_the_directory.run().address(), FIVE[0]);
 }
 
 #[test]

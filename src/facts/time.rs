@@ -5,16 +5,14 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 /// Milliseconds since 1970.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, Hash, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize,
+)]
 pub struct Time(u64);
 
 impl Time {
     /// The end of the year 9999, beyond which a time cannot be printed.
     const LAST: u64 = 253_402_300_799_999;
-
-    pub fn now() -> Self {
-        SystemTime::now().into()
-    }
 
     pub fn from_millis(millis: u64) -> Self {
         Self(millis)

@@ -1,0 +1,103 @@
+//! What the history records, and what the metrics count.
+
+use std::net::IpAddr;
+
+use serde::{Deserialize, Serialize};
+
+use super::Time;
+use crate::cni::{AttachmentId, Code, Pod};
+
+#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    Lease,
+    /// A lease file with no note was found.
+    Takeover,
+    /// An address with no lease file was found to be in use.
+    Hold,
+    /// By a DEL, by the operator, or because a hold ended.
+    Release,
+    /// By podlease's own judgement, or by a GC.
+    Reclaim,
+}
+
+#[derive(Clone, Debug, Hash, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Event {
+    /// First, so that a reader can find the start of an event after a torn one.
+    pub time: Time,
+    pub action: Action,
+    pub addresses: Vec<IpAddr>,
+    pub owner: Option<AttachmentId>,
+    pub pod: Option<Pod>,
+    /// When the holder got the addresses, so that an event can be understood without earlier ones.
+    pub since: Time,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq)]
+pub enum ReclaimCause {
+    NamespaceGone,
+    NoOwner,
+    Reboot,
+    Unlisted,
+}
+
+impl ReclaimCause {
+    pub const ALL: [Self; 4] = [
+        Self::NamespaceGone,
+        Self::NoOwner,
+        Self::Reboot,
+        Self::Unlisted,
+    ];
+
+    /// Its name in the notes and in the metrics.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::NamespaceGone => "namespace_gone",
+            Self::NoOwner => "no_owner",
+            Self::Reboot => "reboot",
+            Self::Unlisted => "unlisted",
+        }
+    }
+}
+
+/// Why an ADD failed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum FailureCause {
+    Duplicate,
+    Exhausted,
+    MaxLeases,
+    RequestRefused,
+    Store,
+}
+
+impl FailureCause {
+    pub const ALL: [Self; 5] = [
+        Self::Duplicate,
+        Self::Exhausted,
+        Self::MaxLeases,
+        Self::RequestRefused,
+        Self::Store,
+    ];
+
+    pub fn of(code: Code) -> Self {
+        match code {
+            Code::Duplicate => Self::Duplicate,
+            Code::Exhausted => Self::Exhausted,
+            Code::TooManyLeases => Self::MaxLeases,
+            Code::RequestRefused => Self::RequestRefused,
+            _ => Self::Store,
+        }
+    }
+
+    /// Its name in the notes and in the metrics.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Duplicate => "duplicate",
+            Self::Exhausted => "exhausted",
+            Self::MaxLeases => "max_leases",
+            Self::RequestRefused => "request_refused",
+            Self::Store => "store",
+        }
+    }
+}

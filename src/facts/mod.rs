@@ -1,0 +1,22 @@
+//! Plain data: what `store` and `node` report, and `rules` decides from. Nothing here reads or
+//! writes anything.
+
+mod contents;
+mod event;
+mod ledger;
+mod observation;
+mod os_error;
+mod record;
+mod sandbox;
+mod time;
+
+pub use contents::{Contents, File, FileId, Name, Note};
+pub use event::{Action, Event, FailureCause, ReclaimCause};
+pub use ledger::{Attachment, Entries, Entry, Extent, Hold, Lease, Ledger, Obstacle, Rotation};
+pub use observation::{
+    Address, AtPath, Cached, Caller, HostPorts, Namespace, Neighbour, Observation, Survey,
+};
+pub use os_error::OsError;
+pub use record::{Claim, Holder, Origin, Place, Record, Seen};
+pub use sandbox::{BootId, Directory, Identity, MountNamespace, Recorder, Sandbox};
+pub use time::Time;

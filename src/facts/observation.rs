@@ -1,0 +1,145 @@
+//! What one call has seen of the node. All of it was seen outside the store's lock.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    BootId, Directory, Identity, Ledger, MountNamespace, OsError, Place, Recorder, Sandbox, Time,
+};
+use crate::cni::AttachmentId;
+
+#[derive(Clone, Debug, Default, Hash, PartialEq, Eq)]
+pub struct Observation {
+    pub caller: Caller,
+    /// The ledger as it was when the looking began. Only what is still the same can be judged.
+    pub before: Option<Ledger>,
+    /// What is at the paths that the ledger names.
+    pub paths: BTreeMap<String, Result<AtPath, OsError>>,
+    pub survey: Option<Arc<Survey>>,
+    /// How many surveys this call has made, this one included.
+    pub surveys_made: u8,
+    pub cache: BTreeMap<AttachmentId, Cached>,
+    pub neighbours: Vec<Arc<Neighbour>>,
+}
+
+impl Observation {
+    pub fn is_at_its_path(&self, sandbox: &Sandbox) -> bool {
+        let at_path = self.paths.get(&sandbox.path).into_iter().flatten();
+        let mut found = at_path.flat_map(|it| &it.namespaces);
+        found.any(|it| it.may_be(sandbox.identity))
+    }
+}
+
+#[derive(Clone, Debug, Default, Hash, PartialEq, Eq)]
+pub struct Caller {
+    /// The runtime's calls are the authority on which boot this is, and run where its own do.
+    /// A command may be in a container with a boot id of its own, so it goes by the runtime's last.
+    pub is_runtime: bool,
+    pub boot: Option<BootId>,
+    /// Whether other hosts, whose pods cannot be seen from here, may use the store.
+    pub is_on_shared_filesystem: bool,
+    pub now: Time,
+}
+
+impl Caller {
+    pub fn is_after(&self, boot: Option<&BootId>) -> bool {
+        boot.zip(self.boot.as_ref())
+            .is_some_and(|(then, now)| then != now)
+    }
+}
+
+/// What was found at a sandbox's path.
+#[derive(Clone, Debug, Default, Hash, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AtPath {
+    /// One at most, unless the path names a process whose threads are in several.
+    pub namespaces: Vec<Identity>,
+    /// Something else has the name, such as the empty file on which a namespace was bound.
+    pub is_plain_file: bool,
+    pub directory: Option<Directory>,
+    /// Only if the directory is missing.
+    pub parent: Option<Directory>,
+    pub mounts: Option<MountNamespace>,
+}
+
+/// Every network namespace that could be found, and the addresses in it.
+#[derive(Clone, Debug, Default, Hash, PartialEq, Eq)]
+pub struct Survey {
+    pub recorder: Option<Recorder>,
+    pub mounts: Option<MountNamespace>,
+    /// The addresses on the node's own interfaces.
+    pub node: Vec<IpAddr>,
+    pub namespaces: Vec<Namespace>,
+    /// The inodes of those that are in the mount table, but are covered or do not answer.
+    pub hidden: BTreeSet<u64>,
+    pub saw_all_processes: bool,
+    /// Whether the addresses of the node, and at the far ends of all its links, were listed.
+    pub saw_all_links: bool,
+}
+
+impl Survey {
+    /// How many namespaces the caller lacks the privilege to look into.
+    pub fn closed_namespaces(&self) -> usize {
+        let namespaces = self.namespaces.iter();
+        namespaces.filter(|it| it.addresses.is_none()).count()
+    }
+}
+
+#[derive(Clone, Debug, Hash, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Namespace {
+    /// `None` if only the node's links lead to it.
+    pub sandbox: Option<Sandbox>,
+    /// Whether it is bound on the node, or at a path that a note or the call names.
+    pub has_name: bool,
+    /// The node's number for it. It has one for each namespace that it shares a link with.
+    pub nsid: Option<i32>,
+    /// Whether one of its interfaces is connected to the node's.
+    pub is_connected: bool,
+    /// `None` if the caller may not look.
+    pub addresses: Option<Vec<Address>>,
+}
+
+impl Namespace {
+    pub fn place(&self) -> Place {
+        match &self.sandbox {
+            Some(Sandbox { path, identity, .. }) => Place::Namespace {
+                path: path.clone(),
+                inode: identity.inode,
+            },
+            None => Place::at_far_end(self.nsid.unwrap_or_default()),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Address {
+    pub ip: IpAddr,
+    /// Whether its interface is connected to the node's.
+    pub is_connected: bool,
+}
+
+/// What the runtime's cache says of an attachment.
+#[derive(Clone, Debug, Default, Hash, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cached {
+    pub netns: Option<String>,
+    pub host_ports: HostPorts,
+}
+
+#[derive(Clone, Debug, Default, Hash, PartialEq, Eq, Serialize, Deserialize)]
+pub enum HostPorts {
+    #[default]
+    None,
+    /// Rules may still lead from the node's ports to the attachment's addresses.
+    Open,
+    /// They could not be removed, or the cache could not be read, for this reason.
+    Stuck(String),
+}
+
+/// Another network in the same `dataDir`.
+#[derive(Clone, Debug, Hash, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Neighbour {
+    pub name: String,
+    pub leases: BTreeSet<IpAddr>,
+}

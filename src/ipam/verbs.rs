@@ -1,0 +1,138 @@
+//! Each CNI verb as an occasion for the rules.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use ipnet::IpNet;
+
+use super::call::Call;
+use super::refusal;
+use crate::cni::{Assignment, AttachmentId, Code, Error};
+use crate::config::{Location, Settings, StatusWhenFull};
+use crate::pool::{Pool, RangeSet};
+use crate::rules::{self, Answer, List, Objection, Occasion, Request};
+use crate::store::{self, Store};
+use crate::text;
+
+/// ADD.
+pub fn lease(
+    location: &Location,
+    settings: Settings,
+    pool: &Pool,
+    request: &Request,
+    netns: &str,
+) -> Result<Vec<Assignment>, Error> {
+    let mut call = Call::new(location, settings, pool, Occasion::Add(request));
+    call.netns = Some(netns);
+    let store = call.open()?;
+    let Some(Answer::Leased(addresses)) = call.run(store)?.map(|plan| plan.answer) else {
+        return Err(Error::new(Code::TryAgainLater, "no address was leased"));
+    };
+    let assignment = |(set, address): (&RangeSet, IpAddr)| {
+        let range = set.range_of(address)?;
+        let address = IpNet::new(address, range.subnet().prefix_len()).ok()?;
+        Some(Assignment {
+            address,
+            gateway: range.gateway(),
+        })
+    };
+    Ok(pool
+        .sets()
+        .iter()
+        .zip(addresses)
+        .filter_map(assignment)
+        .collect())
+}
+
+/// DEL. `settings` are those of the config, if they are valid; `timeout` serves if they are not.
+pub fn release(
+    location: &Location,
+    settings: Option<Settings>,
+    lock_timeout: Duration,
+    owner: &AttachmentId,
+) -> Result<(), Error> {
+    let pool = Pool::default();
+    let new = |settings| Call::new(location, settings, &pool, Occasion::Del(owner));
+    let fallback = Settings {
+        lock_timeout,
+        ..Settings::default()
+    };
+    let call = settings.map_or_else(|| new(fallback).without_settings(), new);
+    let store = match call.open() {
+        // A pod whose ADD failed for a bad dataDir must still be able to go.
+        Err(_) if !Store::may_exist(location) => return Ok(()),
+        Err(error) if error.is_disk_full() => {
+            return Ok(store::free_without_lock(location, owner)?);
+        }
+        opened => opened?,
+    };
+    match call.run(store)?.map(|plan| plan.answer) {
+        Some(Answer::Objected(Objection::Unreadable(address, error))) => {
+            let msg = format!(
+                "read the lease of {address} in network {}: {error}",
+                location.network
+            );
+            Err(Error::new(Code::Io, msg).details("repair or remove the file"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// GC. `valid` lists the attachments that the runtime knows, if it gave a list.
+pub fn collect_garbage(
+    location: &Location,
+    settings: Settings,
+    valid: Option<Vec<AttachmentId>>,
+) -> Result<(), Error> {
+    let (pool, list) = (Pool::default(), valid.map(List::from_iter));
+    let call = Call::new(location, settings, &pool, Occasion::Gc(list.as_ref()));
+    let store = call.open()?;
+    match call
+        .run(store)?
+        .and_then(|plan| refusal::kept_for_ports(&plan).next())
+    {
+        Some(kept) => Err(Error::new(Code::TryAgainLater, kept)),
+        None => Ok(()),
+    }
+}
+
+/// STATUS: fails with the error that an ADD would meet.
+pub fn status(location: &Location, mut settings: Settings, pool: &Pool) -> Result<(), Error> {
+    settings.lock_timeout = Duration::ZERO;
+    let call = Call::new(location, settings, pool, Occasion::Status);
+    let mut store = match call.open() {
+        // Someone is being served.
+        Err(store::Error::Busy { .. }) => return Ok(()),
+        opened => opened?,
+    };
+    store.check_writable()?;
+    if settings.status_when_full == StatusWhenFull::Fail {
+        return call.run(store).map(drop);
+    }
+    // On an idle node nothing else would take host-local's leases over before the next reboot.
+    if !store.is_in_step() {
+        store.read_entries(&store.caller(true))?;
+    }
+    store.close().warning.iter().for_each(text::log);
+    Ok(())
+}
+
+/// CHECK. `previous` holds the addresses of `prevResult`, which may include other plugins'.
+pub fn check(
+    location: &Location,
+    settings: Settings,
+    pool: &Pool,
+    owner: &AttachmentId,
+    previous: Option<&BTreeSet<IpAddr>>,
+) -> Result<(), Error> {
+    let mut store = Call::new(location, settings, pool, Occasion::Look).open()?;
+    let caller = store.caller(false);
+    let entries = match store.read_part_of(owner, &caller) {
+        Some(part) => part.entries,
+        None => store.read_entries_anyhow(&caller)?,
+    };
+    store.close().warning.iter().for_each(text::log);
+    rules::check(&entries, pool, owner, previous)
+        .map_err(|mismatch| refusal::mismatch(&mismatch, &location.network, owner))
+}

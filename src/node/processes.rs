@@ -1,0 +1,71 @@
+//! The network namespaces that processes are in.
+
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::{fs, process};
+
+use nix::libc;
+
+/// The directory of each process or, given a `task` directory, of each thread.
+pub fn numbered_in(directory: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut numbered = Vec::new();
+    for entry in fs::read_dir(directory)? {
+        let entry = entry?;
+        if entry
+            .file_name()
+            .as_encoded_bytes()
+            .iter()
+            .all(u8::is_ascii_digit)
+        {
+            numbered.push(entry.path());
+        }
+    }
+    Ok(numbered)
+}
+
+/// Whether `/proc` numbers processes as this process's PID namespace does.
+pub fn is_own_table() -> bool {
+    fs::read_link("/proc/self").is_ok_and(|it| it.as_os_str() == &*process::id().to_string())
+}
+
+/// The process that `path` names, if it has the form `/proc/PID/.../ns/net`.
+pub fn named_by(path: &Path) -> Option<PathBuf> {
+    let pid = path.strip_prefix("/proc").ok()?.iter().next()?;
+    let is_number = pid.as_encoded_bytes().iter().all(u8::is_ascii_digit);
+    (is_number && path.ends_with("ns/net")).then(|| Path::new("/proc").join(pid))
+}
+
+/// The path and inode of the main thread's namespace or, if that thread has ended, of the others'.
+pub fn namespaces_of(process: &Path) -> io::Result<Vec<(PathBuf, u64)>> {
+    match namespace_of(process)? {
+        Some(only) => Ok(vec![only]),
+        None => namespaces_of_threads(process),
+    }
+}
+
+pub fn namespaces_of_threads(process: &Path) -> io::Result<Vec<(PathBuf, u64)>> {
+    let threads = unless_ended(process, numbered_in(&process.join("task")))?;
+    let threads = threads.unwrap_or_default().into_iter();
+    threads
+        .filter_map(|it| namespace_of(&it).transpose())
+        .collect()
+}
+
+fn namespace_of(task: &Path) -> io::Result<Option<(PathBuf, u64)>> {
+    let path = task.join("ns/net");
+    Ok(unless_ended(task, fs::metadata(&path))?.map(|found| (path, found.ino())))
+}
+
+/// A task that ends while it is being looked at can also give a denial.
+pub fn unless_ended<T>(task: &Path, result: io::Result<T>) -> io::Result<Option<T>> {
+    let is_gone = |error: &io::Error| {
+        error.kind() == ErrorKind::NotFound || error.raw_os_error() == Some(libc::ESRCH)
+    };
+    match result {
+        Err(error) if is_gone(&error) || fs::metadata(task).is_err_and(|it| is_gone(&it)) => {
+            Ok(None)
+        }
+        other => other.map(Some),
+    }
+}

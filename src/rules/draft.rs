@@ -1,0 +1,172 @@
+//! A plan in the making: the judged ledger, and the writes that each edit of it takes.
+//!
+//! Lease files change first and notes follow, so that `reconcile` can mend what a kill leaves.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use super::verdict::Judge;
+use super::{Answer, Change, Judged, Need, Network, Occasion, Plan, Uses, Write};
+use crate::cni::AttachmentId;
+use crate::facts::{Action, Attachment, Entry, Event, FileId, Ledger, Name, Observation, Survey};
+
+/// How often one call surveys at most, while the store keeps changing under it.
+const MAX_SURVEYS: u8 = 3;
+
+#[derive(Clone)]
+pub struct Draft<'a> {
+    pub ledger: &'a Ledger,
+    pub observation: &'a Observation,
+    pub network: Network<'a>,
+    pub occasion: Occasion<'a>,
+    pub uses: Uses<'a>,
+    pub entries: BTreeMap<IpAddr, Judged>,
+    pub attachments: usize,
+    pub cursors: Vec<(usize, IpAddr)>,
+    pub changes: Vec<Change>,
+    pub freed: BTreeMap<IpAddr, Judged>,
+    pub kept_for_ports: BTreeMap<AttachmentId, String>,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(
+        ledger: &'a Ledger,
+        observation: &'a Observation,
+        network: Network<'a>,
+        occasion: Occasion<'a>,
+    ) -> Self {
+        let uses = Uses::new(ledger, observation, network.pool);
+        let judge = Judge {
+            observation,
+            uses: &uses,
+            reclaim: network.reclaim,
+        };
+        // An attachment's leases share one verdict, and so do its holds.
+        let mut verdicts = BTreeMap::new();
+        let mut entries = BTreeMap::new();
+        for (&address, entry) in &ledger.entries {
+            let first = entry.attachment().and_then(|it| it.addresses.first());
+            let verdict = verdicts
+                .entry((*first.unwrap_or(&address), entry.is_hold()))
+                .or_insert_with(|| judge.verdict(address, entry));
+            let (entry, verdict) = (entry.clone(), verdict.clone());
+            entries.insert(address, Judged { entry, verdict });
+        }
+        Self {
+            ledger,
+            observation,
+            network,
+            occasion,
+            uses,
+            entries,
+            attachments: ledger.attachments,
+            cursors: Vec::new(),
+            changes: Vec::new(),
+            freed: BTreeMap::new(),
+            kept_for_ports: BTreeMap::new(),
+        }
+    }
+
+    /// The survey, if it was made for the whole ledger.
+    pub fn survey(&self) -> Option<&'a Survey> {
+        let before = self.observation.before.as_ref()?;
+        let survey = self.observation.survey.as_deref();
+        survey.filter(|_| before.is_whole() && self.ledger.is_whole())
+    }
+
+    /// Whether there is a survey, and no other program has changed the store since it began.
+    pub fn survey_is_current(&self) -> bool {
+        let generation = self.observation.before.as_ref().map(|it| it.generation);
+        self.survey().is_some() && generation == Some(self.ledger.generation)
+    }
+
+    pub fn may_survey_again(&self) -> bool {
+        self.observation.surveys_made < MAX_SURVEYS
+    }
+
+    /// Whether `address` has had this entry, or none, since the looking began.
+    pub fn is_unchanged(&self, address: IpAddr) -> bool {
+        let before = self.observation.before.as_ref();
+        before.is_some_and(|it| it.entries.get(&address) == self.ledger.entries.get(&address))
+    }
+
+    pub fn file_of(&self, address: IpAddr) -> Option<FileId> {
+        self.entries.get(&address)?.entry.file()
+    }
+
+    pub fn event(&self, of: &Entry, action: Action, addresses: &[IpAddr], reason: &str) -> Event {
+        of.event(self.observation.caller.now, action, addresses, reason)
+    }
+
+    /// Puts `attachment` in the place of its earlier self. Gives the writes that note it.
+    pub fn save(&mut self, mut attachment: Attachment) -> Vec<Write> {
+        if attachment
+            .addresses
+            .iter()
+            .all(|&it| self.file_of(it).is_some())
+        {
+            attachment.seen = None;
+        }
+        let attachment = Arc::new(attachment);
+        for address in &attachment.addresses {
+            if let Some(Judged { entry, .. }) = self.entries.get_mut(address) {
+                *entry = Entry::of(attachment.clone(), entry.file());
+            }
+        }
+        Write::saving(attachment.record(|address| self.file_of(address)))
+    }
+
+    /// Removes `addresses`, which have one holder. Gives their entries, and the writes.
+    pub fn remove(&mut self, addresses: &[IpAddr]) -> (Vec<(IpAddr, Judged)>, Vec<Write>) {
+        let removed = addresses
+            .iter()
+            .filter_map(|it| self.entries.remove_entry(it));
+        let removed: Vec<_> = removed.collect();
+        let files = removed.iter().filter(|(_, it)| it.entry.file().is_some());
+        let mut writes: Vec<_> = files.map(|&(it, _)| Write::RemoveLease(it)).collect();
+        if let Some(earlier) = removed.first().and_then(|(_, it)| it.entry.attachment()) {
+            let mut rest = earlier.clone();
+            rest.addresses.retain(|it| self.entries.contains_key(it));
+            if rest.addresses.is_empty() {
+                self.attachments = self.attachments.saturating_sub(1);
+                writes.push(Write::RemoveNote(Name::of(&rest.id)));
+            } else {
+                writes.extend(self.save(rest));
+            }
+        }
+        writes.extend(
+            addresses
+                .iter()
+                .map(|&it| Write::RemoveNote(Name::Address(it))),
+        );
+        (removed, writes)
+    }
+
+    pub fn into_plan(mut self, answer: Answer) -> Plan {
+        let is_final = !matches!(answer, Answer::Need(_));
+        if !is_final {
+            (self.changes, self.cursors) = Default::default();
+        }
+        let is_leased_last = |&address: &IpAddr| {
+            !self.entries.contains_key(&address) && self.uses.counting(address).next().is_none()
+        };
+        Plan {
+            settles_survey: is_final && self.survey_is_current(),
+            leased_last: self.uses.addresses().filter(is_leased_last).collect(),
+            answer,
+            cursors: self.cursors,
+            changes: self.changes,
+            attachments: self.attachments,
+            left: self.entries,
+            freed: self.freed,
+            kept_for_ports: self.kept_for_ports,
+        }
+    }
+}
+
+impl From<Need> for Answer {
+    fn from(need: Need) -> Self {
+        Self::Need(need)
+    }
+}

@@ -1,0 +1,295 @@
+//! What may be freed on each occasion, and what must happen first.
+
+use std::net::IpAddr;
+
+use super::presence::is_another_node;
+use super::{
+    Answer, Change, Draft, Judged, List, Need, Objection, Occasion, Reclaim, State, Verdict, Write,
+};
+use crate::cni::AttachmentId;
+use crate::facts::{Action, Attachment, Entries, Entry, HostPorts, Obstacle, ReclaimCause, Survey};
+
+/// Why an entry is freed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Grounds {
+    Del,
+    Stale,
+    /// It is a hold that nothing uses.
+    Unused,
+    /// It is a doubtful hold, and there is no other address.
+    Needed,
+    /// Nothing shows it dead or alive, and the runtime does not list it.
+    Unlisted,
+    Operator,
+}
+
+/// The one place that says whether the occasion frees the entry at `address`.
+pub fn grounds(draft: &Draft<'_>, address: IpAddr) -> Option<Grounds> {
+    let judged = draft.entries.get(&address)?;
+    let Judged { entry, verdict } = judged;
+    let is_stale = verdict.state() == State::Stale;
+    let is_in = |list: Option<&List>| list.zip(entry.owner()).map(|(it, owner)| it.has(owner));
+    let is_unlisted =
+        |list| is_in(list) == Some(false) && judged.is_unproven() && draft.is_unchanged(address);
+    let when = |applies: bool, grounds| applies.then_some(grounds);
+    match draft.occasion {
+        Occasion::Del(owner) => when(entry.owner()?.is_owner_for(owner), Grounds::Del),
+        Occasion::Add(it) if entry.owner().is_some_and(|id| id.is_owner_for(&it.owner)) => None,
+        Occasion::Add(_) | Occasion::Status if *verdict == Verdict::Doubtful => {
+            Some(Grounds::Needed)
+        }
+        Occasion::Add(_) | Occasion::Status => when(is_stale, Grounds::Stale),
+        Occasion::Gc(list) if is_in(list) == Some(true) => None,
+        Occasion::Gc(_) | Occasion::GcCommand { .. } if is_stale => Some(Grounds::Stale),
+        Occasion::Gc(list) => {
+            let trusts_list = draft.network.reclaim == Reclaim::Auto
+                && !draft.observation.caller.is_on_shared_filesystem;
+            when(trusts_list && is_unlisted(list), Grounds::Unlisted)
+        }
+        Occasion::GcCommand {
+            keep, older_than, ..
+        } => {
+            let addresses = entry.attachment()?.addresses.iter();
+            let mut files = addresses.filter_map(|&address| draft.file_of(address));
+            let is_old = is_unlisted(keep) && files.all(|it| it.modified() <= older_than);
+            when(is_old, Grounds::Unlisted)
+        }
+        Occasion::Release { address: asked, .. } => when(address == asked, Grounds::Operator),
+        Occasion::Look => None,
+    }
+}
+
+impl Judged {
+    /// Whether it is a lease on which a runtime's list may decide: nothing shows it dead or alive.
+    pub fn is_unproven(&self) -> bool {
+        let is_undecided = matches!(
+            self.verdict,
+            Verdict::TakenOver | Verdict::NoSandbox | Verdict::CannotTell(..) | Verdict::Spared(..)
+        );
+        is_undecided && self.entry.is_owned_lease() && self.entry.seen().is_none()
+    }
+
+    /// For a lease of host-local's, an address that is up is the only sign of life.
+    fn may_be_live_unseen(&self, survey: Option<&Survey>) -> bool {
+        self.verdict == Verdict::TakenOver && survey.is_none_or(|it| it.closed_namespaces() > 0)
+    }
+}
+
+/// The attachment's own entry, or else one that names its container alone.
+pub fn attachment_of<'a>(entries: &'a Entries, owner: &AttachmentId) -> Option<&'a Attachment> {
+    let all = entries.values().filter_map(Entry::attachment);
+    let own = all.filter(|it| it.id.is_owner_for(owner));
+    own.min_by_key(|it| it.id.ifname.is_none())
+}
+
+pub fn del(draft: &mut Draft<'_>, owner: &AttachmentId) -> Answer {
+    let own = attachment_of(&draft.ledger.entries, owner);
+    for (&address, entry) in &draft.ledger.entries {
+        // The runtime tries again only after an error. A denial would never pass.
+        if let Entry::Obstacle(Obstacle::UnreadableFile(error, noted)) = entry
+            && noted
+                .as_ref()
+                .map_or(own.is_none(), |it| it.is_owner_for(owner))
+            && !error.is_denial()
+        {
+            return Answer::Objected(Objection::Unreadable(address, *error));
+        }
+    }
+    if let Some(&address) = own.and_then(|own| own.addresses.first()) {
+        free_if_allowed(draft, address);
+    }
+    Answer::Done
+}
+
+pub fn collect_garbage(draft: &mut Draft<'_>) -> Answer {
+    if draft.survey().is_none() {
+        return Need::Survey.into();
+    }
+    let addresses = Vec::from_iter(draft.entries.keys().copied());
+    if let Occasion::GcCommand {
+        keep: Some(_),
+        force: false,
+        ..
+    } = draft.occasion
+    {
+        let is_at_risk = |(&address, judged): (_, &Judged)| {
+            judged.may_be_live_unseen(draft.survey()) && grounds(draft, address).is_some()
+        };
+        if draft.observation.caller.is_on_shared_filesystem {
+            return Answer::Objected(Objection::SharedFilesystem);
+        } else if draft.entries.iter().any(is_at_risk) {
+            return Answer::Objected(Objection::MayBeLive);
+        }
+    }
+    let waiting = addresses
+        .into_iter()
+        .filter_map(|it| free_if_allowed(draft, it));
+    let mut waiting = Vec::from_iter(waiting);
+    waiting.sort();
+    waiting.dedup();
+    if waiting.is_empty() {
+        Answer::Done
+    } else {
+        Need::RemovePorts(waiting).into()
+    }
+}
+
+pub fn release(draft: &mut Draft<'_>, address: IpAddr, force: bool) -> Answer {
+    let judged = draft.entries.get(&address);
+    let Some(judged) = judged.filter(|_| draft.is_unchanged(address)) else {
+        return Answer::Objected(Objection::Changed);
+    };
+    let is_live = judged.verdict.state() == State::Live;
+    let was_live = judged.entry.seen().is_some() && judged.verdict.state() == State::Unknown;
+    Answer::Objected(match judged.entry {
+        Entry::Obstacle(_) => Objection::Obstacle,
+        _ if judged.entry.is_unleased() && is_live => Objection::Unleased,
+        _ if !force && judged.may_be_live_unseen(draft.survey()) => Objection::MayBeLive,
+        _ if !force && (is_live || was_live) => Objection::Live,
+        _ => {
+            free_if_allowed(draft, address);
+            return Answer::Done;
+        }
+    })
+}
+
+fn free_if_allowed(draft: &mut Draft<'_>, address: IpAddr) -> Option<AttachmentId> {
+    free(draft, address, grounds(draft, address)?)
+}
+
+/// Frees the entry at `address` with all that goes with it, unless its host ports would lead to
+/// the next pod. Gives its attachment if this caller can remove those, and should ask again.
+pub fn free(draft: &mut Draft<'_>, address: IpAddr, grounds: Grounds) -> Option<AttachmentId> {
+    let Judged { entry, verdict } = draft.entries.get(&address)?.clone();
+    let attachment = entry.attachment();
+    if let Some(attachment) = attachment.filter(|_| grounds != Grounds::Del) {
+        match host_ports(draft, attachment) {
+            HostPorts::None => {}
+            HostPorts::Open => return Some(attachment.id.clone()),
+            HostPorts::Stuck(why) => {
+                if matches!(
+                    grounds,
+                    Grounds::Unlisted | Grounds::Operator | Grounds::Stale
+                ) {
+                    mark_dead(draft, attachment, grounds);
+                }
+                draft.kept_for_ports.insert(attachment.id.clone(), why);
+                return None;
+            }
+        }
+    }
+    let mut addresses = attachment.map_or(vec![address], |it| it.addresses.clone());
+    match grounds {
+        Grounds::Needed => addresses = vec![address],
+        Grounds::Del | Grounds::Operator => {}
+        _ if entry.is_hold() => addresses.retain(|&it| draft.file_of(it).is_none()),
+        _ => {}
+    }
+    let (removed, mut writes) = draft.remove(&addresses);
+    let is_on_word = matches!(
+        grounds,
+        Grounds::Unlisted | Grounds::Operator | Grounds::Needed
+    ) || verdict == Verdict::MarkedDead;
+    if is_on_word || attachment.is_some_and(|it| it.origin.is_some()) {
+        // The address may be in use where this caller has not looked, or cannot.
+        writes.extend(addresses.iter().copied().map(Write::AskForSurvey));
+    }
+    let cause = cause(grounds, &verdict).filter(|_| !entry.is_hold());
+    let action = cause.map_or(Action::Release, |_| Action::Reclaim);
+    let reason = reason(draft.occasion, grounds, &verdict);
+    let event = Some(draft.event(&entry, action, &addresses, &reason));
+    draft.changes.push(Change {
+        writes,
+        event,
+        cause,
+    });
+    if grounds != Grounds::Unused {
+        draft.freed.extend(removed);
+    }
+    None
+}
+
+/// Whether the attachment has no host ports, or none that this caller has failed to remove.
+pub fn may_remove_ports(draft: &Draft<'_>, attachment: &Attachment) -> bool {
+    !matches!(host_ports(draft, attachment), HostPorts::Stuck(_))
+}
+
+/// The attachment's host ports, as this caller finds them: open only if it can remove them.
+fn host_ports(draft: &Draft<'_>, attachment: &Attachment) -> HostPorts {
+    let caller = &draft.observation.caller;
+    let cached = draft.observation.cache.get(&attachment.id);
+    // The rules that lead to the address do not outlive a reboot.
+    let cached = cached.filter(|_| !caller.is_after(attachment.boot.as_ref()));
+    let ports = cached.map(|it| it.host_ports.clone()).unwrap_or_default();
+    // portmap passes, and leaves the rules, in another network namespace or with another iptables.
+    let recorder = attachment.sandbox.as_ref().and_then(|it| it.recorder);
+    let runs_elsewhere = !caller.is_runtime
+        || (recorder.zip(draft.survey())).is_some_and(|(it, survey)| is_another_node(it, survey));
+    // It goes by container, not by interface.
+    let is_sibling = |it: &Judged| {
+        let is_other =
+            |id: &AttachmentId| id.container == attachment.id.container && *id != attachment.id;
+        it.entry.owner().is_some_and(is_other) && it.verdict.state() == State::Live
+    };
+    let stuck = |why: &str| HostPorts::Stuck(why.to_owned());
+    match ports {
+        HostPorts::Open if runs_elsewhere => stuck("only the runtime's next ADD can remove them"),
+        HostPorts::Open if draft.entries.values().any(is_sibling) => {
+            stuck("its container is running on another interface")
+        }
+        other => other,
+    }
+}
+
+/// Leaves it to the next ADD. `release --force` still removes the files, for host-local's sake.
+fn mark_dead(draft: &mut Draft<'_>, attachment: &Attachment, grounds: Grounds) {
+    let is_proved_here = grounds == Grounds::Stale && draft.observation.caller.is_runtime;
+    let is_forced = matches!(draft.occasion, Occasion::Release { force: true, .. });
+    if is_proved_here || attachment.is_marked_dead && !is_forced {
+        return;
+    }
+    let mut writes = Vec::new();
+    for &address in attachment.addresses.iter().filter(|_| is_forced) {
+        if let Some(Judged { entry, .. }) = draft.entries.get_mut(&address) {
+            writes.extend(entry.file().map(|_| Write::RemoveLease(address)));
+            *entry = Entry::of(attachment.clone().into(), None);
+        }
+    }
+    writes.extend(draft.save(Attachment {
+        is_marked_dead: true,
+        ..attachment.clone()
+    }));
+    draft.changes.push(Change {
+        writes,
+        ..Change::default()
+    });
+}
+
+fn cause(grounds: Grounds, verdict: &Verdict) -> Option<ReclaimCause> {
+    Some(match (grounds, verdict) {
+        (Grounds::Stale, Verdict::EarlierBoot) => ReclaimCause::Reboot,
+        (Grounds::Stale, Verdict::Absent(_)) => ReclaimCause::NamespaceGone,
+        (Grounds::Stale, Verdict::NoOwner) => ReclaimCause::NoOwner,
+        (Grounds::Stale | Grounds::Unlisted, _) => ReclaimCause::Unlisted,
+        _ => return None,
+    })
+}
+
+/// For the history.
+fn reason(occasion: Occasion<'_>, grounds: Grounds, verdict: &Verdict) -> String {
+    match (grounds, occasion) {
+        (Grounds::Del, _) => "DEL".to_owned(),
+        (Grounds::Stale, Occasion::Gc(_)) => format!("GC: {verdict}"),
+        (Grounds::Stale, Occasion::GcCommand { .. }) => format!("podlease gc: {verdict}"),
+        (Grounds::Stale | Grounds::Unused, _) => verdict.to_string(),
+        (Grounds::Needed, _) => {
+            format!("its lease file was removed and the address is needed; {verdict}")
+        }
+        (Grounds::Unlisted, Occasion::Gc(_)) => "GC: the runtime does not list it".to_owned(),
+        (Grounds::Unlisted, _) => "podlease gc --keep: its container is not listed".to_owned(),
+        (Grounds::Operator, Occasion::Release { force: true, .. }) => {
+            "podlease release --force".to_owned()
+        }
+        (Grounds::Operator, _) => "podlease release".to_owned(),
+    }
+}

@@ -1,0 +1,65 @@
+//! Everything that is decided about leases and holds. docs/reclaim.md states the same for operators.
+//!
+//! The rules are functions of plain data, and touch no file, clock or system call. A caller reads
+//! the ledger and asks for a [`plan`]. If the answer is a [`Need`], it fetches that and asks again.
+//! Then it has the store apply the plan.
+//!
+//! | File | Answers |
+//! |---|---|
+//! | `reconcile` | What do the lease files and the notes say together? |
+//! | `presence` | Is this sandbox present or absent, or can this caller not tell? |
+//! | `in_use` | Where is this address up, and does that count? |
+//! | `verdict` | Is this entry live, stale or unknown? |
+//! | `free` | May it be freed on this occasion? |
+//! | `holds` | Which holds begin, go on and end? |
+//! | `add` | Which addresses does an ADD get? |
+//! | `check` | Do an attachment's leases agree with what the runtime remembers? |
+//! | `draft` | Which writes does each of those decisions take, in which order? |
+
+mod add;
+mod check;
+mod draft;
+mod free;
+mod holds;
+mod in_use;
+mod occasion;
+mod plan;
+mod presence;
+mod reconcile;
+#[cfg(test)]
+mod tests;
+mod usage;
+mod verdict;
+mod wording;
+
+pub use add::candidates;
+pub use check::{Mismatch, check};
+use draft::Draft;
+pub use free::attachment_of;
+pub use in_use::Uses;
+pub use occasion::{List, Network, Occasion, Reclaim, Request};
+pub use plan::{Answer, Change, Judged, Need, Objection, Plan, Refusal, Write};
+pub use reconcile::reconcile;
+pub use usage::{Usage, attachments_staying};
+pub use verdict::{State, Verdict};
+
+use crate::facts::{Ledger, Observation};
+
+pub fn plan(
+    ledger: &Ledger,
+    observation: &Observation,
+    network: Network<'_>,
+    occasion: Occasion<'_>,
+) -> Plan {
+    let mut draft = Draft::new(ledger, observation, network, occasion);
+    holds::settle(&mut draft);
+    let answer = match occasion {
+        Occasion::Add(request) => add::lease(&mut draft, request),
+        Occasion::Status => add::rehearse(&draft),
+        Occasion::Del(owner) => free::del(&mut draft, owner),
+        Occasion::Gc(_) | Occasion::GcCommand { .. } => free::collect_garbage(&mut draft),
+        Occasion::Release { address, force } => free::release(&mut draft, address, force),
+        Occasion::Look => Answer::Done,
+    };
+    draft.into_plan(answer)
+}

@@ -1,0 +1,94 @@
+//! What the rules are asked.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::num::NonZeroUsize;
+
+use serde::{Deserialize, Serialize};
+
+use crate::cni::{AttachmentId, Pod};
+use crate::facts::{Sandbox, Time};
+use crate::pool::Pool;
+
+#[derive(Clone, Copy)]
+pub enum Occasion<'a> {
+    Add(&'a Request),
+    /// Could an ADD be served?
+    Status,
+    Del(&'a AttachmentId),
+    /// The runtime's GC, with its list if it gave one.
+    Gc(Option<&'a List>),
+    /// `podlease gc`. The list speaks only for lease files that are older than `older_than`.
+    GcCommand {
+        keep: Option<&'a List>,
+        older_than: Time,
+        force: bool,
+    },
+    /// `podlease release`.
+    Release {
+        address: IpAddr,
+        force: bool,
+    },
+    /// A command that only looks.
+    Look,
+}
+
+/// What the rules need of a network's config.
+#[derive(Clone, Copy)]
+pub struct Network<'a> {
+    pub pool: &'a Pool,
+    pub reclaim: Reclaim,
+    pub max_leases: Option<NonZeroUsize>,
+}
+
+/// What counts as proof that a lease is dead.
+#[derive(Clone, Copy, Debug, Default, Hash, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Reclaim {
+    #[default]
+    Auto,
+    Reboot,
+    Never,
+}
+
+pub struct Request {
+    pub owner: AttachmentId,
+    pub pod: Option<Pod>,
+    pub sandbox: Option<Sandbox>,
+    /// The particular addresses asked for.
+    pub addresses: Vec<IpAddr>,
+}
+
+impl Request {
+    /// The address asked for in each range set, and those that have no set of their own.
+    pub fn by_set(&self, pool: &Pool) -> (Vec<Option<IpAddr>>, Vec<IpAddr>) {
+        let (mut placed, mut unplaced) = (vec![None; pool.sets().len()], Vec::new());
+        for &address in &self.addresses {
+            match pool.set_of(address).map(|set| &mut placed[set]) {
+                Some(slot @ None) => *slot = Some(address),
+                _ => unplaced.push(address),
+            }
+        }
+        (placed, unplaced)
+    }
+}
+
+/// The attachments that a runtime knows. One with no interface name stands for all of a container's.
+pub struct List(BTreeMap<String, Vec<AttachmentId>>);
+
+impl List {
+    pub fn has(&self, owner: &AttachmentId) -> bool {
+        let mut of_container = self.0.get(&owner.container).into_iter().flatten();
+        of_container.any(|listed| listed.may_be(owner))
+    }
+}
+
+impl FromIterator<AttachmentId> for List {
+    fn from_iter<I: IntoIterator<Item = AttachmentId>>(ids: I) -> Self {
+        let mut list: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for id in ids {
+            list.entry(id.container.clone()).or_default().push(id);
+        }
+        Self(list)
+    }
+}

@@ -1,0 +1,116 @@
+//! Whether a sandbox is there. It is absent only when its name is gone and nothing else keeps it.
+//! Every error, denial and timeout means that this caller cannot tell.
+
+use crate::facts::{AtPath, Namespace, Observation, OsError, Recorder, Sandbox, Survey};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Presence {
+    /// With the path at which it was found.
+    Present(String),
+    Absent,
+    CannotTell(Why),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Why {
+    NotSurveyed,
+    Failed(OsError),
+    /// The path is relative, names a descriptor, or was noted for another lease file.
+    NoLastingName,
+    OtherDirectory,
+    /// The name is a plain file, which is how a bind in another mount namespace looks.
+    OtherMounts,
+    /// It is in the mount table, but is covered or does not answer.
+    Hidden,
+    /// A process is in a namespace that has its inode number, on a kernel without ids.
+    SameInode,
+    Processes,
+    Links,
+}
+
+/// `survey` is the observation's, if that may judge this sandbox. Holds only within one boot.
+pub fn presence(sandbox: &Sandbox, observation: &Observation, survey: Option<&Survey>) -> Presence {
+    if observation.is_at_its_path(sandbox) {
+        return Presence::Present(sandbox.path.clone());
+    }
+    let namespaces = survey.into_iter().flat_map(|survey| &survey.namespaces);
+    let mut others = namespaces.filter_map(|it| it.sandbox.as_ref());
+    if let Some(other) = others.find(|other| other.identity.is(sandbox.identity)) {
+        return Presence::Present(other.path.clone());
+    }
+    let is_absent = || {
+        if !sandbox.can_show_death() {
+            return Err(Why::NoLastingName);
+        }
+        if survey.is_some_and(|survey| survey.hidden.contains(&sandbox.identity.inode)) {
+            return Err(Why::Hidden);
+        }
+        let at_path = observation
+            .paths
+            .get(&sandbox.path)
+            .ok_or(Why::NotSurveyed)?
+            .as_ref();
+        name_is_gone(sandbox, at_path.map_err(|&error| Why::Failed(error))?)?;
+        nothing_keeps(sandbox, survey.ok_or(Why::NotSurveyed)?)
+    };
+    is_absent().map_or_else(Presence::CannotTell, |()| Presence::Absent)
+}
+
+/// Unlinking a mount point removes it from every mount namespace, so the directory can tell.
+fn name_is_gone(sandbox: &Sandbox, found: &AtPath) -> Result<(), Why> {
+    let same_mounts = sandbox.mounts.is_some() && found.mounts == sandbox.mounts;
+    let same_directory = match (&sandbox.directory, &found.directory) {
+        // 0.1.0 noted none, and went by the mount namespace.
+        (None, _) => same_mounts,
+        (Some(noted), Some(found)) => noted == found,
+        (Some(_), None) => sandbox.parent.is_some() && found.parent == sandbox.parent,
+    };
+    if !same_directory {
+        Err(Why::OtherDirectory)
+    } else if found.is_plain_file && !same_mounts {
+        Err(Why::OtherMounts)
+    } else {
+        Ok(())
+    }
+}
+
+/// A sandbox that only the node's links lead to shows by its address being in use.
+fn nothing_keeps(sandbox: &Sandbox, survey: &Survey) -> Result<(), Why> {
+    // One that has a name of its own has inherited the number, as the next pod's usually does.
+    if namespaces_like(sandbox, survey).any(|it| !it.has_name) {
+        return Err(Why::SameInode);
+    }
+    sees_as_much_as(sandbox.recorder, survey)
+}
+
+/// The namespaces of the survey that may be `sandbox`.
+pub fn namespaces_like<'a>(
+    sandbox: &Sandbox,
+    survey: &'a Survey,
+) -> impl Iterator<Item = &'a Namespace> {
+    let identity = sandbox.identity;
+    let may_be = move |other: &Sandbox| other.identity.may_be(identity);
+    (survey.namespaces.iter()).filter(move |it| it.sandbox.as_ref().is_some_and(may_be))
+}
+
+/// Whether the survey saw every process and link that `recorder` could have.
+pub fn sees_as_much_as(recorder: Option<Recorder>, survey: &Survey) -> Result<(), Why> {
+    let here = survey.recorder.ok_or(Why::Processes)?;
+    let then = recorder.unwrap_or(here);
+    if !survey.saw_all_processes || ![then.pids, Recorder::FIRST_PIDS].contains(&here.pids) {
+        Err(Why::Processes)
+    } else if !survey.saw_all_links || is_another_node(then, survey) {
+        Err(Why::Links)
+    } else {
+        Ok(())
+    }
+}
+
+/// Whether `recorder` ran in a network namespace that is still there, and is not the caller's.
+pub fn is_another_node(recorder: Recorder, survey: &Survey) -> bool {
+    let mut others = survey
+        .namespaces
+        .iter()
+        .filter_map(|it| it.sandbox.as_ref());
+    others.any(|other| other.identity.inode == recorder.network)
+}

@@ -1,0 +1,227 @@
+//! From lease files and notes to the ledger. The files are the truth, and the notes are mended to
+//! agree. This one path serves first use, takeover from host-local, a crash, a reboot and `rm`.
+//!
+//! What cannot be read is left exactly as it is.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use super::{Change, Write};
+use crate::cni::AttachmentId;
+use crate::facts::{
+    Action, Attachment, Caller, Contents, Entries, Entry, File, FileId, Hold, Holder, Lease, Name,
+    Note, Obstacle, Origin, Record, Sandbox,
+};
+
+type Files = BTreeMap<IpAddr, FileId>;
+
+/// The entries, and the changes that make the notes say the same.
+pub fn reconcile(contents: &Contents, caller: &Caller) -> (Entries, Vec<Change>) {
+    let mut files: BTreeMap<&AttachmentId, Files> = BTreeMap::new();
+    for (&address, file) in &contents.files {
+        if let File::Lease(owner, id) = file {
+            files.entry(owner).or_default().insert(address, *id);
+        }
+    }
+    let mut records = Vec::from_iter(contents.notes.values().filter_map(|note| match note {
+        Note::Record(record) => Some(&**record),
+        _ => None,
+    }));
+    // Should two notes claim an address that has no file, the newer one has it.
+    records.sort_by_key(|record| Reverse(record.since));
+
+    let mut ledger = Mending {
+        contents,
+        caller,
+        entries: Entries::new(),
+        repairs: Vec::new(),
+        names: BTreeSet::new(),
+    };
+    for (owner, record) in records.iter().filter_map(|it| Some((it.owner()?, *it))) {
+        ledger.attachment(owner, record, files.remove(owner).unwrap_or_default());
+    }
+    for (owner, own) in files {
+        let since = own.values().map(|file| file.modified()).min();
+        let holder = Holder::Attachment(owner.clone());
+        let blank = Record::new(holder, Vec::new(), since.unwrap_or(caller.now));
+        ledger.attachment(owner, &blank, own);
+    }
+    ledger.ownerless_files();
+    ledger.other_notes();
+    (ledger.entries, ledger.repairs)
+}
+
+struct Mending<'a> {
+    contents: &'a Contents,
+    caller: &'a Caller,
+    entries: Entries,
+    repairs: Vec<Change>,
+    /// The notes that stay.
+    names: BTreeSet<Name>,
+}
+
+impl Mending<'_> {
+    /// Enters `owner`, whose note is `record` and whose lease files are `own`.
+    fn attachment(&mut self, owner: &AttachmentId, record: &Record, mut own: Files) {
+        let name = Name::of(owner);
+        let mut attachment = Attachment::from_record(owner.clone(), record.clone());
+        if let Some(Note::Unreadable(error)) = self.contents.notes.get(&name) {
+            attachment.unreadable = Some(*error);
+        }
+        let is_current = !self.caller.is_after(record.boot.as_ref());
+        let (mut unexplained, mut lost) = (own.clone(), Vec::new());
+        attachment.addresses.clear();
+        for claim in &record.claims {
+            let address = claim.address;
+            match self.contents.files.get(&address) {
+                Some(File::Lease(named, file)) if named == owner => {
+                    if claim.file.is_some_and(|noted| noted.is_same_file(*file)) {
+                        unexplained.remove(&address);
+                    }
+                }
+                _ if self.entries.contains_key(&address) => continue,
+                None => {}
+                // A file that was emptied under a running pod is still that pod's.
+                Some(File::Blank(file)) if is_current && record.sandbox.is_some() => {
+                    own.insert(address, claim.file.unwrap_or(*file));
+                }
+                Some(File::Blank(_) | File::Odd) => continue,
+                Some(File::Lease(..)) => {
+                    lost.push(address);
+                    continue;
+                }
+                Some(File::Unreadable(error)) => {
+                    attachment.unreadable = Some(*error);
+                    let obstacle = Obstacle::UnreadableFile(*error, Some(owner.clone()));
+                    self.entries.insert(address, Entry::Obstacle(obstacle));
+                    self.names.extend([name, Name::Address(address)]);
+                    continue;
+                }
+            }
+            attachment.addresses.push(address);
+        }
+        let claimed = BTreeSet::from_iter(record.addresses());
+        let unclaimed = own.keys().filter(|it| !claimed.contains(it));
+        attachment.addresses.extend(unclaimed);
+
+        if !unexplained.is_empty() {
+            // The note was written for other files. It may still show life, but not death.
+            let sandbox = attachment.sandbox.take().filter(|_| is_current);
+            attachment.sandbox = sandbox.map(|it| Sandbox::sign_of_life(it.path, it.identity));
+            attachment.origin = Some(Origin::TakenOver);
+            attachment.is_marked_dead = false;
+            attachment.boot = None;
+        }
+        if self.caller.is_runtime && attachment.boot.is_none() {
+            attachment.boot.clone_from(&self.caller.boot);
+        }
+        if attachment.addresses.iter().all(|it| own.contains_key(it)) {
+            attachment.seen = None;
+        }
+        let attachment = Arc::new(attachment);
+        for &address in &attachment.addresses {
+            let entry = Entry::of(attachment.clone(), own.get(&address).copied());
+            self.entries.insert(address, entry);
+            self.names.extend([name, Name::Address(address)]);
+        }
+        if attachment.unreadable.is_none() {
+            let mended = attachment.record(|address| own.get(&address).copied());
+            let unexplained = Vec::from_iter(unexplained.into_keys());
+            self.mend(attachment, record, mended, &lost, &unexplained);
+        }
+    }
+
+    fn mend(
+        &mut self,
+        attachment: Arc<Attachment>,
+        record: &Record,
+        mended: Record,
+        lost: &[IpAddr],
+        unexplained: &[IpAddr],
+    ) {
+        let has_link = |address| self.contents.notes.contains_key(&Name::Address(address));
+        let is_sound = mended == *record && mended.addresses().all(has_link);
+        let entry = Entry::of(attachment, None);
+        let event = |action, addresses: &[IpAddr], reason| {
+            (!addresses.is_empty()).then(|| entry.event(self.caller.now, action, addresses, reason))
+        };
+        let reason = "released by another program, and leased again since";
+        let released = event(Action::Release, lost, reason).map(|event| Change {
+            event: Some(event),
+            ..Change::default()
+        });
+        let saved = (!is_sound && !mended.claims.is_empty()).then(|| Change {
+            writes: Write::saving(mended),
+            event: event(
+                Action::Takeover,
+                unexplained,
+                "found a lease file with no note",
+            ),
+            cause: None,
+        });
+        self.repairs.extend(released.into_iter().chain(saved));
+    }
+
+    fn ownerless_files(&mut self) {
+        for (&address, file) in &self.contents.files {
+            let entry = match *file {
+                File::Lease(..) => continue,
+                File::Blank(file) => Entry::Lease(Lease {
+                    attachment: None,
+                    file,
+                }),
+                File::Odd => Entry::Obstacle(Obstacle::NotAFile),
+                File::Unreadable(error) => Entry::Obstacle(Obstacle::UnreadableFile(error, None)),
+            };
+            self.entries.entry(address).or_insert(entry);
+        }
+    }
+
+    /// Enters the holds that have no attachment, and removes the notes that say nothing any more.
+    fn other_notes(&mut self) {
+        let notes = &self.contents.notes;
+        let unreadable_record = notes.iter().find_map(|(name, note)| match (name, note) {
+            (Name::Owner(_), Note::Unreadable(error)) => Some(*error),
+            _ => None,
+        });
+        let mut writes = Vec::new();
+        for (&name, note) in notes.iter().filter(|(name, _)| !self.names.contains(name)) {
+            let unreadable = |error| Entry::Obstacle(Obstacle::UnreadableNote(error));
+            let entry = match note {
+                Note::Unreadable(error) => Some(unreadable(*error)),
+                // It may be a link to that record.
+                Note::Other => unreadable_record.map(unreadable),
+                Note::Record(record) => unleased(record),
+            };
+            match (name, entry) {
+                (Name::Address(address), Some(entry)) if !self.entries.contains_key(&address) => {
+                    self.entries.insert(address, entry);
+                }
+                (_, Some(Entry::Obstacle(_))) => {}
+                _ => writes.push(Write::RemoveNote(name)),
+            }
+        }
+        if !writes.is_empty() {
+            self.repairs.push(Change {
+                writes,
+                ..Change::default()
+            });
+        }
+    }
+}
+
+fn unleased(record: &Record) -> Option<Entry> {
+    let (place, neighbour) = match &record.holder {
+        Holder::Attachment(_) => return None,
+        Holder::Unleased(place) => (place, None),
+        Holder::Neighbour { place, network } => (place, Some(network.clone())),
+    };
+    Some(Entry::Hold(Hold::Unleased {
+        place: place.clone(),
+        neighbour,
+        since: record.since,
+        seen: record.seen.clone()?.into(),
+    }))
+}

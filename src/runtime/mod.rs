@@ -1,0 +1,10 @@
+//! What the container runtime keeps of an attachment, and the one part of a missed DEL that
+//! podlease makes up for.
+
+mod cache;
+mod portmap;
+
+#[cfg(any(fuzzing, test))]
+pub use cache::Saved;
+pub use cache::look_up;
+pub use portmap::remove_host_ports;
