@@ -9,6 +9,7 @@ cd "$(dirname "$0")/.."
 . scripts/lib/peers.sh
 
 get_plugins
+get_released
 get_cnitool
 get_promtool
 get_tool strace strace
