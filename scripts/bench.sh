@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Times podlease beside host-local and an empty program. docs/benchmark.md has the method.
-#   scripts/bench.sh [pairs | quick | burst | size | slow]...
+# Times podlease beside its release 0.1.0, host-local and an empty program.
+# docs/benchmark.md has the method.
+#   scripts/bench.sh [pairs | quick | burst | size | slow | refusals | nonlocal | metrics]...
 # It runs in private namespaces, so it needs root or unprivileged user namespaces.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -10,8 +11,9 @@ cd "$(dirname "$0")/.."
 . scripts/lib/peers.sh
 
 get_plugins
+get_released
 get_tool ip iproute2
-[[ -x /usr/bin/time ]] || apt_install time || echo "the size part needs GNU time" >&2
+[[ -x /usr/bin/time ]] || apt_install time || echo "the size and metrics parts need GNU time" >&2
 scripts/build.sh
 
 work=$(realpath -m "${CARGO_TARGET_DIR:-target}/bench")

@@ -1,6 +1,7 @@
 //! Making calls as a runtime does, and summing up their times.
 
 use std::io::Write;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -13,14 +14,17 @@ pub enum Program {
     BareFloor,
     Floor,
     Podlease,
+    /// podlease 0.1.0.
+    Released,
     HostLocal,
 }
 
 impl Program {
-    pub const ALL: [Self; 4] = [
+    pub const ALL: [Self; 5] = [
         Self::BareFloor,
         Self::Floor,
         Self::Podlease,
+        Self::Released,
         Self::HostLocal,
     ];
 
@@ -29,8 +33,14 @@ impl Program {
             Self::BareFloor => "BENCH_BARE_FLOOR",
             Self::Floor => "BENCH_FLOOR",
             Self::Podlease => "BENCH_PODLEASE",
+            Self::Released => "PODLEASE_RELEASED",
             Self::HostLocal => "BENCH_HOST_LOCAL",
         })
+    }
+
+    /// 0.1.0 cannot be built without git's history. Its cells then stay empty.
+    pub fn is_missing(self) -> bool {
+        self == Self::Released && !self.path().is_file()
     }
 }
 
@@ -63,6 +73,31 @@ pub fn netns(pod: usize) -> String {
 pub fn for_namespaces(verb: &str, pods: usize) {
     let line = |pod| format!("netns {verb} {}\n", netns(pod));
     ip(&[], &String::from_iter((0..pods).map(line)));
+}
+
+/// Runs `work` while the node has 10,000 addresses, as kube-proxy's IPVS mode gives it.
+pub fn with_services<T>(first: IpAddr, work: impl FnOnce() -> T) -> T {
+    let line = |n: u32| match first {
+        IpAddr::V4(first) => {
+            let address = Ipv4Addr::from_bits(first.to_bits() + n);
+            format!("address add {address} dev services\n")
+        }
+        IpAddr::V6(first) => {
+            let address = Ipv6Addr::from_bits(first.to_bits() + u128::from(n));
+            format!("address add {address} dev services nodad\n")
+        }
+    };
+    ip(&[], "link add services type bridge");
+    ip(&[], &String::from_iter((0..10_000).map(line)));
+    let result = work();
+    ip(&[], "link delete services");
+    result
+}
+
+/// The address, with its prefix length, that an ADD's result leases.
+pub fn leased_by(result: &[u8]) -> String {
+    let result: Value = serde_json::from_slice(result).unwrap();
+    result["ips"][0]["address"].as_str().unwrap().to_owned()
 }
 
 fn feed(mut child: Child, input: &[u8]) -> Child {
@@ -112,6 +147,22 @@ impl Network {
         }
     }
 
+    /// Sends later calls to another network in the same `dataDir`.
+    pub fn switch_to(&mut self, name: &str, subnet: &str) {
+        let mut config: Value = serde_json::from_slice(&self.config).unwrap();
+        config["name"] = name.into();
+        config["ipam"]["subnet"] = subnet.into();
+        self.config = config.to_string().into();
+    }
+
+    /// Starts the store with the lease files of `other`, and no notes.
+    pub fn copy_leases_of(&self, other: &Self) {
+        fs::create_dir(self.lease_dir()).unwrap();
+        for entry in fs::read_dir(other.lease_dir()).unwrap().map(Result::unwrap) {
+            fs::copy(entry.path(), self.lease_dir().join(entry.file_name())).unwrap();
+        }
+    }
+
     pub fn lease_dir(&self) -> PathBuf {
         self.data_dir.path().join("pods")
     }
@@ -148,16 +199,42 @@ impl Network {
 
     /// The peak resident memory of an ADD, in KiB, as GNU time reports it.
     pub fn peak_of_add(&self, pod: usize, netns: &str) -> u64 {
-        let report = self.data_dir.path().join("peak");
+        let (_, peak) = self.with_peak(|command| self.start_as(command, "ADD", pod, netns));
+        self.call("DEL", pod, netns);
+        peak
+    }
+
+    /// What `metrics` prints for the whole `dataDir`, and its peak memory in KiB.
+    pub fn metrics(&self) -> (Vec<u8>, u64) {
+        let no_configs = tempfile::tempdir().unwrap();
+        self.with_peak(|mut command| {
+            command
+                .args(["metrics", "--data-dir"])
+                .arg(self.data_dir.path());
+            command.arg("--conf-dir").arg(no_configs.path());
+            command.stdout(Stdio::piped()).spawn().unwrap()
+        })
+    }
+
+    fn with_peak(&self, start: impl FnOnce(Command) -> Child) -> (Vec<u8>, u64) {
+        let report = tempfile::NamedTempFile::new().unwrap();
         let mut command = Command::new("/usr/bin/time");
         command
             .args(["--format=%M", "--output"])
-            .arg(&report)
+            .arg(report.path())
             .arg(&self.program);
-        finish(self.start_as(command, "ADD", pod, netns));
-        self.call("DEL", pod, netns);
-        fs::read_to_string(report).unwrap().trim().parse().unwrap()
+        let output = finish(start(command));
+        let peak = fs::read_to_string(report.path()).unwrap();
+        (output, peak.trim().parse().unwrap())
     }
+}
+
+/// The largest of these peaks, which are in KiB.
+pub fn largest(peaks: impl IntoIterator<Item = u64>) -> String {
+    let most = peaks.into_iter().max();
+    most.map_or("-".to_owned(), |kib| {
+        format!("{:.2} MiB", kib as f64 / 1024.0)
+    })
 }
 
 #[derive(Default)]

@@ -1,12 +1,15 @@
-//! Times whole processes: podlease, host-local and an empty program. Run it through
-//! scripts/bench.sh; docs/benchmark.md has the method and the results.
+//! Times whole processes: podlease, its release 0.1.0, host-local and an empty program. Run it
+//! through scripts/bench.sh; docs/benchmark.md has the method and the results.
 
 mod harness;
+mod metrics;
+mod nonlocal_bind;
+mod refusals;
 mod slow_paths;
 
-use std::{env, fs};
+use std::{env, thread};
 
-use harness::{Network, Program, Samples, finish, for_namespaces, ip, netns};
+use harness::{Network, Program, Samples, finish, for_namespaces, ip, largest, netns};
 use serde_json::json;
 
 /// Leases held, and their subnet: the usual podCIDR, then the smallest that fits.
@@ -33,7 +36,9 @@ fn main() {
         .skip(1)
         .filter(|arg| !arg.starts_with('-'))
         .collect();
-    let known = ["pairs", "quick", "burst", "size", "slow"];
+    let known = [
+        "pairs", "quick", "burst", "size", "slow", "refusals", "nonlocal", "metrics",
+    ];
     assert!(
         parts.iter().all(|part| known.contains(&&**part)),
         "the parts are {known:?}"
@@ -55,43 +60,52 @@ fn main() {
     if is_wanted("slow") {
         slow_paths::run();
     }
+    if is_wanted("refusals") {
+        refusals::run();
+    }
+    if is_wanted("nonlocal") {
+        nonlocal_bind::run();
+    }
+    if is_wanted("metrics") {
+        metrics::run();
+    }
 }
 
 /// Each program, with `held` leases.
-fn networks(held: usize, subnet: &str) -> [Network; 4] {
+fn networks(held: usize, subnet: &str) -> [Network; 5] {
     let networks = Program::ALL.map(|program| Network::new(program, json!({"subnet": subnet})));
-    let [.., podlease, host_local] = &networks;
-    for pod in 0..held {
-        podlease.call("ADD", pod, NETNS);
-    }
+    let [.., podlease, released, host_local] = &networks;
+    let fill = |network: &Network| (0..held).for_each(|pod| drop(network.call("ADD", pod, NETNS)));
+    // Each version writes its own notes. Side by side, since this is much of the run's time.
+    thread::scope(|scope| {
+        if !Program::Released.is_missing() {
+            scope.spawn(|| fill(released));
+        }
+        fill(podlease);
+    });
     // Copied, since host-local would take hours to write the same files.
-    fs::create_dir(host_local.lease_dir()).unwrap();
-    for entry in fs::read_dir(podlease.lease_dir())
-        .unwrap()
-        .map(Result::unwrap)
-    {
-        fs::copy(entry.path(), host_local.lease_dir().join(entry.file_name())).unwrap();
-    }
+    host_local.copy_leases_of(podlease);
     networks
 }
 
-fn print_comparison(label: &str, [bare, floor, podlease, host_local]: &[Samples; 4]) {
+fn print_comparison(label: &str, [bare, floor, podlease, released, host_local]: &[Samples; 5]) {
     let ratios = [
         podlease.ratio_to(bare),
         podlease.ratio_to(floor),
+        podlease.ratio_to(released),
         host_local.ratio_to(podlease),
     ];
     println!(
-        "| {label} | {bare} | {floor} | {podlease} | {host_local} | {} |",
+        "| {label} | {bare} | {floor} | {podlease} | {released} | {host_local} | {} |",
         ratios.join(" | ")
     );
 }
 
 fn print_heading(subject: &str) {
     println!(
-        "\n| {subject} | Bare floor | Floor | podlease | host-local | ÷ bare floor | ÷ floor | Speed-up |"
+        "\n| {subject} | Bare floor | Floor | podlease | 0.1.0 | host-local | ÷ bare floor | ÷ floor | ÷ 0.1.0 | Speed-up |"
     );
-    println!("|---|---|---|---|---|---|---|---|");
+    println!("|---|---|---|---|---|---|---|---|---|---|");
 }
 
 fn pairs(loads: &[(usize, &str)]) {
@@ -100,9 +114,10 @@ fn pairs(loads: &[(usize, &str)]) {
         .map(|&(held, subnet)| networks(held, subnet))
         .collect();
     nix::unistd::sync();
-    let mut samples: Vec<[Samples; 4]> = loads.iter().map(|_| Default::default()).collect();
+    let mut samples: Vec<[Samples; 5]> = loads.iter().map(|_| Default::default()).collect();
     let mut turns: Vec<_> = (0..loads.len())
         .flat_map(|load| (0..Program::ALL.len()).map(move |program| (load, program)))
+        .filter(|&(_, program)| !Program::ALL[program].is_missing())
         .collect();
     let mut rng = fastrand::Rng::with_seed(1);
     for round in 0..ROUNDS {
@@ -142,13 +157,17 @@ fn bursts() {
     for_namespaces("delete", BURST_SIZE);
 }
 
-fn burst(netns: fn(usize) -> String) -> [Samples; 4] {
-    let mut samples: [Samples; 4] = Default::default();
+fn burst(netns: fn(usize) -> String) -> [Samples; 5] {
+    let mut samples: [Samples; 5] = Default::default();
     // Kept to the end, so that no burst pays for the removal of the last one's files.
     let mut stores = Vec::new();
+    let mut turns = Vec::from_iter(Program::ALL.into_iter().zip(&mut samples));
+    turns.retain(|(program, _)| !program.is_missing());
+    let mut rng = fastrand::Rng::with_seed(1);
     for _ in 0..BURSTS {
-        for (program, samples) in Program::ALL.into_iter().zip(&mut samples) {
-            let network = Network::new(program, json!({"subnet": LOADS[0].1}));
+        rng.shuffle(&mut turns);
+        for (program, samples) in &mut turns {
+            let network = Network::new(*program, json!({"subnet": LOADS[0].1}));
             samples.time(|| {
                 let calls: Vec<_> = (0..BURST_SIZE)
                     .map(|pod| network.start("ADD", pod, &netns(pod)))
@@ -162,17 +181,18 @@ fn burst(netns: fn(usize) -> String) -> [Samples; 4] {
 }
 
 fn size() {
-    let peaks = networks(LOADS[0].0, LOADS[0].1).map(|network| {
-        let peaks = (0..50).map(|round| network.peak_of_add(FIRST_PASSING_POD + round, NETNS));
-        format!("{:.2} MiB", peaks.max().unwrap() as f64 / 1024.0)
+    let networks = networks(LOADS[0].0, LOADS[0].1);
+    let peaks = Program::ALL.map(|program| {
+        let network = &networks[program as usize];
+        let rounds = if program.is_missing() { 0 } else { 50 };
+        largest((0..rounds).map(|round| network.peak_of_add(FIRST_PASSING_POD + round, NETNS)))
     });
-    let sizes = Program::ALL.map(|program| {
-        format!(
-            "{:.2} MB",
-            program.path().metadata().unwrap().len() as f64 / 1e6
-        )
+    let sizes = Program::ALL.map(|program| match program.path().metadata() {
+        Ok(file) => format!("{:.2} MB", file.len() as f64 / 1e6),
+        Err(_) => "-".to_owned(),
     });
-    println!("\n| | Bare floor | Floor | podlease | host-local |\n|---|---|---|---|---|");
+    println!("\n| | Bare floor | Floor | podlease | 0.1.0 | host-local |");
+    println!("|---|---|---|---|---|---|");
     println!("| Peak memory of an ADD | {} |", peaks.join(" | "));
     println!("| Binary | {} |", sizes.join(" | "));
 }

@@ -4,9 +4,11 @@ use std::fs::File;
 use std::net::Ipv4Addr;
 use std::time::SystemTime;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::harness::{Network, Program, Samples, finish_refused, for_namespaces, ip, netns};
+use crate::harness::{
+    Network, Program, Samples, finish_refused, for_namespaces, ip, leased_by, netns,
+};
 
 const LOADS: [usize; 2] = [110, 1_100];
 const ROUNDS: usize = 30;
@@ -33,8 +35,7 @@ pub fn run() {
 
 /// Puts the address that `result` leases on the pod's interface.
 fn bring_up(pod: usize, result: &[u8]) {
-    let result: Value = serde_json::from_slice(result).unwrap();
-    let address = result["ips"][0]["address"].as_str().unwrap();
+    let address = leased_by(result);
     ip(
         &["-n", &netns(pod)],
         &format!("link add eth0 up type veth\naddress add {address} dev eth0"),
