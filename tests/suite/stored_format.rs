@@ -7,7 +7,7 @@ use crate::support::{Network, Node, Program, needs, podlease, repo_path};
 /// The boot in which the fixture's pods were running.
 const BOOT: &str = "22222222-2222-4222-8222-222222222222";
 
-fn restore(net: &Network) {
+pub fn restore(net: &Network) {
     let script = "cp -R \"$1/data\" \"$2\"; cd \"$2/pods\"
         while read -r time name; do touch -d \"@$time\" \"$name\"; done <\"$1/mtimes\"";
     let shell = Program::new("/bin/sh").args(["-ec", script, "sh"]);
@@ -18,7 +18,7 @@ fn restore(net: &Network) {
         .ok();
 }
 
-fn network() -> Network {
+pub fn network() -> Network {
     Network::new(json!({
         "ranges": [[{"subnet": "203.0.113.0/28"}], [{"subnet": "2001:db8:a::/64"}]],
         "exclude": ["203.0.113.9-203.0.113.14"],
@@ -26,11 +26,24 @@ fn network() -> Network {
     }))
 }
 
+/// Puts the node in the fixture's boot.
+pub fn resume_boot(node: &Node, net: &Network) {
+    let boot = net.scratch_file("boot_id", BOOT);
+    node.sh(&format!(
+        "mount --bind {boot} /proc/sys/kernel/random/boot_id"
+    ));
+}
+
 fn command(net: &Network, args: &[&str]) -> Program {
     podlease(args).arg("--data-dir").arg(net.data_dir())
 }
 
 fn rows(net: &Network, name: &str, pointers: &[&str]) -> Vec<String> {
+    rows_of(command(net, &[name, "--json"]), pointers)
+}
+
+/// The values at these JSON pointers, for each object that the command prints.
+pub fn rows_of(command: Program, pointers: &[&str]) -> Vec<String> {
     let text = |value: Option<&Value>| match value {
         Some(Value::String(text)) => text.clone(),
         other => other.unwrap_or(&Value::Null).to_string(),
@@ -38,7 +51,7 @@ fn rows(net: &Network, name: &str, pointers: &[&str]) -> Vec<String> {
     let row = |object: &Value| {
         Vec::from_iter(pointers.iter().map(|at| text(object.pointer(at)))).join(" ")
     };
-    let array = command(net, &[name, "--json"]).run().ok().json();
+    let array = command.run().ok().json();
     array.as_array().unwrap().iter().map(row).collect()
 }
 
@@ -87,10 +100,7 @@ fn the_plugin_carries_on_from_version_1() {
     let node = Node::boot();
     let net = network().inside(&node);
     restore(&net);
-    let boot = net.scratch_file("boot_id", BOOT);
-    node.sh(&format!(
-        "mount --bind {boot} /proc/sys/kernel/random/boot_id"
-    ));
+    resume_boot(&node, &net);
 
     // The cursors go on, the released address comes last, and the held ones not at all.
     let add = |id| net.add(id).run();

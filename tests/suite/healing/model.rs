@@ -115,8 +115,8 @@ impl Run {
         }
         let evidence = match plugin {
             Plugin::HostLocal => Evidence::Nothing,
-            Plugin::Podlease if names_netns => Evidence::Namespace,
-            Plugin::Podlease => Evidence::SeenInBoot(self.boot),
+            _ if names_netns => Evidence::Namespace,
+            _ => Evidence::SeenInBoot(self.boot),
         };
         self.tenants.insert(
             id,
