@@ -15,6 +15,7 @@ get_tool strace strace
 get_tool prlimit util-linux
 # Only tests that need root use these.
 if [[ $EUID -eq 0 ]]; then
+  get_tool cc gcc
   get_tool ip iproute2
   get_tool iptables iptables
   get_tool ping iputils-ping

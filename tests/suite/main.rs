@@ -5,6 +5,7 @@ mod commands;
 mod healing;
 mod install;
 mod plugin;
+mod safety;
 mod stored_format;
 // A toolbox: no one test uses all of it.
 #[allow(dead_code, unused_imports)]

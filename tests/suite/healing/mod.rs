@@ -17,42 +17,42 @@ use serde_json::{Value, json};
 
 use crate::support::{Call, Network, Node, Pod};
 
-const FIVE: [&str; 5] = [
+pub(crate) const FIVE: [&str; 5] = [
     "192.0.2.2",
     "192.0.2.3",
     "192.0.2.4",
     "192.0.2.5",
     "192.0.2.6",
 ];
-const FULL: &str = "no IP addresses available in range set";
+pub(crate) const FULL: &str = "no IP addresses available in range set";
 
 /// A node whose network has five addresses.
-struct Scene {
-    node: Node,
-    net: Network,
+pub(crate) struct Scene {
+    pub node: Node,
+    pub net: Network,
 }
 
 impl Scene {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let node = Node::boot();
         let net = Network::on(&node, json!({"subnet": "192.0.2.0/29"}));
         Self { node, net }
     }
 
-    fn set(mut self, key: &str, value: impl Into<Value>) -> Self {
+    pub fn set(mut self, key: &str, value: impl Into<Value>) -> Self {
         self.net.config["ipam"][key] = value.into();
         self
     }
 
     /// Makes a namespace, and the ADD for it.
-    fn add(&self, name: &str) -> (Pod, Call) {
+    pub fn add(&self, name: &str) -> (Pod, Call) {
         let pod = self.node.pod(name);
         let call = self.net.add(name).netns(pod.path()).for_pod("shop", name);
         (pod, call)
     }
 
     /// A pod that has a lease but does not show its address, as under gVisor.
-    fn start(&self, name: &str) -> (Pod, String) {
+    pub fn start(&self, name: &str) -> (Pod, String) {
         let (pod, add) = self.add(name);
         (pod, add.run().address())
     }
@@ -65,14 +65,14 @@ impl Scene {
     }
 
     /// Pods `p0` to `p4`, each begun by `begin`, which hold [`FIVE`] in order.
-    fn fill(&self, begin: fn(&Self, &str) -> (Pod, String)) -> Vec<Pod> {
+    pub fn fill(&self, begin: fn(&Self, &str) -> (Pod, String)) -> Vec<Pod> {
         let (pods, addresses): (_, Vec<_>) = (0..5).map(|n| begin(self, &format!("p{n}"))).unzip();
         assert_eq!(addresses, FIVE);
         pods
     }
 
     /// ADDs until one is refused, and gives the first address of each, sorted.
-    fn drain(&self, prefix: &str) -> Vec<String> {
+    pub fn drain(&self, prefix: &str) -> Vec<String> {
         let mut addresses = Vec::new();
         loop {
             let reply = self.net.add(&format!("{prefix}{}", addresses.len())).run();
@@ -87,7 +87,7 @@ impl Scene {
 
     /// Neither ADD, STATUS nor a GC with no list finds anything to free.
     #[track_caller]
-    fn assert_stays_full(&self, wrap: impl Fn(Call) -> Call) {
+    pub fn assert_stays_full(&self, wrap: impl Fn(Call) -> Call) {
         let before = self.net.leases();
         wrap(self.net.add("late")).run().fails_with(FULL);
         assert_eq!(wrap(self.net.status()).run().failure().code, 50);
@@ -97,7 +97,7 @@ impl Scene {
         assert_eq!(self.net.leases(), before);
     }
 
-    fn remove_lease(&self, address: &str) {
+    pub fn remove_lease(&self, address: &str) {
         fs::remove_file(self.net.lease_dir().join(address)).unwrap();
     }
 }

@@ -13,6 +13,7 @@
 //! outside a [`Node`] therefore takes its subnets from [`subnets`], and no other test does.
 
 mod call;
+mod fuse;
 pub mod limits;
 mod needs;
 mod network;
@@ -24,6 +25,7 @@ mod self_test;
 pub mod subnets;
 
 pub use call::{Call, Plugin, Running, run_together};
+pub use fuse::Fuse;
 pub(crate) use needs::needs;
 pub use needs::{Need, met, peer, peer_dir, tool};
 pub use network::Network;

@@ -1,6 +1,7 @@
 //! What a test needs from the machine, and what happens when it is missing.
 
 use std::env;
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::Command;
@@ -29,6 +30,8 @@ pub enum Need {
     /// Root, the right to make namespaces, and the tools that a [`super::Node`] runs.
     Node,
     HostLocal,
+    /// The device that a [`super::Fuse`] is served through.
+    Fuse,
     /// One of the reference CNI plugins, such as `bridge` or `ptp`.
     Peer(&'static str),
     /// A program on `PATH`, such as `cnitool`, `strace` or `promtool`.
@@ -50,6 +53,7 @@ impl Need {
                 .find_map(Self::lacking)
                 .or_else(|| (!*MAY_UNSHARE).then_some("the right to make namespaces")),
             Self::HostLocal => Self::Peer("host-local").lacking(),
+            Self::Fuse => File::open("/dev/fuse").is_err().then_some("/dev/fuse"),
             Self::Peer(name) => (!peer(name).is_file()).then_some(name),
             Self::Tool(name) => (!tool(name).is_absolute()).then_some(name),
         }
