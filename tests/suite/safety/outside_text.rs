@@ -51,7 +51,13 @@ fn the_environment_is_escaped() {
         ("CNI_ARGS", format!("IgnoreUnknown={HOSTILE}")),
     ] {
         println!("{name}={value:?}");
-        assert_fails_harmlessly(&scene.net.add("a").env(name, value).run());
+        let reply = scene.net.add("a").env(name, value).run();
+        // What CNI_ARGS holds beside an address may be ignored.
+        if name == "CNI_ARGS" && reply.succeeded() {
+            assert_harmless(&reply.stderr);
+        } else {
+            assert_fails_harmlessly(&reply);
+        }
     }
 }
 
