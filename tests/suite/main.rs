@@ -6,6 +6,7 @@ mod healing;
 mod install;
 mod plugin;
 mod rollback;
+mod safety;
 mod stored_format;
 // A toolbox: no one test uses all of it.
 #[allow(dead_code, unused_imports)]
