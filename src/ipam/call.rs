@@ -44,6 +44,8 @@ pub struct Call<'a> {
     turn: Option<Turn>,
     has_waited: bool,
     needs_whole: bool,
+    /// Without a stamp, each read begins a generation, and that says nothing of other programs.
+    cannot_stamp: bool,
     /// A whole ledger that need not be read again while the store has this stamp.
     unchanged: Option<(Stamp, Ledger)>,
     ports_deadline: Option<Instant>,
@@ -98,6 +100,7 @@ impl<'a> Call<'a> {
             turn: None,
             has_waited: false,
             needs_whole: false,
+            cannot_stamp: false,
             unchanged: None,
             ports_deadline: None,
             failure: None,
@@ -225,7 +228,9 @@ impl<'a> Call<'a> {
             (_, Occasion::Del(_)) => store.read_entries_anyhow(caller)?,
             _ => store.read_entries(caller)?,
         };
-        Ok(Some(store.ledger(entries, self.wanted())))
+        let mut ledger = store.ledger(entries, self.wanted());
+        ledger.generation.take_if(|_| self.cannot_stamp);
+        Ok(Some(ledger))
     }
 
     /// STATUS must answer at once, and no call waits twice.
@@ -269,7 +274,14 @@ impl<'a> Call<'a> {
             .then_some(last.error)
     }
 
-    fn fetch(&mut self, need: &Need, ledger: Ledger, stamp: Option<Stamp>) -> Result<(), Error> {
+    fn fetch(
+        &mut self,
+        need: &Need,
+        mut ledger: Ledger,
+        stamp: Option<Stamp>,
+    ) -> Result<(), Error> {
+        self.cannot_stamp = stamp.is_none();
+        ledger.generation.take_if(|_| self.cannot_stamp);
         let subject = Subject {
             location: self.location,
             ledger: &ledger,

@@ -72,9 +72,9 @@ impl Observer {
         self.paths(subjects);
         self.cache(subjects);
         self.new_paths(subjects);
-        subjects
-            .iter_mut()
-            .for_each(|it| it.observation.surveys_made += 1);
+        subjects.iter_mut().for_each(|it| {
+            it.observation.surveys_made = it.observation.surveys_made.saturating_add(1)
+        });
         self.take(subjects, netns, node::survey)
     }
 

@@ -12,6 +12,9 @@ use super::{Answer, Change, Draft, Judged, Need, Refusal, Request, Verdict, Writ
 use crate::facts::{Action, Attachment, Entry, Extent, FileId, Name, Origin, Rotation, Sandbox};
 use crate::pool::Pool;
 
+/// How often one call surveys while the store keeps changing, as it may under host-local in a swap.
+const MAX_SURVEYS: u8 = 6;
+
 /// The order in which free addresses are leased: host-local's round-robin, with the resting last.
 pub fn candidates<'a>(
     pool: &'a Pool,
@@ -46,7 +49,7 @@ pub fn lease(draft: &mut Draft<'_>, request: &Request) -> Answer {
     match search.all(&requested, earlier.as_ref()) {
         // It has moved the cursors first, as host-local does.
         Ok(_) if !unplaced.is_empty() => Answer::Refused(Refusal::Unplaced(unplaced)),
-        Ok(addresses) => search.confirm().map_or_else(
+        Ok(addresses) => search.confirm(&addresses).map_or_else(
             |need| need,
             |()| {
                 commit(search.draft, request, earlier.as_ref(), &addresses);
@@ -65,7 +68,10 @@ pub fn rehearse(draft: &Draft<'_>) -> Answer {
     let mut draft = draft.clone();
     let requested = vec![None; draft.network.pool.sets().len()];
     let mut search = Search::new(&mut draft, true);
-    match search.all(&requested, None).and_then(|_| search.confirm()) {
+    match search
+        .all(&requested, None)
+        .and_then(|it| search.confirm(&it))
+    {
         Ok(()) | Err(Answer::Need(Need::RemovePorts(_))) => Answer::Done,
         Err(answer) => answer,
     }
@@ -163,9 +169,11 @@ impl<'d, 'a> Search<'d, 'a> {
     }
 
     /// Whatever made it read the whole ledger may have left an address in use with no entry.
-    fn confirm(&mut self) -> Result<(), Answer> {
+    fn confirm(&mut self, chosen: &[IpAddr]) -> Result<(), Answer> {
         let draft = &*self.draft;
-        if draft.ledger.is_whole() && !draft.survey_is_current() && draft.may_survey_again() {
+        let may_give_up = draft.observation.surveys_made >= MAX_SURVEYS
+            && chosen.iter().all(|&it| draft.is_unchanged(it));
+        if draft.ledger.is_whole() && !draft.survey_is_current() && !may_give_up {
             return Err(Need::Survey.into());
         }
         for &address in &self.needed {
@@ -281,7 +289,7 @@ impl<'d, 'a> Search<'d, 'a> {
             .any(|(_, it)| it.verdict == Verdict::NotSurveyed);
         let has_sandbox =
             |(_, it): (_, &Judged)| it.entry.attachment().is_some_and(|it| it.sandbox.is_some());
-        if !is_open || !self.may_free || !draft.may_survey_again() {
+        if !is_open || draft.observation.surveys_made >= MAX_SURVEYS {
             None
         } else if draft.observation.before.is_none() && self.in_way(is_in_way).any(has_sandbox) {
             Some(Need::Paths)

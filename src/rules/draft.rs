@@ -11,9 +11,6 @@ use super::{Answer, Change, Judged, Need, Network, Occasion, Plan, Uses, Write};
 use crate::cni::AttachmentId;
 use crate::facts::{Action, Attachment, Entry, Event, FileId, Ledger, Name, Observation, Survey};
 
-/// How often one call surveys at most, while the store keeps changing under it.
-const MAX_SURVEYS: u8 = 3;
-
 #[derive(Clone)]
 pub struct Draft<'a> {
     pub ledger: &'a Ledger,
@@ -79,10 +76,6 @@ impl<'a> Draft<'a> {
     pub fn survey_is_current(&self) -> bool {
         let generation = self.observation.before.as_ref().map(|it| it.generation);
         self.survey().is_some() && generation == Some(self.ledger.generation)
-    }
-
-    pub fn may_survey_again(&self) -> bool {
-        self.observation.surveys_made < MAX_SURVEYS
     }
 
     /// Whether `address` has had this entry, or none, since the looking began.

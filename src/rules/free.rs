@@ -186,10 +186,8 @@ pub fn free(draft: &mut Draft<'_>, address: IpAddr, grounds: Grounds) -> Option<
         _ => {}
     }
     let (removed, mut writes) = draft.remove(&addresses);
-    let is_on_word = matches!(
-        grounds,
-        Grounds::Unlisted | Grounds::Operator | Grounds::Needed
-    ) || verdict == Verdict::MarkedDead;
+    let is_on_word =
+        matches!(grounds, Grounds::Unlisted | Grounds::Operator) || verdict == Verdict::MarkedDead;
     if is_on_word || attachment.is_some_and(|it| it.origin.is_some()) {
         // The address may be in use where this caller has not looked, or cannot.
         writes.extend(addresses.iter().copied().map(Write::AskForSurvey));

@@ -296,8 +296,10 @@ fn a_store_that_0_1_0_wrote_on_an_old_kernel_is_served_whole_and_heals() {
     upgrade(OLD_KERNEL);
 }
 
-fn roll_back(wrapper: Wrapper) {
-    let scene = Scene::new(wrapper);
+#[test]
+fn after_a_rollback_0_1_0_serves_the_store_whole_and_heals_it() {
+    needs!(Node, Released);
+    let scene = Scene::new(DIRECT);
     scene.populate(Podlease);
     scene.assert_shown_whole(Released);
     scene.call(Released, "CHECK", "web").run().ok();
@@ -305,16 +307,19 @@ fn roll_back(wrapper: Wrapper) {
     scene.assert_counters(Podlease, &[("request_refused", 1), ("exhausted", 6)]);
 }
 
+/// There 0.1.0 would go by a mount namespace's inode number, which a restarted caller inherits.
 #[test]
-fn after_a_rollback_0_1_0_serves_the_store_whole_and_heals_it() {
-    needs!(Node, Released);
-    roll_back(DIRECT);
-}
-
-#[test]
-fn after_a_rollback_on_an_old_kernel_0_1_0_serves_the_store_whole_and_heals_it() {
+fn after_a_rollback_on_an_old_kernel_0_1_0_serves_the_store_whole_but_takes_no_lease_for_dead() {
     needs!(Node, Released, Tool("strace"));
-    roll_back(OLD_KERNEL);
+    let scene = Scene::new(OLD_KERNEL);
+    scene.populate(Podlease);
+    scene.assert_shown_whole(Released);
+    scene.call(Released, "CHECK", "web").run().ok();
+    scene.assert_next(Released, &FREE);
+    scene.kill("neighbour");
+    scene.kill("web");
+    scene.assert_left(Released, &[NEIGHBOUR]);
+    scene.assert_left(Podlease, &[WEB]);
 }
 
 #[test]

@@ -1,0 +1,227 @@
+//! What must hold, and the assumptions under which it does. docs/reclaim.md has the same list.
+
+use std::net::IpAddr;
+
+use super::call::{Call, Verb};
+use super::pod::{Kind, Name, Pod, id_of, number_of};
+use super::view::View;
+use super::world::{Scenario, World};
+use crate::facts::{self, File, Record};
+use crate::rules::{Answer, Refusal, Write};
+
+pub const KEPT: &str = "the promises are kept";
+
+#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq)]
+pub enum Broken {
+    TwoPodsHaveOneAddress,
+    LivePodLostItsLease,
+    RefusedWhileAnAddressWasToBeHad,
+    MaxLeasesExceeded,
+    LeaseHasNoFile,
+    LeaseOutlivedItsDel,
+    GcLeftADeadLease,
+    DeadPodsPortsLeadToANewPod,
+    LivePodLostItsPorts,
+    CallNeverEnds,
+}
+
+/// What a scenario must come to see, so that it cannot pass by doing nothing.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sight {
+    Refusal,
+    Reclaim,
+    Hold,
+    Doubtful,
+    Unlisted,
+    SecondSurvey,
+    Replay,
+    MarkedDead,
+}
+
+// The assumptions. A pod for which one fails is no longer protected.
+//
+// 4. The boot id changes when, and only when, every pod dies: `World::reboot`.
+// 5. A runtime's list has every pod that is alive: `World::start_call`.
+// 6. The filesystem keeps its guarantees, and the runtime's cache can be seen: `Disk`, `Looker`.
+
+/// Assumptions 1 and 2, as far as they concern the pod alone.
+pub fn assume_of_pod(pod: &mut Pod) {
+    // 1. A pod keeps its name, or its address on a link, or a process that its ADD's caller sees.
+    let is_kept_by_process =
+        pod.kind == Kind::Sealed && pod.noted_by.is_none_or(View::has_processes);
+    let has_nothing = pod.name == Name::Gone && !pod.shows_addresses() && !is_kept_by_process;
+    pod.is_unprotected |= pod.is_alive && has_nothing;
+    // 2. A pod that loses its lease file, and has no note of its sandbox, shows its address...
+    pod.is_unprotected |= pod.lost_file && pod.noted_by.is_none() && !pod.shows_addresses();
+}
+
+/// Assumptions 2 and 3, as far as they concern who looks.
+pub fn assume_of_survey(world: &mut World, call: &Call) {
+    let is_add = matches!(call.verb, Verb::Add(..));
+    for pod in world.pods.iter_mut().filter(|_| is_add) {
+        // 2. ...to callers that may list the node's links.
+        let is_unseen = call.view == View::Unprivileged && pod.noted_by.is_none();
+        // 3. A pod that loses its lease file, and does not show its address, is not doubtful:
+        //    no ADD comes from where its directory cannot be seen.
+        let is_doubtful = !call.view.has_directory() && !pod.shows_addresses();
+        pod.is_unprotected |= pod.lost_file && (is_unseen || is_doubtful);
+    }
+}
+
+/// The first promise.
+pub fn before_write(world: &mut World, write: &Write) {
+    let mut protected = world
+        .pods
+        .iter()
+        .enumerate()
+        .filter(|(_, it)| !it.is_unprotected);
+    let broken = match write {
+        Write::RemoveLease(address) => {
+            let owner = world.disk.owner_of(*address).map(number_of);
+            let is_live = protected.any(|(number, pod)| Some(number) == owner && pod.has(*address));
+            is_live.then_some(Broken::LivePodLostItsLease)
+        }
+        Write::CreateLease(address, owner) => {
+            let mut others = protected.filter(|&(number, _)| id_of(number) != *owner);
+            others.find_map(|(_, pod)| match pod.has(*address) {
+                true => Some(Broken::TwoPodsHaveOneAddress),
+                false => pod
+                    .ports
+                    .contains(address)
+                    .then_some(Broken::DeadPodsPortsLeadToANewPod),
+            })
+        }
+        _ => None,
+    };
+    world.broken = world.broken.or(broken);
+}
+
+pub fn after_call(scenario: &Scenario, world: &mut World, call: &Call, answer: &Answer) {
+    let disk = &world.disk;
+    let leases_of = |pod| {
+        scenario
+            .addresses
+            .iter()
+            .filter(move |&&it| disk.owner_of(it) == Some(&id_of(pod)))
+    };
+    let is_owed_in = |set| {
+        call.owed
+            .iter()
+            .any(|&it| scenario.pool.set_of(it) == Some(set))
+    };
+    let broken = match (&call.verb, answer) {
+        (_, Answer::Refused(refusal)) => match *refusal {
+            Refusal::Exhausted(set) => is_owed_in(set),
+            Refusal::Unavailable(_, address) => call.owed.contains(&address),
+            Refusal::TooManyLeases(_) => call.has_had_room,
+            Refusal::Duplicate(_, address, _) => {
+                world.pods.iter().all(|it| !it.has(address)) && call.owed.contains(&address)
+            }
+            Refusal::Gateway(..) | Refusal::Unplaced(_) => true,
+        }
+        .then_some(Broken::RefusedWhileAnAddressWasToBeHad),
+        (&Verb::Add(pod, requested), Answer::Leased(addresses)) => {
+            let is_filed = addresses
+                .iter()
+                .all(|it| leases_of(pod).any(|own| own == it));
+            let is_whole = addresses.len() == scenario.pool.sets().len()
+                && requested.is_none_or(|it| addresses.contains(&it));
+            let owners = (0..world.pods.len()).filter(|&it| leases_of(it).next().is_some());
+            if !is_whole || !is_filed && !world.pods[pod].lost_file {
+                Some(Broken::LeaseHasNoFile)
+            } else {
+                (owners.count() > scenario.max_leases.unwrap_or(usize::MAX))
+                    .then_some(Broken::MaxLeasesExceeded)
+            }
+        }
+        (&Verb::Del(pod), _) => leases_of(pod).next().map(|_| Broken::LeaseOutlivedItsDel),
+        (Verb::Gc(_), _) => {
+            let is_left = call
+                .owed
+                .iter()
+                .any(|it| disk.contents.files.contains_key(it));
+            is_left.then_some(Broken::GcLeftADeadLease)
+        }
+        _ => None,
+    };
+    world.broken = world.broken.or(broken);
+}
+
+/// The second promise, and that no caller is refused while an address is free and unused.
+pub fn is_owed(world: &World, address: IpAddr, view: View) -> bool {
+    let disk = &world.disk;
+    let is_dead = |record: &Record| is_provably_dead(world, record, view);
+    let mut claiming = disk
+        .records()
+        .filter(|it| it.addresses().any(|own| own == address));
+    let is_in_use = world.pods.iter().any(|pod| pod.has(address));
+    !is_in_use
+        && match disk.contents.files.get(&address) {
+            Some(File::Lease(..)) => disk.record_of_file(address).is_some_and(is_dead),
+            _ => claiming.all(|record| is_dead(record) || is_freed_by_rm(world, record, view)),
+        }
+}
+
+/// Whether, but for what is provably dead, there are fewer attachments than `maxLeases`.
+pub fn has_room(scenario: &Scenario, world: &World, view: View) -> bool {
+    let taken = scenario
+        .addresses
+        .iter()
+        .filter(|&&it| !is_owed(world, it, view));
+    scenario.max_leases.is_none_or(|max| taken.count() < max)
+}
+
+fn is_provably_dead(world: &World, record: &Record, view: View) -> bool {
+    let Some(pod) = record.owner().map(|it| &world.pods[number_of(it)]) else {
+        let is_old = record
+            .seen
+            .as_ref()
+            .is_some_and(|it| it.boot != Some(world.boot_id()));
+        return is_old || view == View::Node && has_nothing_in_the_way(world);
+    };
+    let is_old = record
+        .boot
+        .as_ref()
+        .is_some_and(|it| *it != world.boot_id());
+    let sandbox = record.sandbox.as_ref().filter(|it| it.directory.is_some());
+    let sees_it_gone = view.has_directory()
+        && view.has_processes()
+        && sandbox.is_some_and(|it| {
+            pod.name == Name::Gone
+                || it.mounts.is_some() && view == View::Node && pod.noted_by == Some(view)
+        })
+        && has_nothing_in_the_way(world);
+    let ports_can_go = !pod.is_cached || !world.is_portmap_broken && world.calls.is_empty();
+    !pod.is_alive && (is_old || sees_it_gone && ports_can_go)
+}
+
+/// `rm` frees a lease as it does with host-local, unless a survey has seen it to be live since.
+fn is_freed_by_rm(world: &World, record: &Record, view: View) -> bool {
+    let Some(pod) = record.owner().map(|it| &world.pods[number_of(it)]) else {
+        return false;
+    };
+    let is_unjudged = record
+        .sandbox
+        .as_ref()
+        .is_none_or(|_| !view.has_directory());
+    let is_whole = record
+        .claims
+        .iter()
+        .all(|it| world.disk.owner_of(it.address) != record.owner());
+    is_unjudged
+        && is_whole
+        && record.seen.is_none()
+        && view != View::Unprivileged
+        && !pod.is_alive
+        && !pod.is_cached
+        && has_nothing_in_the_way(world)
+}
+
+/// A namespace that does not answer, or has only a process, may have inherited a dead one's inode.
+fn has_nothing_in_the_way(world: &World) -> bool {
+    let is_odd = |it: &Pod| it.is_alive && it.name != Name::Bound;
+    let left_a_file = |it: &Pod| it.name == Name::PlainFile;
+    let is_seen = |it: &facts::Record| it.seen.is_some();
+    !world.pods.iter().any(is_odd)
+        && !(world.pods.iter().any(left_a_file) && world.disk.records().any(is_seen))
+}
