@@ -240,11 +240,16 @@ impl<'d, 'a> Search<'d, 'a> {
         let is_unused = |draft: &Draft<'_>, address| {
             is_vacant(draft, address) && !is_leased_last(draft, address)
         };
+        let is_in_way = |address, _: &Entry| pool.set_offering(address) == Some(index);
+        // host-local's DEL leaves a hold, and its next ADD would not pass over that address.
+        if let Some(need) = self.look_further(&|at, entry| entry.is_hold() && is_in_way(at, entry))
+        {
+            return Err(need.into());
+        }
         let has_rested = |address| ledger.is_free(address) || !ledger.rotation.has_delay;
         if let Some(address) = order().find(|&it| has_rested(it) && is_unused(self.draft, it)) {
             return Ok(address);
         }
-        let is_in_way = |address, _: &Entry| pool.set_offering(address) == Some(index);
         self.reclaim(&is_in_way, &|draft| order().any(|it| is_unused(draft, it)))?;
         let vacant = order().find(|&it| is_unused(self.draft, it));
         let vacant = vacant.or_else(|| order().find(|&it| is_vacant(self.draft, it)));

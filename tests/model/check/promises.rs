@@ -158,7 +158,9 @@ pub fn is_owed(world: &World, address: IpAddr, view: View) -> bool {
     !is_in_use
         && match disk.contents.files.get(&address) {
             Some(File::Lease(..)) => disk.record_of_file(address).is_some_and(is_dead),
-            _ => claiming.all(|record| is_dead(record) || is_freed_by_rm(world, record, view)),
+            // It may be a running pod's file, emptied.
+            Some(_) => claiming.all(is_dead),
+            None => claiming.all(|record| is_dead(record) || is_freed_by_rm(world, record, view)),
         }
 }
 

@@ -1,0 +1,412 @@
+//! The rules, case by case. tests/model checks how they work together.
+
+mod add;
+mod free;
+mod holds;
+mod in_use;
+mod presence;
+mod reconcile;
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+use std::num::NonZeroUsize;
+
+use super::presence::Why;
+use super::*;
+use crate::cni::AttachmentId;
+use crate::facts::*;
+use crate::pool::{Pool, PoolSpec, RangeSpec};
+
+const HERE: Recorder = Recorder {
+    pids: 1,
+    network: 1,
+};
+const DIRECTORY: Directory = Directory::Born(1, 2, 3);
+const PARENT: Directory = Directory::Born(1, 1, 1);
+const ELSEWHERE: Directory = Directory::Born(9, 9, 9);
+const MOUNTS: Option<MountNamespace> = Some(MountNamespace::Id(1));
+const NOW: u64 = 5_000;
+
+fn ip(host: u8) -> IpAddr {
+    [10, 0, 0, host].into()
+}
+
+/// Each container is named for the host number of its first address.
+fn id(host: u8) -> AttachmentId {
+    AttachmentId::new(&host.to_string(), "eth0").unwrap()
+}
+
+fn boot(name: &str) -> Option<BootId> {
+    Some(BootId(name.to_owned()))
+}
+
+fn file(millis: u64) -> FileId {
+    FileId {
+        modified: millis * 1_000_000,
+        ..FileId::default()
+    }
+}
+
+fn broken() -> OsError {
+    nix::errno::Errno::EIO.into()
+}
+
+fn sandbox(host: u8) -> Sandbox {
+    let inode = 100 + u64::from(host);
+    Sandbox {
+        path: format!("/run/netns/{host}"),
+        identity: Identity {
+            inode,
+            id: Some(inode),
+            born: None,
+        },
+        mounts: MOUNTS,
+        directory: Some(DIRECTORY),
+        parent: Some(PARENT),
+        recorder: Some(HERE),
+    }
+}
+
+/// A bound namespace, with these addresses on an interface that is connected to the node.
+fn namespace(host: u8, up: &[u8]) -> Namespace {
+    let address = |&host: &u8| Address {
+        ip: ip(host),
+        is_connected: true,
+    };
+    Namespace {
+        sandbox: Some(sandbox(host)),
+        has_name: true,
+        nsid: None,
+        is_connected: !up.is_empty(),
+        addresses: Some(up.iter().map(address).collect()),
+    }
+}
+
+/// One that is connected to nothing, with these addresses up.
+fn island(host: u8, has_name: bool, up: &[u8]) -> Namespace {
+    let mut island = namespace(host, up);
+    (island.has_name, island.is_connected) = (has_name, false);
+    island
+        .addresses
+        .iter_mut()
+        .flatten()
+        .for_each(|it| it.is_connected = false);
+    island
+}
+
+fn far_end(up: &[u8]) -> Namespace {
+    Namespace {
+        sandbox: None,
+        has_name: false,
+        nsid: Some(0),
+        ..namespace(0, up)
+    }
+}
+
+fn closed() -> Namespace {
+    Namespace {
+        addresses: None,
+        ..namespace(99, &[])
+    }
+}
+
+/// A store and a node, as a privileged call of the runtime finds them.
+#[derive(Clone)]
+struct Case {
+    contents: Contents,
+    /// The first and last host of each range set.
+    sets: Vec<(u8, u8)>,
+    reclaim: Reclaim,
+    max_leases: usize,
+    rotation: Rotation,
+    observation: Observation,
+    survey: Option<Survey>,
+}
+
+impl Case {
+    /// Hosts 2 to `last`, all free.
+    fn up_to(last: u8) -> Self {
+        let caller = Caller {
+            is_runtime: true,
+            boot: boot("now"),
+            is_on_shared_filesystem: false,
+            now: Time::from_millis(NOW),
+        };
+        Self {
+            contents: Contents::default(),
+            sets: vec![(2, last)],
+            reclaim: Reclaim::Auto,
+            max_leases: 0,
+            rotation: Rotation::default(),
+            observation: Observation {
+                caller,
+                surveys_made: 1,
+                ..Observation::default()
+            },
+            survey: Some(Survey {
+                recorder: Some(HERE),
+                mounts: MOUNTS,
+                saw_all_processes: true,
+                saw_all_links: true,
+                ..Survey::default()
+            }),
+        }
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
+        change(&mut self);
+        self
+    }
+
+    /// An attachment that podlease leased these to, and whose sandbox has gone.
+    fn dead(mut self, hosts: &[u8]) -> Self {
+        let claim = |&host: &u8| Claim {
+            address: ip(host),
+            file: Some(file(1)),
+        };
+        let (first, claims) = (hosts[0], hosts.iter().map(claim).collect());
+        let record = Record {
+            boot: boot("now"),
+            sandbox: Some(sandbox(first)),
+            ..Record::new(Holder::Attachment(id(first)), claims, Time::from_millis(1))
+        };
+        for &host in hosts {
+            self.contents
+                .files
+                .insert(ip(host), File::Lease(id(first), file(1)));
+            self.contents
+                .notes
+                .insert(Name::Address(ip(host)), Note::Other);
+        }
+        self.note(record).with(|it| *it.at(first) = gone())
+    }
+
+    fn live(self, hosts: &[u8]) -> Self {
+        self.dead(hosts).running(hosts[0], &[])
+    }
+
+    /// One whose directory this caller does not see.
+    fn unseen(self, hosts: &[u8]) -> Self {
+        self.dead(hosts)
+            .with(|it| it.at(hosts[0]).directory = Some(ELSEWHERE))
+    }
+
+    fn by_host_local(mut self, host: u8) -> Self {
+        self.contents
+            .files
+            .insert(ip(host), File::Lease(id(host), file(1)));
+        self
+    }
+
+    fn running(mut self, host: u8, up: &[u8]) -> Self {
+        *self.at(host) = AtPath {
+            namespaces: vec![sandbox(host).identity],
+            ..AtPath::default()
+        };
+        self.finding(namespace(host, up))
+    }
+
+    fn finding(mut self, namespace: Namespace) -> Self {
+        self.surveyed().namespaces.push(namespace);
+        self
+    }
+
+    fn removed(mut self, host: u8) -> Self {
+        self.contents.files.remove(&ip(host));
+        self
+    }
+
+    fn with_ports(mut self, host: u8, host_ports: HostPorts) -> Self {
+        self.observation.cache.insert(
+            id(host),
+            Cached {
+                netns: None,
+                host_ports,
+            },
+        );
+        self
+    }
+
+    fn beside(mut self, name: &str, hosts: &[u8]) -> Self {
+        let (name, leases) = (name.to_owned(), hosts.iter().copied().map(ip).collect());
+        self.observation
+            .neighbours
+            .push(Neighbour { name, leases }.into());
+        self
+    }
+
+    fn unsurveyed(mut self) -> Self {
+        (self.survey, self.observation.surveys_made) = (None, 0);
+        self
+    }
+
+    fn note(mut self, record: Record) -> Self {
+        self.contents
+            .notes
+            .insert(record.name().unwrap(), Note::Record(record.into()));
+        self
+    }
+
+    fn record(&mut self, host: u8) -> &mut Record {
+        let notes = &mut self.contents.notes;
+        let names = [Name::of(&id(host)), Name::Address(ip(host))];
+        let name = names.into_iter().find(|it| notes.contains_key(it)).unwrap();
+        match notes.get_mut(&name) {
+            Some(Note::Record(record)) => record,
+            other => panic!("{other:?}"),
+        }
+    }
+
+    fn noted(&mut self, host: u8) -> &mut Sandbox {
+        self.record(host).sandbox.as_mut().unwrap()
+    }
+
+    fn at(&mut self, host: u8) -> &mut AtPath {
+        let found = self.observation.paths.entry(sandbox(host).path);
+        found.or_insert(Ok(gone())).as_mut().unwrap()
+    }
+
+    fn surveyed(&mut self) -> &mut Survey {
+        self.survey.as_mut().unwrap()
+    }
+
+    fn pool(&self) -> Pool {
+        let subnet = "10.0.0.0/16".parse().unwrap();
+        let range = |&(first, last): &(u8, u8)| {
+            vec![RangeSpec {
+                subnet,
+                start: Some(ip(first)),
+                end: Some(ip(last)),
+                gateway: None,
+            }]
+        };
+        let sets = self.sets.iter().map(range).collect();
+        Pool::new(PoolSpec {
+            sets,
+            exclude: Vec::new(),
+        })
+        .unwrap()
+    }
+
+    fn ledger(&self) -> Ledger {
+        let (entries, _) = super::reconcile(&self.contents, &self.observation.caller);
+        Ledger {
+            attachments: BTreeSet::from_iter(entries.values().filter_map(Entry::owner)).len(),
+            entries,
+            rotation: self.rotation.clone(),
+            generation: Some(1),
+            ..Ledger::default()
+        }
+    }
+
+    fn observed(&self, before: Option<Ledger>) -> Observation {
+        Observation {
+            before,
+            survey: self.survey.clone().map(Into::into),
+            ..self.observation.clone()
+        }
+    }
+
+    fn plan_with(&self, before: Option<Ledger>, now: &Ledger, occasion: Occasion<'_>) -> Plan {
+        let network = Network {
+            pool: &self.pool(),
+            reclaim: self.reclaim,
+            max_leases: NonZeroUsize::new(self.max_leases),
+        };
+        plan(now, &self.observed(before), network, occasion)
+    }
+
+    fn plan(&self, occasion: Occasion<'_>) -> Plan {
+        self.plan_with(Some(self.ledger()), &self.ledger(), occasion)
+    }
+
+    /// The verdict on a host, before any hold is settled.
+    fn verdict(&self, host: u8) -> Verdict {
+        let (ledger, pool) = (self.ledger(), self.pool());
+        let observation = self.observed(Some(ledger.clone()));
+        let network = Network {
+            pool: &pool,
+            reclaim: self.reclaim,
+            max_leases: None,
+        };
+        let draft = Draft::new(&ledger, &observation, network, Occasion::Look);
+        draft.entries[&ip(host)].verdict.clone()
+    }
+
+    /// The store as `plan` leaves it.
+    fn after(mut self, plan: &Plan) -> Self {
+        let Contents { files, notes } = &mut self.contents;
+        for write in writes(plan) {
+            match write {
+                Write::CreateLease(address, owner) | Write::RenewLease(address, owner) => {
+                    files.insert(address, File::Lease(owner, FileId::default()));
+                }
+                Write::RemoveLease(address) => _ = files.remove(&address),
+                Write::SaveNote(it) => _ = notes.insert(it.name().unwrap(), Note::Record(it)),
+                Write::Link(it, _) | Write::AskForSurvey(it) => {
+                    _ = notes.insert(Name::Address(it), Note::Other)
+                }
+                Write::RemoveNote(name) => _ = notes.remove(&name),
+            }
+        }
+        self
+    }
+
+    /// The store once this survey has settled its holds.
+    fn settled(self) -> Self {
+        let plan = self.plan(Occasion::Look);
+        self.after(&plan)
+    }
+
+    /// The same store, on a node where all pods have gone since.
+    fn emptied(mut self) -> Self {
+        self.survey = Self::up_to(2).survey;
+        self.observation
+            .paths
+            .values_mut()
+            .for_each(|it| *it = Ok(gone()));
+        self
+    }
+}
+
+fn gone() -> AtPath {
+    AtPath {
+        directory: Some(DIRECTORY),
+        mounts: MOUNTS,
+        ..AtPath::default()
+    }
+}
+
+fn writes(plan: &Plan) -> Vec<Write> {
+    plan.changes
+        .iter()
+        .flat_map(|it| it.writes.clone())
+        .collect()
+}
+
+fn hosts<'a>(addresses: impl IntoIterator<Item = &'a IpAddr>) -> Vec<u8> {
+    let host = |address: &IpAddr| match address {
+        IpAddr::V4(v4) => v4.octets()[3],
+        IpAddr::V6(_) => unreachable!(),
+    };
+    addresses.into_iter().map(host).collect()
+}
+
+/// The action, hosts and reason of each event.
+fn story(changes: &[Change]) -> Vec<String> {
+    let events = changes.iter().filter_map(|it| it.event.as_ref());
+    events
+        .map(|it| format!("{:?} {:?} {}", it.action, hosts(&it.addresses), it.reason))
+        .collect()
+}
+
+/// Asserts each row, and names the one that fails.
+#[track_caller]
+fn assert_rows<T: PartialEq + std::fmt::Debug, const N: usize>(
+    decide: impl Fn(&Case) -> T,
+    rows: [(&str, Case, T); N],
+) {
+    for (name, case, expected) in rows {
+        assert_eq!(decide(&case), expected, "{name}");
+    }
+}
