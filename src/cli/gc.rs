@@ -14,7 +14,7 @@ use super::scope::{self, ScopeArgs};
 use super::{Outcome, Output, refuse};
 use crate::facts::{self, Obstacle, Time};
 use crate::inventory::{Network, Snapshot};
-use crate::rules::{Answer, Judged, List, Objection, Occasion, Plan, State, Verdict};
+use crate::rules::{Answer, Judged, Keep, List, Objection, Occasion, Plan, State, Verdict};
 use crate::text::{self, count};
 use crate::{cni, ipam};
 
@@ -141,11 +141,11 @@ fn sweep<'a>(
             .cloned()
             .collect()
     });
-    let occasion = Occasion::GcCommand {
-        keep: list.as_ref(),
+    let occasion = Occasion::GcCommand(list.as_ref().map(|list| Keep {
+        list,
         older_than,
         force: args.force,
-    };
+    }));
     let (plan, failure) = match args.dry_run {
         true => (snapshot.rehearse(occasion), None),
         false => snapshot.carry_out(occasion)?,

@@ -76,6 +76,9 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
     }
     out.flush()?;
     ipam::kept_for_ports(&plan).for_each(text::log);
+    if !plan.kept_for_ports.is_empty() && !force {
+        return Ok(Outcome::Problem);
+    }
     if let Verdict::CannotTell(..) | Verdict::Doubtful = seen.verdict {
         text::log("its pod cannot be seen from here; if it still runs, recreate it");
     }

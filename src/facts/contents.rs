@@ -76,7 +76,9 @@ impl fmt::Display for Name {
 pub enum Note {
     /// The record that is filed under this name.
     Record(Box<Record>),
-    /// A link to an attachment's record, a request for a survey, or a note that is torn.
+    /// A request for a survey.
+    Empty,
+    /// A link to an attachment's record, or a note that is torn.
     Other,
     Unreadable(OsError),
 }

@@ -40,7 +40,9 @@ pub struct Caller {
     pub is_runtime: bool,
     pub boot: Option<BootId>,
     /// Whether other hosts, whose pods cannot be seen from here, may use the store.
-    pub is_on_shared_filesystem: bool,
+    pub may_share_filesystem: bool,
+    /// Whether the runtime has a cache, so that a caller which finds none must be blind to it.
+    pub expects_cache: bool,
     pub now: Time,
 }
 
@@ -74,6 +76,8 @@ pub struct Survey {
     pub namespaces: Vec<Namespace>,
     /// The inodes of those that are in the mount table, but are covered or do not answer.
     pub hidden: BTreeSet<u64>,
+    /// Whether a mount hid some of the runtime's. A later caller may find it gone.
+    pub was_covered: bool,
     pub saw_all_processes: bool,
     /// Whether the addresses of the node, and at the far ends of all its links, were listed.
     pub saw_all_links: bool,

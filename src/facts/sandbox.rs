@@ -51,7 +51,7 @@ pub struct Identity {
     pub inode: u64,
     /// Never reused within a boot. There is none before Linux 5.14.
     pub id: Option<u64>,
-    /// For want of an id, when the inode was made. That stays the same for as long as it is bound.
+    /// When the inode was made. That stays the same for as long as it is bound, and needs no opening.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub born: Option<u64>,
 }
@@ -96,12 +96,22 @@ pub enum MountNamespace {
 
 /// The inodes of the namespaces in which a call ran. They decide which processes and links it saw.
 #[derive(Clone, Copy, Debug, Hash, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Recorder {
     pub pids: u64,
     pub network: u64,
+    pub network_id: Option<u64>,
 }
 
 impl Recorder {
     /// The machine's first PID namespace, from which every process is seen.
     pub const FIRST_PIDS: u64 = 0xefff_fffc;
+
+    pub fn network(self) -> Identity {
+        Identity {
+            inode: self.network,
+            id: self.network_id,
+            born: None,
+        }
+    }
 }

@@ -10,7 +10,7 @@ use super::copy::Copy;
 use super::network::{ConfigEntry, Network};
 use crate::config::Settings;
 use crate::facts::{Event, Ledger, Observation, Time};
-use crate::ipam::{Observer, Subject};
+use crate::ipam::{Observer, Target};
 use crate::pool::{Pool, PoolSpec, RangeSet};
 use crate::rules::{self, Judged, Occasion, Plan, Usage, Uses};
 use crate::store::{self, Role};
@@ -61,17 +61,17 @@ impl Counts<'_> {
 /// A network's copy, which is `None` if it has no store, and what has been seen for it.
 type Look<'a> = (&'a Network, Result<Option<Copy>>, Observation);
 
-fn subjects<'a>(looks: &'a mut [Look<'_>], empty: &'a Ledger) -> Vec<Subject<'a>> {
-    let subject = |(network, copy, observation): &'a mut Look<'_>| {
+fn targets<'a>(looks: &'a mut [Look<'_>], empty: &'a Ledger) -> Vec<Target<'a>> {
+    let target = |(network, copy, observation): &'a mut Look<'_>| {
         let copy = copy.as_ref().ok()?.as_ref();
         observation.caller = copy.map(|it| it.caller.clone()).unwrap_or_default();
-        Some(Subject {
+        Some(Target {
             location: &network.location,
             ledger: copy.map_or(empty, |it| &it.ledger),
             observation,
         })
     };
-    looks.iter_mut().filter_map(subject).collect()
+    looks.iter_mut().filter_map(target).collect()
 }
 
 impl<'a> Snapshot<'a> {
@@ -89,9 +89,9 @@ impl<'a> Snapshot<'a> {
         };
         let mut looks: Vec<Look<'_>> = networks.into_iter().map(copy).collect();
         let (mut observer, empty) = (Observer::default(), Ledger::default());
-        let surveyed = match &mut subjects(&mut looks, &empty)[..] {
+        let surveyed = match &mut targets(&mut looks, &empty)[..] {
             [] => Ok(()),
-            subjects => observer.survey(subjects, None),
+            targets => observer.survey(targets, None),
         };
         // Or else a pod that started during the survey would seem to be up with no lease.
         for (network, copy, _) in &mut looks {
@@ -99,7 +99,7 @@ impl<'a> Snapshot<'a> {
                 *copy = Copy::of(network, with_history, earlier.take());
             }
         }
-        observer.new_paths(&mut subjects(&mut looks, &empty));
+        observer.new_paths(&mut targets(&mut looks, &empty));
 
         let judge = |(network, copy, observation): Look<'a>| {
             let surveyed = surveyed.as_ref().map_err(|error| anyhow!("{error}"));
@@ -167,7 +167,7 @@ impl<'a> Snapshot<'a> {
 
     /// Where the network's addresses are up.
     pub fn uses(&self) -> Uses<'_> {
-        Uses::new(&self.ledger, &self.observation, &self.pool)
+        Uses::of(&self.ledger, &self.observation, &self.pool)
     }
 
     /// How many namespaces this process lacks the privilege to look into.

@@ -2,9 +2,11 @@
 
 mod call;
 mod observer;
+mod ports;
+mod queue;
 mod refusal;
 mod verbs;
 
-pub use observer::{Observer, Subject};
+pub use observer::{Observer, Target};
 pub use refusal::kept_for_ports;
 pub use verbs::{check, collect_garbage, lease, release, status};

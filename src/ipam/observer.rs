@@ -7,13 +7,13 @@ use std::sync::Arc;
 
 use crate::cni::{Code, Error};
 use crate::config::Location;
-use crate::facts::{Attachment, Ledger, Neighbour, Observation, OsError, Survey};
-use crate::node::{self, Lookout, Watchdog};
+use crate::facts::{Attachment, HostPorts, Ledger, Neighbour, Observation, OsError, Survey};
+use crate::node::{self, NotedPaths, Watchdog};
 use crate::store::DirectoryId;
 use crate::{runtime, store};
 
 /// One network to look into, and where to put what is seen.
-pub struct Subject<'a> {
+pub struct Target<'a> {
     pub location: &'a Location,
     pub ledger: &'a Ledger,
     pub observation: &'a mut Observation,
@@ -26,121 +26,121 @@ pub struct Observer {
 
 impl Observer {
     /// Looks at the path of each sandbox in the ledgers.
-    pub fn paths(&mut self, subjects: &mut [Subject<'_>]) {
-        for subject in subjects.iter_mut() {
-            *subject.observation = Observation {
-                caller: subject.observation.caller.clone(),
-                before: Some(subject.ledger.clone()),
-                surveys_made: subject.observation.surveys_made,
+    pub fn paths(&mut self, targets: &mut [Target<'_>]) {
+        for target in targets.iter_mut() {
+            *target.observation = Observation {
+                caller: target.observation.caller.clone(),
+                before: Some(target.ledger.clone()),
+                surveys_made: target.observation.surveys_made,
                 ..Observation::default()
             };
         }
-        self.new_paths(subjects);
+        self.new_paths(targets);
     }
 
     /// Looks at those of the paths that have not been looked at.
-    pub fn new_paths(&mut self, subjects: &mut [Subject<'_>]) {
-        let mut all = Lookout::new();
-        for subject in subjects.iter() {
-            for (path, noted) in lookout(subject) {
+    pub fn new_paths(&mut self, targets: &mut [Target<'_>]) {
+        let mut all = NotedPaths::new();
+        for target in targets.iter() {
+            for (path, noted) in noted_paths(target) {
                 all.entry(path).or_default().extend(noted);
             }
         }
         let found = node::look_at_paths(&mut self.watchdog, &all);
-        for subject in subjects {
-            let own = lookout(subject)
+        for target in targets {
+            let own = noted_paths(target)
                 .into_keys()
                 .filter_map(|path| found.get_key_value(path));
             let own = Vec::from_iter(own.map(|(path, found)| (path.clone(), found.clone())));
-            subject.observation.paths.extend(own);
+            target.observation.paths.extend(own);
         }
     }
 
     /// Lists the addresses on the node, in the ledger's sandboxes and at `netns`.
-    pub fn addresses(&mut self, subject: Subject<'_>, netns: Option<&str>) -> Result<(), Error> {
-        let subjects = &mut [subject];
-        self.paths(subjects);
-        self.take(subjects, netns, node::survey_only)
+    pub fn addresses(&mut self, target: Target<'_>, netns: Option<&str>) -> Result<(), Error> {
+        let targets = &mut [target];
+        self.paths(targets);
+        self.take(targets, netns, node::survey_only)
     }
 
-    /// One survey for all of `subjects`, with all else that the rules can use.
-    pub fn survey(
-        &mut self,
-        subjects: &mut [Subject<'_>],
-        netns: Option<&str>,
-    ) -> Result<(), Error> {
-        self.paths(subjects);
-        self.cache(subjects);
-        self.new_paths(subjects);
-        subjects.iter_mut().for_each(|it| {
+    /// One survey for all of `targets`, with all else that the rules can use.
+    pub fn survey(&mut self, targets: &mut [Target<'_>], netns: Option<&str>) -> Result<(), Error> {
+        self.paths(targets);
+        self.cache(targets);
+        self.new_paths(targets);
+        targets.iter_mut().for_each(|it| {
             it.observation.surveys_made = it.observation.surveys_made.saturating_add(1)
         });
-        self.take(subjects, netns, node::survey)
+        self.take(targets, netns, node::survey)
     }
 
     fn take(
         &mut self,
-        subjects: &mut [Subject<'_>],
+        targets: &mut [Target<'_>],
         netns: Option<&str>,
         survey: fn(&mut Watchdog, &[&str]) -> Result<Survey, OsError>,
     ) -> Result<(), Error> {
-        let paths = subjects.iter().flat_map(|it| it.observation.paths.keys());
+        let paths = targets.iter().flat_map(|it| it.observation.paths.keys());
         let named = Vec::from_iter(paths.map(String::as_str).chain(netns));
         let survey = Arc::new(survey(&mut self.watchdog, &named).map_err(|error| {
             let msg = format!("cannot survey the addresses in use: {error}");
             Error::new(Code::TryAgainLater, msg)
         })?);
-        for subject in subjects.iter_mut() {
-            subject.observation.survey = Some(survey.clone());
+        for target in targets.iter_mut() {
+            target.observation.survey = Some(survey.clone());
         }
-        self.neighbours(subjects);
+        self.neighbours(targets);
         Ok(())
     }
 
-    /// Asks the runtime's cache about the attachments that are not plainly running.
-    fn cache(&mut self, subjects: &mut [Subject<'_>]) {
+    /// Asks the runtime's cache about the attachments that this caller might free.
+    fn cache(&mut self, targets: &mut [Target<'_>]) {
         let mut wanted = Vec::new();
-        for (index, subject) in subjects.iter().enumerate() {
+        for (index, target) in targets.iter().enumerate() {
             let (location, ledger, observation) =
-                (subject.location, subject.ledger, &*subject.observation);
-            let is_open = |it: &&Attachment| {
+                (target.location, target.ledger, &*target.observation);
+            let might_free = |it: &&Attachment| {
                 let is_running = it
                     .sandbox
                     .as_ref()
                     .is_some_and(|it| observation.is_at_its_path(it));
-                !is_running && !observation.caller.is_after(it.boot.as_ref())
+                // `release --force` frees even that.
+                !(is_running && observation.caller.is_runtime)
+                    && !observation.caller.is_after(it.boot.as_ref())
             };
-            let open = ledger.each_attachment().filter(is_open);
-            wanted.extend(open.map(|it| (index, (location.network.as_str(), &it.id))));
+            let attachments = ledger.each_attachment().filter(might_free);
+            wanted.extend(attachments.map(|it| (index, (location.network.as_str(), &it.id))));
         }
         let (indices, wanted): (Vec<_>, Vec<_>) = wanted.into_iter().unzip();
         let found = runtime::look_up(&mut self.watchdog, &wanted);
-        for ((index, (_, owner)), cached) in indices.into_iter().zip(wanted).zip(found) {
+        let has_cache = runtime::has_cache();
+        for ((index, (_, owner)), mut cached) in indices.into_iter().zip(wanted).zip(found) {
+            let observation = &mut *targets[index].observation;
+            if observation.caller.expects_cache && !has_cache {
+                cached.host_ports =
+                    HostPorts::Stuck("the runtime's cache cannot be seen from here".to_owned());
+            }
             if cached != Default::default() {
-                subjects[index]
-                    .observation
-                    .cache
-                    .insert(owner.clone(), cached);
+                observation.cache.insert(owner.clone(), cached);
             }
         }
     }
 
     /// Lists the other networks in each `dataDir`, any of which may be a mount that hangs.
-    fn neighbours(&mut self, subjects: &mut [Subject<'_>]) {
-        let mut by_data_dir: BTreeMap<&Path, Vec<&mut Subject<'_>>> = BTreeMap::new();
-        for subject in subjects {
+    fn neighbours(&mut self, targets: &mut [Target<'_>]) {
+        let mut by_data_dir: BTreeMap<&Path, Vec<&mut Target<'_>>> = BTreeMap::new();
+        for target in targets {
             by_data_dir
-                .entry(&subject.location.data_dir)
+                .entry(&target.location.data_dir)
                 .or_default()
-                .push(subject);
+                .push(target);
         }
-        for (data_dir, subjects) in by_data_dir {
-            let own_id =
-                |it: &Subject<'_>| store::directory_id(&store::lease_dir(it.location)).ok();
-            let own: Vec<_> = subjects.iter().map(|it| own_id(it)).collect();
+        for (data_dir, targets) in by_data_dir {
+            let own_id = |it: &Target<'_>| store::directory_id(&store::lease_dir(it.location)).ok();
+            let own: Vec<_> = targets.iter().map(|it| own_id(it)).collect();
             let mut names = store::names_in(data_dir).unwrap_or_default();
             // A network needs no listing of its own leases, of which there may be many.
-            names.retain(|name| subjects.iter().any(|it| it.location.network != *name));
+            names.retain(|name| targets.iter().any(|it| it.location.network != *name));
             let dirs: Vec<PathBuf> = names.iter().map(|name| data_dir.join(name)).collect();
             let paths: Vec<_> = dirs.iter().map(PathBuf::as_path).collect();
             let listed = self.watchdog.each(&paths, |index| {
@@ -156,27 +156,27 @@ impl Observer {
                 .zip(listed)
                 .filter_map(neighbour)
                 .collect();
-            for (subject, own) in subjects.into_iter().zip(own) {
+            for (target, own) in targets.into_iter().zip(own) {
                 let others = all.iter().filter(|(id, _)| Some(*id) != own);
-                subject.observation.neighbours = others.map(|(_, it)| it.clone()).collect();
+                target.observation.neighbours = others.map(|(_, it)| it.clone()).collect();
             }
         }
     }
 }
 
-/// The paths that the subject's notes of this boot and its cache name, less those looked at already.
-fn lookout<'s>(subject: &'s Subject<'_>) -> Lookout<'s> {
+/// The paths that the target's notes of this boot and its cache name, less those looked at already.
+fn noted_paths<'s>(target: &'s Target<'_>) -> NotedPaths<'s> {
     let Observation {
         caller,
         paths,
         cache,
         ..
-    } = &*subject.observation;
-    let attachments = subject
+    } = &*target.observation;
+    let attachments = target
         .ledger
         .each_attachment()
         .map(|it| (&it.boot, &it.sandbox));
-    let holds = subject.ledger.entries.values().filter(|it| it.is_hold());
+    let holds = target.ledger.entries.values().filter(|it| it.is_hold());
     let seen = holds
         .filter_map(|it| it.seen())
         .map(|it| (&it.boot, &it.sandbox));
@@ -184,13 +184,13 @@ fn lookout<'s>(subject: &'s Subject<'_>) -> Lookout<'s> {
         .chain(seen)
         .filter(|(boot, _)| !caller.is_after(boot.as_ref()));
 
-    let mut lookout = Lookout::new();
+    let mut noted_paths = NotedPaths::new();
     for sandbox in current.filter_map(|(_, sandbox)| sandbox.as_ref()) {
-        lookout.entry(&sandbox.path).or_default().push(sandbox);
+        noted_paths.entry(&sandbox.path).or_default().push(sandbox);
     }
     for path in cache.values().filter_map(|it| it.netns.as_deref()) {
-        lookout.entry(path).or_default();
+        noted_paths.entry(path).or_default();
     }
-    lookout.retain(|path, _| !paths.contains_key(*path));
-    lookout
+    noted_paths.retain(|path, _| !paths.contains_key(*path));
+    noted_paths
 }

@@ -73,7 +73,7 @@ pub fn error(
                 "{address} has been allocated to {id}, duplicate allocation is not allowed"
             );
             for_set(Code::Duplicate, index, cause).details(format!(
-                "the address is already up {place}; the runtime must send DEL before another ADD"
+                "the address is already in use {place}; the runtime must send DEL before another ADD"
             ))
         }
         Refusal::Gateway(index, address) => {
@@ -153,7 +153,7 @@ pub fn kept_for_ports(plan: &Plan) -> impl Iterator<Item = String> {
     }
     by_reason.into_iter().map(|(why, owners)| {
         let owners = some_of(&owners, |it| it);
-        format!("kept the addresses of {owners}, since host ports still lead to them: {why}")
+        format!("kept the addresses of {owners}, since host ports may still lead to them: {why}")
     })
 }
 

@@ -53,12 +53,17 @@ pub fn release(
     owner: &AttachmentId,
 ) -> Result<(), Error> {
     let pool = Pool::default();
-    let new = |settings| Call::new(location, settings, &pool, Occasion::Del(owner));
     let fallback = Settings {
         lock_timeout,
         ..Settings::default()
     };
-    let call = settings.map_or_else(|| new(fallback).without_settings(), new);
+    let mut call = Call::new(
+        location,
+        settings.unwrap_or(fallback),
+        &pool,
+        Occasion::Del(owner),
+    );
+    call.has_settings = settings.is_some();
     let store = match call.open() {
         // A pod whose ADD failed for a bad dataDir must still be able to go.
         Err(_) if !Store::may_exist(location) => return Ok(()),

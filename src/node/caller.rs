@@ -6,21 +6,30 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use super::namespace::{OWN_MOUNTS, OWN_NETWORK, own_mounts_id};
+use super::namespace::{OWN_MOUNTS, own_mounts_id, own_network};
 use crate::facts::{MountNamespace, Recorder};
 
 /// The inode of the machine's first user namespace.
 const FIRST_USERS: u64 = 0xefff_fffd;
 
+/// Reading the link is cheaper than following it.
 fn inode(path: &str) -> Option<u64> {
-    Some(fs::metadata(path).ok()?.ino())
+    let link = fs::read_link(path).ok()?;
+    link.to_str()?
+        .split_once('[')?
+        .1
+        .strip_suffix(']')?
+        .parse()
+        .ok()
 }
 
 pub fn recorder() -> Option<Recorder> {
     static RECORDER: LazyLock<Option<Recorder>> = LazyLock::new(|| {
+        let (network, network_id) = own_network()?;
         Some(Recorder {
             pids: inode("/proc/self/ns/pid")?,
-            network: inode(OWN_NETWORK)?,
+            network,
+            network_id,
         })
     });
     *RECORDER
@@ -29,6 +38,10 @@ pub fn recorder() -> Option<Recorder> {
 /// Such a caller, like rootless podman, is always denied the rest of the machine.
 pub fn is_in_user_namespace() -> bool {
     inode("/proc/self/ns/user").is_some_and(|users| users != FIRST_USERS)
+}
+
+pub fn is_root() -> bool {
+    rustix::process::geteuid().is_root() && !is_in_user_namespace()
 }
 
 /// Without an id, in the form of 0.1.0, for which `anchor` is the directory that was looked at.

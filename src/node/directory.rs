@@ -10,25 +10,27 @@ use nix::{NixPath, libc};
 
 use crate::facts::Directory;
 
-/// `None` on a filesystem that has neither times of birth nor file handles.
-pub fn identify(path: &Path) -> io::Result<Option<Directory>> {
+/// Fails with `EOPNOTSUPP` on a filesystem that has neither times of birth nor file handles.
+pub fn identify(path: &Path) -> io::Result<Directory> {
     let found = fs::metadata(path)?;
     let born = found
         .created()
         .ok()
         .and_then(|it| it.duration_since(UNIX_EPOCH).ok());
     Ok(match born.filter(|born| !born.is_zero()) {
-        Some(born) => Some(Directory::Born(
-            found.dev(),
-            found.ino(),
-            born.as_nanos() as u64,
-        )),
-        None => handle(path).map(|handle| Directory::Handle(found.dev(), handle)),
+        Some(born) => Directory::Born(found.dev(), found.ino(), born.as_nanos() as u64),
+        None => Directory::Handle(found.dev(), handle(path)?),
     })
 }
 
+/// Whether the two were told by different means on one filesystem, and so may be one directory.
+pub fn are_incomparable(a: &Directory, b: &Directory) -> bool {
+    use Directory::{Born, Handle};
+    matches!((a, b), (Born(a, ..), Handle(b, _)) | (Handle(a, _), Born(b, ..)) if a == b)
+}
+
 #[expect(unsafe_code, reason = "no safe wrapper exists for name_to_handle_at")]
-fn handle(path: &Path) -> Option<Vec<u8>> {
+fn handle(path: &Path) -> io::Result<Vec<u8>> {
     const ROOM: usize = 128;
     #[repr(C)]
     struct FileHandle {
@@ -55,6 +57,6 @@ fn handle(path: &Path) -> Option<Vec<u8>> {
             )
         }
     });
-    result.and_then(Errno::result).ok()?;
-    Some(handle.bytes.get(..handle.length as usize)?.to_vec())
+    result.and_then(Errno::result)?;
+    Ok(handle.bytes[..ROOM.min(handle.length as usize)].to_vec())
 }

@@ -1,6 +1,6 @@
 //! The addresses in a network namespace, and how it is connected to the node.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::net::IpAddr;
 use std::os::fd::{AsFd, AsRawFd};
@@ -57,32 +57,43 @@ pub fn inspect(socket: &Socket, node: impl AsFd) -> io::Result<(Vec<Address>, bo
     ))
 }
 
-/// The index of each interface, whether it is virtual, and the number of the namespace that it is
-/// linked with. Listing gives such a namespace its number, if it has none yet.
-pub fn interfaces(socket: &Socket) -> io::Result<Vec<(i32, bool, Option<i32>)>> {
+struct Interface {
+    index: i32,
+    is_virtual: bool,
+    /// The number of the namespace that it is linked with, and the index of its peer there.
+    nsid: Option<i32>,
+    peer: Option<i32>,
+}
+
+/// Listing gives a namespace that an interface is linked with its number, if it has none yet.
+fn interfaces(socket: &Socket) -> io::Result<Vec<Interface>> {
     let mask = netlink::attribute(libc::IFLA_EXT_MASK, &SKIP_STATISTICS.to_ne_bytes());
-    let mut links = Vec::new();
+    let mut interfaces = Vec::new();
     socket.dump(
         libc::RTM_GETLINK,
         &[&[0; LINK][..], &mask].concat(),
         |link| {
             let find = |kind| netlink::find(link, LINK, kind);
-            let peer = find(libc::IFLA_LINK_NETNSID).and_then(|it| netlink::number(it, 0));
-            let is_virtual = find(libc::IFLA_LINKINFO).is_some();
-            links.extend(netlink::number(link, 4).map(|index| (index, is_virtual, peer)));
+            let number = |kind| netlink::number(find(kind)?, 0);
+            interfaces.extend(netlink::number(link, 4).map(|index| Interface {
+                index,
+                is_virtual: find(libc::IFLA_LINKINFO).is_some(),
+                nsid: number(libc::IFLA_LINK_NETNSID),
+                peer: number(libc::IFLA_LINK).filter(|&it| it > 0),
+            }));
         },
     )?;
-    Ok(links)
+    Ok(interfaces)
 }
 
 /// The interfaces that are physical, or whose veth peer, parent or tunnel socket is the node's.
 fn connected(socket: &Socket, node: impl AsFd) -> io::Result<Vec<i32>> {
-    let mut links = interfaces(socket)?;
+    let mut interfaces = interfaces(socket)?;
     let node = nsid(socket, node)?;
-    links.retain(|&(index, is_virtual, peer)| {
-        index != LOOPBACK && (!is_virtual || peer.is_some() && peer == node)
+    interfaces.retain(|it| {
+        it.index != LOOPBACK && (!it.is_virtual || it.nsid.is_some() && it.nsid == node)
     });
-    Ok(links.into_iter().map(|(index, ..)| index).collect())
+    Ok(interfaces.into_iter().map(|it| it.index).collect())
 }
 
 /// One for each address, however many interfaces have it.
@@ -110,21 +121,25 @@ fn nsid_in(message: &[u8]) -> Option<i32> {
     netlink::number(netlink::find(message, GENERAL, NETNSA_NSID)?, 0).filter(|&it| it >= 0)
 }
 
-/// The numbers of all the namespaces that the one of `socket` has, or has had, a link with.
-pub fn nsids(socket: &Socket) -> io::Result<BTreeSet<i32>> {
-    let mut found = BTreeSet::new();
+/// For each namespace that `node` has or has had a link with, the indices of the peers there.
+pub fn far_ends(socket: &Socket, node: impl AsFd) -> io::Result<BTreeMap<i32, Vec<i32>>> {
+    let mut ends: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for Interface { nsid, peer, .. } in interfaces(socket)? {
+        nsid.inspect(|&nsid| ends.entry(nsid).or_default().extend(peer));
+    }
     socket.dump(libc::RTM_GETNSID, &[0; GENERAL], |it| {
-        found.extend(nsid_in(it))
+        _ = nsid_in(it).map(|it| ends.entry(it).or_default())
     })?;
-    Ok(found)
+    nsid(socket, node)?.map(|own| ends.remove(&own));
+    Ok(ends)
 }
 
 /// The addresses at the far end of a link, or `None` if that namespace has gone. It needs no path
 /// and no process, and only `CAP_NET_ADMIN`.
 ///
 /// Asking what kind its interfaces are would give the node a number for each namespace nested in it.
-/// So all but the loopback are taken to be connected.
-pub fn far_end(nsid: i32) -> io::Result<Option<Vec<Address>>> {
+/// So `peers` are the connected ones or, if the node has no link left with it, all but the loopback.
+pub fn far_end(nsid: i32, peers: &[i32]) -> io::Result<Option<Vec<Address>>> {
     let socket = Socket::open_strict()?;
     let target = netlink::attribute(IFA_TARGET_NETNSID, &nsid.to_ne_bytes());
     let mut found = Addresses::new();
@@ -136,5 +151,7 @@ pub fn far_end(nsid: i32) -> io::Result<Option<Vec<Address>>> {
         }
     }
     found.retain(|(ip, _)| !ip.is_loopback());
-    Ok(Some(marked(found, |index| index != LOOPBACK)))
+    Ok(Some(marked(found, |index| {
+        peers.contains(&index) || peers.is_empty() && index != LOOPBACK
+    })))
 }

@@ -21,9 +21,9 @@ use std::io::Read;
 use std::os::fd::AsFd;
 use std::time::SystemTime;
 
-pub use caller::View;
+pub use caller::{View, is_root};
 pub use own_address::is_own_address;
-pub use sandbox::{Lookout, look_at_paths, sandbox_at};
+pub use sandbox::{NotedPaths, look_at_paths, sandbox_at};
 pub use survey::{survey, survey_only};
 pub use watchdog::Watchdog;
 

@@ -9,7 +9,13 @@ use super::Watchdog;
 use crate::facts::OsError;
 
 /// Where runtimes bind namespaces, or link to them. The mount table names those bound elsewhere.
-pub const USUAL_DIRECTORIES: [&str; 3] = ["/run/netns", "/var/run/netns", "/run/docker/netns"];
+const USUAL_DIRECTORIES: [&str; 3] = ["/run/netns", "/var/run/netns", "/run/docker/netns"];
+
+pub fn is_usual(path: &Path) -> bool {
+    USUAL_DIRECTORIES
+        .iter()
+        .any(|usual| path.parent() == Some(Path::new(usual)))
+}
 
 /// What each of the usual directories holds.
 pub fn usual_paths(watchdog: &mut Watchdog) -> Vec<Result<Vec<String>, OsError>> {

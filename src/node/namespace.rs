@@ -39,6 +39,25 @@ pub fn own_mounts_id() -> Option<u64> {
     *ID
 }
 
+/// The inode and id of this process's network namespace.
+pub fn own_network() -> Option<(u64, Option<u64>)> {
+    let file = File::open(OWN_NETWORK).ok()?;
+    let cookie = || getsockopt(&UnixDatagram::unbound().ok()?, Cookie).ok();
+    Some((
+        file.metadata().ok()?.ino(),
+        id(&file, NS_GET_ID).or_else(cookie),
+    ))
+}
+
+/// When the inode of a namespace was made.
+pub fn born(metadata: &Metadata) -> Option<u64> {
+    let seconds = u64::try_from(metadata.ctime()).ok()?;
+    let nanos = seconds
+        .checked_mul(1_000_000_000)?
+        .checked_add(metadata.ctime_nsec() as u64);
+    nanos.filter(|&it| it > 0)
+}
+
 pub struct OpenNamespace {
     file: File,
     metadata: Metadata,
@@ -73,11 +92,10 @@ impl OpenNamespace {
         // From Linux 5.14 a socket's cookie is the id that the ioctl gives from 6.18.
         let cookie = || getsockopt(&self.inside(UnixDatagram::unbound).ok()?, Cookie).ok();
         let id = id(&self.file, NS_GET_ID).or_else(cookie);
-        let born = self.metadata.ctime() * 1_000_000_000 + self.metadata.ctime_nsec();
         Identity {
             inode: self.inode(),
             id,
-            born: id.is_none().then_some(born as u64),
+            born: born(&self.metadata),
         }
     }
 

@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use super::namespace::{OpenNamespace, own_mounts_id};
+use nix::errno::Errno;
+
+use super::namespace::{OpenNamespace, born, own_mounts_id};
 use super::{Watchdog, caller, directory, processes};
 use crate::facts::{AtPath, Directory, Identity, MountNamespace, OsError, Sandbox};
 
@@ -24,27 +27,37 @@ pub(super) fn note(path: &str, mut identity: Identity) -> Sandbox {
     // Only a mount keeps the inode, and so its time.
     identity.born = identity.born.filter(|_| bound_in.is_some());
     let mut sandbox = Sandbox::sign_of_life(path.to_owned(), identity);
-    // A directory that cannot be looked at is not one that has no identity.
-    if let Some(Ok(directory)) = anchor.map(identify) {
-        sandbox.mounts = own_mounts_id().map(MountNamespace::Id);
-        sandbox.directory = directory;
-        sandbox.parent = bound_in.and_then(|it| identify(it.parent()?).ok()?);
-        sandbox.recorder = caller::recorder();
-    }
+    let directory = match anchor.map(identify) {
+        Some(Ok(directory)) => directory,
+        // It will never have an identity for this caller, and the mount namespace must do.
+        Some(Err(it))
+            if matches!(
+                it.kind(),
+                ErrorKind::Unsupported | ErrorKind::PermissionDenied
+            ) =>
+        {
+            None
+        }
+        Some(Err(_)) | None => return sandbox,
+    };
+    sandbox.mounts = own_mounts_id().map(MountNamespace::Id);
+    sandbox.directory = directory;
+    sandbox.parent = bound_in.and_then(|it| directory::identify(it.parent()?).ok());
+    sandbox.recorder = caller::recorder();
     sandbox
 }
 
 /// The paths to look at, each with the sandboxes that were noted there.
-pub type Lookout<'a> = BTreeMap<&'a str, Vec<&'a Sandbox>>;
+pub type NotedPaths<'a> = BTreeMap<&'a str, Vec<&'a Sandbox>>;
 
 pub fn look_at_paths(
     watchdog: &mut Watchdog,
-    lookout: &Lookout<'_>,
+    noted_paths: &NotedPaths<'_>,
 ) -> BTreeMap<String, Result<AtPath, OsError>> {
-    let paths: Vec<_> = lookout.keys().map(Path::new).collect();
-    let noted: Vec<_> = lookout.values().collect();
+    let paths: Vec<_> = noted_paths.keys().map(Path::new).collect();
+    let noted: Vec<_> = noted_paths.values().collect();
     let found = watchdog.each(&paths, |index| look_at(paths[index], noted[index]));
-    lookout
+    noted_paths
         .keys()
         .map(|&path| path.to_owned())
         .zip(found)
@@ -53,49 +66,71 @@ pub fn look_at_paths(
 
 fn look_at(path: &Path, noted: &[&Sandbox]) -> io::Result<AtPath> {
     let mut found = AtPath::default();
-    let is_found = |found: &AtPath| {
-        let has = |it: &&Sandbox| {
-            found
-                .namespaces
-                .iter()
-                .any(|found| found.may_be(it.identity))
-        };
-        noted.iter().all(has)
-    };
+    if let [Sandbox { identity, .. }] = noted
+        && identity.born.is_some()
+        && fs::metadata(path)
+            .is_ok_and(|it| (it.ino(), born(&it)) == (identity.inode, identity.born))
+    {
+        found.namespaces.push(*identity);
+        return Ok(found);
+    }
     let process = processes::named_by(path);
-    let opened = match &process {
-        Some(process) => processes::unless_ended(process, OpenNamespace::at(path))?,
-        None => unless_missing(OpenNamespace::at(path))?,
+    let namespaces = match &process {
+        Some(process) => namespaces_of(process, path)?,
+        None => Vec::from_iter(unless_missing(OpenNamespace::at(path))?.flatten()),
     };
-    let mut namespaces = Vec::from_iter(opened.flatten());
     found.is_plain_file = process.is_none()
         && namespaces.is_empty()
         && unless_missing(fs::symlink_metadata(path))?.is_some();
     let own = caller::recorder().map(|it| it.network);
-    let identities = |namespaces: &[OpenNamespace]| {
-        let others = namespaces.iter().filter(|it| Some(it.inode()) != own);
-        others.map(OpenNamespace::identity).collect()
+    let others = namespaces.iter().filter(|it| Some(it.inode()) != own);
+    found.namespaces = others.map(OpenNamespace::identity).collect();
+
+    let is_there = |it: &Sandbox| {
+        found
+            .namespaces
+            .iter()
+            .any(|found| found.may_be(it.identity))
     };
-    found.namespaces = identities(&namespaces);
-    if let Some(process) = process.filter(|_| !is_found(&found)) {
-        for (thread, inode) in processes::namespaces_of_threads(&process)? {
-            if namespaces.iter().all(|it| it.inode() != inode) {
-                namespaces.extend(
-                    processes::unless_ended(&process, OpenNamespace::at(&thread))?.flatten(),
-                );
-            }
-        }
-        found.namespaces = identities(&namespaces);
+    let missing = Vec::from_iter(noted.iter().filter(|it| !is_there(it)));
+    let Some(anchor) = anchor_of(path).filter(|_| !missing.is_empty()) else {
+        return Ok(found);
+    };
+    found.mounts = caller::mount_namespace(anchor);
+    if missing.iter().all(|it| it.directory.is_none()) {
+        return Ok(found);
     }
-    if let Some(anchor) = anchor_of(path).filter(|_| !is_found(&found)) {
-        if unless_missing(fs::symlink_metadata(anchor))?.is_some() {
-            found.directory = identify(anchor)?;
-        } else if let Some(parent) = anchor.parent() {
-            found.parent = unless_missing(identify(parent))?.flatten();
-        }
-        found.mounts = caller::mount_namespace(anchor);
+    if unless_missing(fs::symlink_metadata(anchor))?.is_some() {
+        found.directory = identify(anchor)?;
+    } else if let Some(parent) = anchor.parent() {
+        found.parent = unless_missing(directory::identify(parent))?;
+    }
+    // That would pass for another directory, which an error must never do.
+    let is_incomparable = |noted: &Option<_>, found: &Option<_>| {
+        noted
+            .as_ref()
+            .zip(found.as_ref())
+            .is_some_and(|(a, b)| directory::are_incomparable(a, b))
+    };
+    if missing.iter().any(|it| {
+        is_incomparable(&it.directory, &found.directory)
+            || is_incomparable(&it.parent, &found.parent)
+    }) {
+        return Err(Errno::EOPNOTSUPP.into());
     }
     Ok(found)
+}
+
+/// The one at `path`, and those of the process's other threads.
+fn namespaces_of(process: &Path, path: &Path) -> io::Result<Vec<OpenNamespace>> {
+    let open = |path: &Path| processes::unless_ended(process, OpenNamespace::at(path));
+    let mut namespaces = Vec::from_iter(open(path)?.flatten());
+    for (thread, inode) in &processes::namespaces_of_threads(process)? {
+        if namespaces.iter().all(|it| it.inode() != *inode) {
+            namespaces.extend(open(thread)?.flatten());
+        }
+    }
+    Ok(namespaces)
 }
 
 fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
@@ -109,7 +144,7 @@ fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 
 fn identify(anchor: &Path) -> io::Result<Option<Directory>> {
     if anchor != PROC {
-        return directory::identify(anchor);
+        return directory::identify(anchor).map(Some);
     }
     let recorder = caller::recorder().filter(|_| processes::is_own_table());
     Ok(recorder.map(|it| Directory::Processes(it.pids)))

@@ -1,6 +1,6 @@
 //! The survey: every network namespace that can be found, with the addresses in it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -8,10 +8,9 @@ use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
 
-use super::mounts::{self, USUAL_DIRECTORIES};
 use super::namespace::{OWN_NETWORK, OpenNamespace};
 use super::netlink::Socket;
-use super::{Watchdog, caller, links, processes, sandbox};
+use super::{Watchdog, caller, links, mounts, processes, sandbox};
 use crate::facts::{Namespace, OsError, Survey};
 
 /// Looks as far as privilege allows. `named` are the paths that notes and the call give.
@@ -21,27 +20,27 @@ pub fn survey(watchdog: &mut Watchdog, named: &[&str]) -> Result<Survey, OsError
     for listed in mounts::usual_paths(watchdog) {
         paths.extend(possible(listed)?.into_iter().flatten().map(PathBuf::from));
     }
-    let bound = possible(mounts::bound_namespaces().map_err(OsError::from))?;
+    let bound = possible(mounts::bound_namespaces())?;
     paths.extend(bound.iter().flatten().map(|(_, path)| path.clone()));
-    let running = possible(processes::numbered_in(Path::new("/proc")).map_err(OsError::from))?;
+    let running = possible(processes::numbered_in(Path::new("/proc")))?;
 
-    let mut tour = Tour::new(watchdog);
-    tour.survey.saw_all_processes = bound.is_some() && running.is_some();
-    let linked = tour.ask(|| {
-        let socket = Socket::open()?;
-        links::interfaces(&socket)?;
-        let mut nsids = links::nsids(&socket)?;
-        links::nsid(&socket, File::open(OWN_NETWORK)?)?.map(|own| nsids.remove(&own));
-        Ok(nsids)
-    })?;
-    tour.visit(&paths, &running.unwrap_or_default())?;
-    let has_followed = linked.map(|it| tour.follow_links(it)).transpose()?;
-    tour.survey.saw_all_links = tour.list_node()? && has_followed == Some(true);
+    let mut surveyor = Surveyor::new(watchdog);
+    surveyor.survey.saw_all_processes = bound.is_some() && running.is_some();
+    let far_ends =
+        possible(Socket::open().and_then(|it| links::far_ends(&it, File::open(OWN_NETWORK)?)))?;
+    surveyor.visit(&paths, &running.unwrap_or_default())?;
+    let has_followed = far_ends.map(|it| surveyor.follow_links(it)).transpose()?;
+    surveyor.survey.saw_all_links = surveyor.list_node()? && has_followed == Some(true);
 
-    let mut survey = tour.survey;
-    let bound = bound.into_iter().flatten().map(|(inode, _)| inode);
-    survey.hidden = bound.filter(|it| !tour.visited.contains(it)).collect();
-    let is_excused = |it: &&mut Namespace| tour.denial_is_usual && !it.has_name;
+    let mut survey = surveyor.survey;
+    let mut hidden = bound.unwrap_or_default();
+    hidden.retain(|(inode, _)| !surveyor.visited.contains(inode));
+    survey.hidden = hidden.iter().map(|&(inode, _)| inode).collect();
+    // Rootless podman covers the machine's for good.
+    let is_covered = |path: &PathBuf| mounts::is_usual(path) && !surveyor.silent.contains(path);
+    survey.was_covered =
+        !surveyor.denial_is_usual && hidden.iter().any(|(_, path)| is_covered(path));
+    let is_excused = |it: &&mut Namespace| surveyor.denial_is_usual && !it.has_name;
     for namespace in survey.namespaces.iter_mut().filter(is_excused) {
         namespace.addresses.get_or_insert_default();
     }
@@ -50,14 +49,15 @@ pub fn survey(watchdog: &mut Watchdog, named: &[&str]) -> Result<Survey, OsError
 
 /// Looks only at the node's own interfaces and into the namespaces at `named`.
 pub fn survey_only(watchdog: &mut Watchdog, named: &[&str]) -> Result<Survey, OsError> {
-    let mut tour = Tour::new(watchdog);
-    tour.visit(&Vec::from_iter(named.iter().map(PathBuf::from)), &[])?;
-    tour.list_node()?;
-    Ok(tour.survey)
+    let mut surveyor = Surveyor::new(watchdog);
+    surveyor.visit(&Vec::from_iter(named.iter().map(PathBuf::from)), &[])?;
+    surveyor.list_node()?;
+    Ok(surveyor.survey)
 }
 
 /// Turns what is forbidden, unsupported or gone into `None`, and keeps passing faults as errors.
-fn possible<T>(result: Result<T, OsError>) -> Result<Option<T>, OsError> {
+fn possible<T>(result: Result<T, impl Into<OsError>>) -> Result<Option<T>, OsError> {
+    let result = result.map_err(Into::into);
     use Errno::{EAGAIN, EINTR, EIO, EMFILE, ENFILE, ENOBUFS, ENOMEM, ENOSPC};
     match result.as_ref().map_err(|error| error.errno()) {
         Err(EAGAIN | EINTR | EIO | EMFILE | ENFILE | ENOBUFS | ENOMEM | ENOSPC) => result.map(Some),
@@ -65,15 +65,17 @@ fn possible<T>(result: Result<T, OsError>) -> Result<Option<T>, OsError> {
     }
 }
 
-struct Tour<'a> {
+struct Surveyor<'a> {
     watchdog: &'a mut Watchdog,
     survey: Survey,
     /// The inodes of the namespaces found so far.
     visited: BTreeSet<u64>,
+    /// The paths that gave an error, or no answer.
+    silent: BTreeSet<PathBuf>,
     denial_is_usual: bool,
 }
 
-impl<'a> Tour<'a> {
+impl<'a> Surveyor<'a> {
     fn new(watchdog: &'a mut Watchdog) -> Self {
         let recorder = caller::recorder();
         Self {
@@ -84,6 +86,7 @@ impl<'a> Tour<'a> {
                 ..Survey::default()
             },
             visited: recorder.iter().map(|it| it.network).collect(),
+            silent: BTreeSet::new(),
             denial_is_usual: caller::is_in_user_namespace(),
         }
     }
@@ -96,7 +99,7 @@ impl<'a> Tour<'a> {
             .map(PathBuf::as_path)
             .collect();
         let mut visited = self.visited.clone();
-        let found = self.watchdog.each(&all, |index| {
+        let found = self.watchdog.each_in_two_parts(&all, |index, answered| {
             let (path, has_name) = (all[index], index < paths.len());
             let inodes = match has_name {
                 true => vec![(path.to_owned(), fs::metadata(path)?.ino())],
@@ -105,7 +108,8 @@ impl<'a> Tour<'a> {
             let mut found = Vec::new();
             for (at, inode) in inodes {
                 if !visited.contains(&inode) {
-                    let entered = processes::unless_ended(path, enter(&at, has_name))?.flatten();
+                    let entered =
+                        processes::unless_ended(path, enter(&at, has_name, answered))?.flatten();
                     visited.extend(entered.as_ref().map(|_| inode));
                     found.extend(entered);
                 }
@@ -113,8 +117,10 @@ impl<'a> Tour<'a> {
             Ok(found)
         });
         for (index, found) in found.into_iter().enumerate() {
-            let is_usual = |dir: &Path| USUAL_DIRECTORIES.iter().any(|usual| dir == *usual);
             let is_process = index >= paths.len();
+            if !is_process && found.as_ref().is_err_and(|it| it.errno() != Errno::ENOENT) {
+                self.silent.insert(all[index].to_owned());
+            }
             match found {
                 Ok(namespaces) => namespaces.into_iter().for_each(|it| self.add(it)),
                 Err(error) if error.is_denial() && self.denial_is_usual => {}
@@ -122,7 +128,7 @@ impl<'a> Tour<'a> {
                 Err(error)
                     if error.errno() == Errno::EIO
                         && !is_process
-                        && !all[index].parent().is_some_and(is_usual) => {}
+                        && !mounts::is_usual(all[index]) => {}
                 failed => {
                     possible(failed)?;
                     self.survey.saw_all_processes &= !is_process;
@@ -140,24 +146,9 @@ impl<'a> Tour<'a> {
         }
     }
 
-    /// Asks the kernel, which makes us wait while another program holds its lock on links.
-    fn ask<T: serde::Serialize + serde::de::DeserializeOwned>(
-        &mut self,
-        ask: impl Fn() -> io::Result<T>,
-    ) -> Result<Option<T>, OsError> {
-        match self
-            .watchdog
-            .each(&[Path::new(OWN_NETWORK)], |_| ask())
-            .pop()
-        {
-            None | Some(Err(OsError::TIMEOUT)) => Err(OsError::TIMEOUT),
-            Some(answer) => possible(answer),
-        }
-    }
-
     /// Tells whether that was allowed.
     fn list_node(&mut self) -> Result<bool, OsError> {
-        let listed = self.ask(|| links::addresses(&Socket::open()?))?;
+        let listed = possible(Socket::open().and_then(|it| links::addresses(&it)))?;
         self.survey.node = listed.iter().flatten().map(|&(ip, _)| ip).collect();
         self.survey.node.dedup();
         Ok(listed.is_some())
@@ -165,21 +156,22 @@ impl<'a> Tour<'a> {
 
     /// Lists the addresses in the namespaces that have a link with the node, but were not entered.
     /// Tells whether that was allowed for all.
-    fn follow_links(&mut self, linked: BTreeSet<i32>) -> Result<bool, OsError> {
+    fn follow_links(&mut self, mut far_ends: BTreeMap<i32, Vec<i32>>) -> Result<bool, OsError> {
         let entered = self
             .survey
             .namespaces
             .iter()
             .filter(|it| it.addresses.is_some());
-        let known: BTreeSet<_> = entered.filter_map(|it| it.nsid).collect();
-        let nsids = Vec::from_iter(linked.difference(&known).copied());
-        let paths = vec![Path::new(OWN_NETWORK); nsids.len()];
-        let found = self
-            .watchdog
-            .each(&paths, |index| links::far_end(nsids[index]));
+        entered
+            .filter_map(|it| it.nsid)
+            .for_each(|it| _ = far_ends.remove(&it));
 
         let mut saw_all = true;
-        for (nsid, found) in nsids.into_iter().map(Some).zip(found) {
+        for (nsid, peers) in far_ends {
+            let (found, nsid) = (
+                links::far_end(nsid, &peers).map_err(OsError::from),
+                Some(nsid),
+            );
             let is_excused = found.as_ref().is_err_and(|it| it.is_denial()) && self.denial_is_usual;
             let Some(addresses) = possible(found)? else {
                 saw_all &= is_excused;
@@ -201,17 +193,19 @@ impl<'a> Tour<'a> {
     }
 }
 
-fn enter(path: &Path, has_name: bool) -> io::Result<Option<Namespace>> {
+fn enter(path: &Path, has_name: bool, answered: &dyn Fn()) -> io::Result<Option<Namespace>> {
     let Some(namespace) = OpenNamespace::at(path)? else {
         return Ok(None);
     };
+    let sandbox = sandbox::note(&path.to_string_lossy(), namespace.identity());
+    answered();
     let inspect = || links::inspect(&namespace.inside(Socket::open)?, File::open(OWN_NETWORK)?);
-    let (addresses, is_connected) = possible(inspect().map_err(OsError::from))?.unzip();
+    let (addresses, is_connected) = possible(inspect())?.unzip();
     let nsid = Socket::open().and_then(|node| links::nsid(&node, &namespace));
     Ok(Some(Namespace {
-        sandbox: Some(sandbox::note(&path.to_string_lossy(), namespace.identity())),
+        sandbox: Some(sandbox),
         has_name,
-        nsid: possible(nsid.map_err(OsError::from))?.flatten(),
+        nsid: possible(nsid)?.flatten(),
         is_connected: is_connected == Some(true),
         addresses,
     }))

@@ -7,6 +7,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Seek};
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::FileExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
@@ -27,14 +28,18 @@ const TICK_MILLIS: u8 = 100;
 const TICKS_AT_FIRST: usize = 30;
 /// Once one path has hung, the next is likelier to have hung than to be slow.
 const TICKS_LATER: usize = 10;
-/// After so many have hung in one directory, its others are not tried.
-const HUNG_IN_A_DIRECTORY: usize = 2;
+/// The kernel always answers in the end, but may keep a question about links waiting for long.
+const TICKS_FOR_KERNEL: usize = 600;
+/// What a child writes once a path has answered. JSON takes it for white space.
+const ANSWERED: u8 = b'\t';
 
 /// Remembers the paths that have hung, so that one call waits for each only once.
 #[derive(Default)]
 pub struct Watchdog {
     hung: Vec<PathBuf>,
 }
+
+type Look<'a> = dyn FnMut(usize, &dyn Fn()) -> Vec<u8> + 'a;
 
 impl Watchdog {
     /// Calls `look` with the index of each of `paths`. One that hangs gives [`OsError::TIMEOUT`].
@@ -43,8 +48,17 @@ impl Watchdog {
         paths: &[&Path],
         mut look: impl FnMut(usize) -> io::Result<T>,
     ) -> Vec<Result<T, OsError>> {
-        let mut encode = |index| {
-            let found = look(index).map_err(OsError::from);
+        self.each_in_two_parts(paths, |index, _| look(index))
+    }
+
+    /// The same, for a `look` that calls its second argument once it waits only for the kernel.
+    pub fn each_in_two_parts<T: Serialize + DeserializeOwned>(
+        &mut self,
+        paths: &[&Path],
+        mut look: impl FnMut(usize, &dyn Fn()) -> io::Result<T>,
+    ) -> Vec<Result<T, OsError>> {
+        let mut encode = |index, answered: &dyn Fn()| {
+            let found = look(index, answered).map_err(OsError::from);
             serde_json::to_vec(&found).unwrap_or_default()
         };
         let decode = |line: Vec<u8>| serde_json::from_slice(&line).unwrap_or(Err(OsError::TIMEOUT));
@@ -53,11 +67,11 @@ impl Watchdog {
     }
 
     /// A line for each path, which is empty if there was no answer.
-    fn lines(&mut self, paths: &[&Path], look: &mut dyn FnMut(usize) -> Vec<u8>) -> Vec<Vec<u8>> {
+    fn lines(&mut self, paths: &[&Path], look: &mut Look<'_>) -> Vec<Vec<u8>> {
         let mut lines = vec![Vec::new(); paths.len()];
         let mut pending = Vec::from_iter(0..paths.len());
         loop {
-            pending.retain(|&index| !self.is_given_up(paths[index]));
+            pending.retain(|&index| !self.hung.iter().any(|hung| paths[index].starts_with(hung)));
             if pending.is_empty() {
                 return lines;
             }
@@ -68,7 +82,9 @@ impl Watchdog {
             };
             let Ok(output) = in_child(&pending, look, patience) else {
                 // A limit on processes must not stop an ADD. No lock is held here.
-                pending.iter().for_each(|&index| lines[index] = look(index));
+                pending
+                    .iter()
+                    .for_each(|&index| lines[index] = look(index, &|| ()));
                 return lines;
             };
             let answers = output
@@ -79,27 +95,34 @@ impl Watchdog {
                 .map(|(line, &index)| lines[index] = line.to_vec());
             let answered = answered.count();
             pending.drain(..answered);
-            self.hung
-                .extend(pending.first().map(|&index| paths[index].to_owned()));
+            if let Some((&silent, rest)) = pending.split_first() {
+                self.hung.push(what_hangs(
+                    paths[silent],
+                    rest.iter().map(|&index| paths[index]),
+                ));
+            }
         }
     }
+}
 
-    fn is_given_up(&self, path: &Path) -> bool {
-        let beside = self
-            .hung
-            .iter()
-            .filter(|hung| hung.parent() == path.parent());
-        self.hung.iter().any(|hung| hung == path) || beside.count() >= HUNG_IN_A_DIRECTORY
-    }
+/// `path` or, so as not to wait for each of the `others` in it, its directory if that hangs too.
+fn what_hangs<'a>(path: &Path, mut others: impl Iterator<Item = &'a Path>) -> PathBuf {
+    let hangs = |directory: &&Path| {
+        let mut list = |_, _: &dyn Fn()| {
+            let _ = fs::read_dir(directory).map(|mut entries| entries.next());
+            Vec::new()
+        };
+        in_child(&[0], &mut list, TICKS_LATER).is_ok_and(|output| output.is_empty())
+    };
+    let directory = path
+        .parent()
+        .filter(|directory| others.any(|it| it != path && it.starts_with(directory)));
+    directory.filter(hangs).unwrap_or(path).to_owned()
 }
 
 /// What the child has written by the time that it ends or falls silent.
 #[expect(unsafe_code, reason = "only another process can be left behind")]
-fn in_child(
-    jobs: &[usize],
-    look: &mut dyn FnMut(usize) -> Vec<u8>,
-    patience: usize,
-) -> io::Result<Vec<u8>> {
+fn in_child(jobs: &[usize], look: &mut Look<'_>, patience: usize) -> io::Result<Vec<u8>> {
     // A file in memory rather than a pipe, so that no line has to wake the parent.
     let mut output = File::from(memfd_create("podlease", MFdFlags::MFD_CLOEXEC)?);
     let (ended, running) = pipe2(OFlag::O_CLOEXEC)?;
@@ -109,7 +132,7 @@ fn in_child(
         let work = || {
             keep_only(&output, &running)?;
             jobs.iter().try_for_each(|&job| {
-                let mut line = look(job);
+                let mut line = look(job, &|| _ = write(io::stdout(), &[ANSWERED]));
                 line.push(b'\n');
                 write(io::stdout(), &line).map(drop)
             })
@@ -149,8 +172,8 @@ fn keep_only(output: &File, running: &OwnedFd) -> nix::Result<()> {
 }
 
 fn await_end(child: Pid, ended: &OwnedFd, output: &File, patience: usize) {
-    let (mut written, mut silent) = (0, 0);
-    while silent < patience {
+    let (mut written, mut ticks_left) = (0, patience);
+    while ticks_left > 0 {
         if poll(
             &mut [PollFd::new(ended.as_fd(), PollFlags::empty())],
             TICK_MILLIS,
@@ -159,9 +182,18 @@ fn await_end(child: Pid, ended: &OwnedFd, output: &File, patience: usize) {
             let _ = waitpid(child, None);
             return;
         }
-        let now = output.metadata().map_or(written, |it| it.len());
-        silent = if now == written { silent + 1 } else { 0 };
-        written = now;
+        ticks_left -= 1;
+        let length = output.metadata().map_or(written, |it| it.len());
+        if length > written {
+            let mut last = [0];
+            let _ = output.read_at(&mut last, length - 1);
+            ticks_left = if last == [ANSWERED] {
+                TICKS_FOR_KERNEL
+            } else {
+                patience
+            };
+            written = length;
+        }
     }
     let _ = kill(child, Signal::SIGKILL);
 }

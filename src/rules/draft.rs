@@ -27,13 +27,13 @@ pub struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(
+    pub fn of(
         ledger: &'a Ledger,
         observation: &'a Observation,
         network: Network<'a>,
         occasion: Occasion<'a>,
     ) -> Self {
-        let uses = Uses::new(ledger, observation, network.pool);
+        let uses = Uses::of(ledger, observation, network.pool);
         let judge = Judge {
             observation,
             uses: &uses,
@@ -145,7 +145,9 @@ impl<'a> Draft<'a> {
             !self.entries.contains_key(&address) && self.uses.counting(address).next().is_none()
         };
         Plan {
-            settles_survey: is_final && self.survey_is_current(),
+            settles_survey: is_final
+                && self.survey_is_current()
+                && self.survey().is_some_and(|it| !it.was_covered),
             leased_last: self.uses.addresses().filter(is_leased_last).collect(),
             answer,
             cursors: self.cursors,

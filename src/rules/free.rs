@@ -2,9 +2,9 @@
 
 use std::net::IpAddr;
 
-use super::presence::is_another_node;
 use super::{
-    Answer, Change, Draft, Judged, List, Need, Objection, Occasion, Reclaim, State, Verdict, Write,
+    Answer, Change, Draft, Judged, Keep, List, Need, Objection, Occasion, Reclaim, State, Verdict,
+    Write, ports,
 };
 use crate::cni::AttachmentId;
 use crate::facts::{Action, Attachment, Entries, Entry, HostPorts, Obstacle, ReclaimCause, Survey};
@@ -40,18 +40,19 @@ pub fn grounds(draft: &Draft<'_>, address: IpAddr) -> Option<Grounds> {
         }
         Occasion::Add(_) | Occasion::Status => when(is_stale, Grounds::Stale),
         Occasion::Gc(list) if is_in(list) == Some(true) => None,
-        Occasion::Gc(_) | Occasion::GcCommand { .. } if is_stale => Some(Grounds::Stale),
+        Occasion::Gc(_) | Occasion::GcCommand(_) if is_stale => Some(Grounds::Stale),
         Occasion::Gc(list) => {
             let trusts_list = draft.network.reclaim == Reclaim::Auto
-                && !draft.observation.caller.is_on_shared_filesystem;
+                && !draft.observation.caller.may_share_filesystem;
             when(trusts_list && is_unlisted(list), Grounds::Unlisted)
         }
-        Occasion::GcCommand {
-            keep, older_than, ..
-        } => {
+        Occasion::GcCommand(keep) => {
+            let Keep {
+                list, older_than, ..
+            } = keep?;
             let addresses = entry.attachment()?.addresses.iter();
             let mut files = addresses.filter_map(|&address| draft.file_of(address));
-            let is_old = is_unlisted(keep) && files.all(|it| it.modified() <= older_than);
+            let is_old = is_unlisted(Some(list)) && files.all(|it| it.modified() <= older_than);
             when(is_old, Grounds::Unlisted)
         }
         Occasion::Release { address: asked, .. } => when(address == asked, Grounds::Operator),
@@ -106,16 +107,11 @@ pub fn collect_garbage(draft: &mut Draft<'_>) -> Answer {
         return Need::Survey.into();
     }
     let addresses = Vec::from_iter(draft.entries.keys().copied());
-    if let Occasion::GcCommand {
-        keep: Some(_),
-        force: false,
-        ..
-    } = draft.occasion
-    {
+    if let Occasion::GcCommand(Some(Keep { force: false, .. })) = draft.occasion {
         let is_at_risk = |(&address, judged): (_, &Judged)| {
             judged.may_be_live_unseen(draft.survey()) && grounds(draft, address).is_some()
         };
-        if draft.observation.caller.is_on_shared_filesystem {
+        if draft.observation.caller.may_share_filesystem {
             return Answer::Objected(Objection::SharedFilesystem);
         } else if draft.entries.iter().any(is_at_risk) {
             return Answer::Objected(Objection::MayBeLive);
@@ -163,16 +159,11 @@ pub fn free(draft: &mut Draft<'_>, address: IpAddr, grounds: Grounds) -> Option<
     let Judged { entry, verdict } = draft.entries.get(&address)?.clone();
     let attachment = entry.attachment();
     if let Some(attachment) = attachment.filter(|_| grounds != Grounds::Del) {
-        match host_ports(draft, attachment) {
+        match ports::host_ports(draft, attachment) {
             HostPorts::None => {}
             HostPorts::Open => return Some(attachment.id.clone()),
             HostPorts::Stuck(why) => {
-                if matches!(
-                    grounds,
-                    Grounds::Unlisted | Grounds::Operator | Grounds::Stale
-                ) {
-                    mark_dead(draft, attachment, grounds);
-                }
+                ports::mark_dead(draft, attachment, grounds);
                 draft.kept_for_ports.insert(attachment.id.clone(), why);
                 return None;
             }
@@ -207,62 +198,6 @@ pub fn free(draft: &mut Draft<'_>, address: IpAddr, grounds: Grounds) -> Option<
     None
 }
 
-/// Whether the attachment has no host ports, or none that this caller has failed to remove.
-pub fn may_remove_ports(draft: &Draft<'_>, attachment: &Attachment) -> bool {
-    !matches!(host_ports(draft, attachment), HostPorts::Stuck(_))
-}
-
-/// The attachment's host ports, as this caller finds them: open only if it can remove them.
-fn host_ports(draft: &Draft<'_>, attachment: &Attachment) -> HostPorts {
-    let caller = &draft.observation.caller;
-    let cached = draft.observation.cache.get(&attachment.id);
-    // The rules that lead to the address do not outlive a reboot.
-    let cached = cached.filter(|_| !caller.is_after(attachment.boot.as_ref()));
-    let ports = cached.map(|it| it.host_ports.clone()).unwrap_or_default();
-    // portmap passes, and leaves the rules, in another network namespace or with another iptables.
-    let recorder = attachment.sandbox.as_ref().and_then(|it| it.recorder);
-    let runs_elsewhere = !caller.is_runtime
-        || (recorder.zip(draft.survey())).is_some_and(|(it, survey)| is_another_node(it, survey));
-    // It goes by container, not by interface.
-    let is_sibling = |it: &Judged| {
-        let is_other =
-            |id: &AttachmentId| id.container == attachment.id.container && *id != attachment.id;
-        it.entry.owner().is_some_and(is_other) && it.verdict.state() == State::Live
-    };
-    let stuck = |why: &str| HostPorts::Stuck(why.to_owned());
-    match ports {
-        HostPorts::Open if runs_elsewhere => stuck("only the runtime's next ADD can remove them"),
-        HostPorts::Open if draft.entries.values().any(is_sibling) => {
-            stuck("its container is running on another interface")
-        }
-        other => other,
-    }
-}
-
-/// Leaves it to the next ADD. `release --force` still removes the files, for host-local's sake.
-fn mark_dead(draft: &mut Draft<'_>, attachment: &Attachment, grounds: Grounds) {
-    let is_proved_here = grounds == Grounds::Stale && draft.observation.caller.is_runtime;
-    let is_forced = matches!(draft.occasion, Occasion::Release { force: true, .. });
-    if is_proved_here || attachment.is_marked_dead && !is_forced {
-        return;
-    }
-    let mut writes = Vec::new();
-    for &address in attachment.addresses.iter().filter(|_| is_forced) {
-        if let Some(Judged { entry, .. }) = draft.entries.get_mut(&address) {
-            writes.extend(entry.file().map(|_| Write::RemoveLease(address)));
-            *entry = Entry::of(attachment.clone().into(), None);
-        }
-    }
-    writes.extend(draft.save(Attachment {
-        is_marked_dead: true,
-        ..attachment.clone()
-    }));
-    draft.changes.push(Change {
-        writes,
-        ..Change::default()
-    });
-}
-
 fn cause(grounds: Grounds, verdict: &Verdict) -> Option<ReclaimCause> {
     Some(match (grounds, verdict) {
         (Grounds::Stale, Verdict::EarlierBoot) => ReclaimCause::Reboot,
@@ -278,7 +213,7 @@ fn reason(occasion: Occasion<'_>, grounds: Grounds, verdict: &Verdict) -> String
     match (grounds, occasion) {
         (Grounds::Del, _) => "DEL".to_owned(),
         (Grounds::Stale, Occasion::Gc(_)) => format!("GC: {verdict}"),
-        (Grounds::Stale, Occasion::GcCommand { .. }) => format!("podlease gc: {verdict}"),
+        (Grounds::Stale, Occasion::GcCommand(_)) => format!("podlease gc: {verdict}"),
         (Grounds::Stale | Grounds::Unused, _) => verdict.to_string(),
         (Grounds::Needed, _) => {
             format!("its lease file was removed and the address is needed; {verdict}")

@@ -22,7 +22,7 @@ pub struct Uses<'a> {
 
 impl<'a> Uses<'a> {
     /// Those of the addresses that `pool` offers or the ledger has. There are none without a survey.
-    pub fn new(ledger: &Ledger, observation: &'a Observation, pool: &Pool) -> Self {
+    pub fn of(ledger: &Ledger, observation: &'a Observation, pool: &Pool) -> Self {
         let mut uses = Self {
             by_address: BTreeMap::new(),
             observation,

@@ -12,7 +12,10 @@
 //! | `verdict` | Is this entry live, stale or unknown? |
 //! | `free` | May it be freed on this occasion? |
 //! | `holds` | Which holds begin, go on and end? |
-//! | `add` | Which addresses does an ADD get? |
+//! | `ports` | Do a dead pod's host ports stand in the way of that? |
+//! | `search` | Which address does an ADD get from each range set? |
+//! | `repeat` | May a repeated ADD have its addresses again? |
+//! | `add` | What does an ADD write? |
 //! | `check` | Do an attachment's leases agree with what the runtime remembers? |
 //! | `draft` | Which writes does each of those decisions take, in which order? |
 
@@ -24,22 +27,25 @@ mod holds;
 mod in_use;
 mod occasion;
 mod plan;
+mod ports;
 mod presence;
 mod reconcile;
+mod repeat;
+mod search;
 #[cfg(test)]
 mod tests;
 mod usage;
 mod verdict;
 mod wording;
 
-pub use add::candidates;
 pub use check::{Mismatch, check};
 use draft::Draft;
 pub use free::attachment_of;
 pub use in_use::Uses;
-pub use occasion::{List, Network, Occasion, Reclaim, Request};
+pub use occasion::{Keep, List, Network, Occasion, Reclaim, Request};
 pub use plan::{Answer, Change, Judged, Need, Objection, Plan, Refusal, Write};
 pub use reconcile::reconcile;
+pub use search::candidates;
 pub use usage::{Usage, attachments_staying};
 pub use verdict::{State, Verdict};
 
@@ -51,13 +57,13 @@ pub fn plan(
     network: Network<'_>,
     occasion: Occasion<'_>,
 ) -> Plan {
-    let mut draft = Draft::new(ledger, observation, network, occasion);
+    let mut draft = Draft::of(ledger, observation, network, occasion);
     holds::settle(&mut draft);
     let answer = match occasion {
         Occasion::Add(request) => add::lease(&mut draft, request),
         Occasion::Status => add::rehearse(&draft),
         Occasion::Del(owner) => free::del(&mut draft, owner),
-        Occasion::Gc(_) | Occasion::GcCommand { .. } => free::collect_garbage(&mut draft),
+        Occasion::Gc(_) | Occasion::GcCommand(_) => free::collect_garbage(&mut draft),
         Occasion::Release { address, force } => free::release(&mut draft, address, force),
         Occasion::Look => Answer::Done,
     };

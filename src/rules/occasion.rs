@@ -18,12 +18,8 @@ pub enum Occasion<'a> {
     Del(&'a AttachmentId),
     /// The runtime's GC, with its list if it gave one.
     Gc(Option<&'a List>),
-    /// `podlease gc`. The list speaks only for lease files that are older than `older_than`.
-    GcCommand {
-        keep: Option<&'a List>,
-        older_than: Time,
-        force: bool,
-    },
+    /// `podlease gc`.
+    GcCommand(Option<Keep<'a>>),
     /// `podlease release`.
     Release {
         address: IpAddr,
@@ -31,6 +27,14 @@ pub enum Occasion<'a> {
     },
     /// A command that only looks.
     Look,
+}
+
+/// `gc --keep`. The list speaks only for lease files that are no newer than `older_than`.
+#[derive(Clone, Copy)]
+pub struct Keep<'a> {
+    pub list: &'a List,
+    pub older_than: Time,
+    pub force: bool,
 }
 
 /// What the rules need of a network's config.

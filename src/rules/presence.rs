@@ -75,7 +75,7 @@ fn name_is_gone(sandbox: &Sandbox, found: &AtPath) -> Result<(), Why> {
 }
 
 /// A sandbox that only the node's links lead to shows by its address being in use.
-fn nothing_keeps(sandbox: &Sandbox, survey: &Survey) -> Result<(), Why> {
+pub fn nothing_keeps(sandbox: &Sandbox, survey: &Survey) -> Result<(), Why> {
     // One that has a name of its own has inherited the number, as the next pod's usually does.
     if namespaces_like(sandbox, survey).any(|it| !it.has_name) {
         return Err(Why::SameInode);
@@ -107,10 +107,13 @@ pub fn sees_as_much_as(recorder: Option<Recorder>, survey: &Survey) -> Result<()
 }
 
 /// Whether `recorder` ran in a network namespace that is still there, and is not the caller's.
-pub fn is_another_node(recorder: Recorder, survey: &Survey) -> bool {
-    let mut others = survey
-        .namespaces
-        .iter()
-        .filter_map(|it| it.sandbox.as_ref());
-    others.any(|other| other.identity.inode == recorder.network)
+fn is_another_node(recorder: Recorder, survey: &Survey) -> bool {
+    // Without ids, one that has a name is a pod's, and has inherited the number.
+    let is_it = |it: &Namespace| {
+        let identity = it.sandbox.as_ref().map(|it| it.identity);
+        identity.is_some_and(|found| {
+            found.is(recorder.network()) || found.may_be(recorder.network()) && !it.has_name
+        })
+    };
+    survey.namespaces.iter().any(is_it)
 }

@@ -32,7 +32,7 @@ pub fn reconcile(contents: &Contents, caller: &Caller) -> (Entries, Vec<Change>)
     // Should two notes claim an address that has no file, the newer one has it.
     records.sort_by_key(|record| Reverse(record.since));
 
-    let mut ledger = Mending {
+    let mut ledger = Reconciler {
         contents,
         caller,
         entries: Entries::new(),
@@ -53,7 +53,7 @@ pub fn reconcile(contents: &Contents, caller: &Caller) -> (Entries, Vec<Change>)
     (ledger.entries, ledger.repairs)
 }
 
-struct Mending<'a> {
+struct Reconciler<'a> {
     contents: &'a Contents,
     caller: &'a Caller,
     entries: Entries,
@@ -62,7 +62,7 @@ struct Mending<'a> {
     names: BTreeSet<Name>,
 }
 
-impl Mending<'_> {
+impl Reconciler<'_> {
     /// Enters `owner`, whose note is `record` and whose lease files are `own`.
     fn attachment(&mut self, owner: &AttachmentId, record: &Record, mut own: Files) {
         let name = Name::of(owner);
@@ -191,6 +191,7 @@ impl Mending<'_> {
             let unreadable = |error| Entry::Obstacle(Obstacle::UnreadableNote(error));
             let entry = match note {
                 Note::Unreadable(error) => Some(unreadable(*error)),
+                Note::Empty => None,
                 // It may be a link to that record.
                 Note::Other => unreadable_record.map(unreadable),
                 Note::Record(record) => unleased(record),

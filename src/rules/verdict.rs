@@ -4,10 +4,11 @@ use std::net::IpAddr;
 
 use serde::Serialize;
 
-use super::presence::{Presence, Why, namespaces_like, presence, sees_as_much_as};
+use super::presence::{Presence, Why, namespaces_like, nothing_keeps, presence, sees_as_much_as};
 use super::{Reclaim, Uses};
 use crate::facts::{
-    Attachment, Entry, Observation, Obstacle, Origin, OsError, Place, Sandbox, Seen, Survey,
+    Attachment, Entry, Observation, Obstacle, Origin, OsError, Place, Recorder, Sandbox, Seen,
+    Survey,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -93,15 +94,17 @@ impl Judge<'_> {
             Entry::Obstacle(
                 Obstacle::UnreadableFile(error, _) | Obstacle::UnreadableNote(error),
             ) => Verdict::Unreadable(*error),
-            _ if attachment.is_some_and(|it| it.is_marked_dead) => Verdict::MarkedDead,
             Entry::Lease(_) => self.spare(of_lease(attachment, current.is_some(), presence)),
             Entry::Hold(_) => match survey {
                 Some(survey) => self.of_hold(entry, current, presence, survey),
                 None => Verdict::NotSurveyed,
             },
         };
+        let is_marked_dead = attachment.is_some_and(|it| it.is_marked_dead);
         match verdict.state() {
-            State::Stale if survey.is_none() => Verdict::NotSurveyed,
+            State::Unknown if !is_marked_dead => verdict,
+            _ if survey.is_none() => Verdict::NotSurveyed,
+            State::Unknown => Verdict::MarkedDead,
             _ => verdict,
         }
     }
@@ -117,7 +120,7 @@ impl Judge<'_> {
     fn spare(&self, verdict: Verdict) -> Verdict {
         let but = match self.reclaim {
             _ if verdict.state() != State::Stale => return verdict,
-            _ if self.observation.caller.is_on_shared_filesystem => None,
+            _ if self.observation.caller.may_share_filesystem => None,
             Reclaim::Never => Some(Reclaim::Never),
             Reclaim::Reboot if matches!(verdict, Verdict::Absent(_)) => Some(Reclaim::Reboot),
             Reclaim::Auto | Reclaim::Reboot => return verdict,
@@ -135,13 +138,13 @@ impl Judge<'_> {
     ) -> Verdict {
         let caller = &self.observation.caller;
         let seen = hold.seen().filter(|it| !caller.is_after(it.boot.as_ref()));
-        if caller.is_on_shared_filesystem && seen != hold.seen() {
+        if caller.may_share_filesystem && seen != hold.seen() {
             // What looks like an earlier boot may be another host's.
             return Verdict::Doubtful;
         }
         let may_be_unseen = match presence {
-            Some((_, Presence::CannotTell(Why::OtherDirectory)))
-                if seen.is_none() && is_complete(survey) =>
+            Some((sandbox, Presence::CannotTell(why)))
+                if seen.is_none() && is_out_of_reach(sandbox, why, survey) =>
             {
                 return Verdict::Doubtful;
             }
@@ -195,6 +198,20 @@ fn of_lease(
         (Some(it), None) if it.origin == Some(Origin::TakenOver) => Verdict::TakenOver,
         (Some(_), None) => Verdict::NoSandbox,
     }
+}
+
+/// Whether the caller cannot tell for where it runs, and for no error, denial or timeout.
+fn is_out_of_reach(sandbox: &Sandbox, why: Why, survey: &Survey) -> bool {
+    let sees_all = survey
+        .recorder
+        .is_some_and(|it| it.pids == Recorder::FIRST_PIDS);
+    is_complete(survey)
+        && match why {
+            Why::OtherDirectory => true,
+            Why::Processes => survey.recorder.is_some(),
+            Why::OtherMounts => sees_all && nothing_keeps(sandbox, survey).is_ok(),
+            _ => false,
+        }
 }
 
 /// Whether the caller was denied nothing.

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::cni::AttachmentId;
 use crate::facts::{Cached, HostPorts};
-use crate::node::Watchdog;
+use crate::node::{self, Watchdog};
 use crate::text;
 
 /// libcni's default, Multus's and cri-dockerd's.
@@ -79,6 +79,10 @@ impl Saved {
     }
 }
 
+pub fn has_cache() -> bool {
+    DIRECTORIES.iter().any(|it| Path::new(it).exists())
+}
+
 /// What the cache says of each of `wanted`, which are attachments with their networks.
 pub fn look_up(watchdog: &mut Watchdog, wanted: &[(&str, &AttachmentId)]) -> Vec<Cached> {
     let mut all = vec![Cached::default(); wanted.len()];
@@ -140,10 +144,9 @@ impl<'a> Directory<'a> {
         use ErrorKind::{NotADirectory, NotFound, PermissionDenied};
         let name = |entry: fs::DirEntry| entry.file_name().to_string_lossy().into_owned();
         let names = match fs::read_dir(path) {
-            // A runtime with this caller's rights keeps nothing where the caller may not look.
-            Err(it) if matches!(it.kind(), NotFound | NotADirectory | PermissionDenied) => {
-                BTreeSet::new()
-            }
+            Err(it) if matches!(it.kind(), NotFound | NotADirectory) => BTreeSet::new(),
+            // An ordinary user's runtime keeps nothing in root's cache.
+            Err(it) if it.kind() == PermissionDenied && !node::is_root() => BTreeSet::new(),
             entries => entries?
                 .map(|entry| entry.map(name))
                 .collect::<Result<_, _>>()?,

@@ -100,12 +100,25 @@ impl LeaseDir {
     }
 
     pub fn scan(&self) -> Result<BTreeMap<IpAddr, File>, Error> {
+        self.scan_knowing(BTreeMap::new())
+    }
+
+    /// Opens only the files that are not `known`.
+    pub fn scan_knowing(
+        &self,
+        mut known: BTreeMap<IpAddr, File>,
+    ) -> Result<BTreeMap<IpAddr, File>, Error> {
         let names = self
             .dir
             .names()
             .map_err(|error| Error::io("read", &self.path, error))?;
         let read = |(name, is_regular): &(String, bool)| {
-            Some((address_named(name)?, self.file_named(name, *is_regular)?))
+            let address = address_named(name)?;
+            let known = known.remove(&address).filter(|_| *is_regular);
+            Some((
+                address,
+                known.or_else(|| self.file_named(name, *is_regular))?,
+            ))
         };
         Ok(names.iter().filter_map(read).collect())
     }
@@ -202,11 +215,11 @@ fn cursor_name(set: usize) -> String {
     format!("last_reserved_ip.{set}")
 }
 
-/// Only the one spelling that host-local gives an address makes it taken.
+/// Only the one spelling that host-local gives an address makes it taken. IPv4 parses in no other.
 pub fn address_named(name: &str) -> Option<IpAddr> {
     name.parse()
         .ok()
-        .filter(|address: &IpAddr| address.to_string() == name)
+        .filter(|address: &IpAddr| address.is_ipv4() || address.to_string() == name)
 }
 
 /// As for host-local, content of any other form is an id that no DEL will match.

@@ -26,7 +26,7 @@ mod turn;
 use std::io::ErrorKind;
 use std::time::Duration;
 
-pub use apply::{Applied, free_without_lock};
+pub use apply::free_without_lock;
 use dir::Dir;
 pub use error::Error;
 use leases::LeaseDir;
@@ -141,8 +141,9 @@ impl Store {
         Caller {
             is_runtime: self.role == Role::Plugin,
             boot: self.state.boot.clone(),
-            is_on_shared_filesystem: !is_for_whole_read
+            may_share_filesystem: !is_for_whole_read
                 || node::is_shared_filesystem(self.leases.dir()),
+            expects_cache: self.state.has_cache,
             now: node::now(),
         }
     }

@@ -67,7 +67,8 @@ pub fn encode(note: &impl Serialize) -> io::Result<Vec<u8>> {
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
     let line = &bytes[..memchr::memchr(b'\n', bytes).unwrap_or(bytes.len())];
     let (sum, json) = line.split_at_checked(17)?;
-    (sum == checksum(json).as_bytes()).then(|| serde_json::from_slice(json).ok())?
+    (sum == checksum(json).as_bytes())
+        .then(|| serde_json::from_str(str::from_utf8(json).ok()?).ok())?
 }
 
 /// Whether `error` shows that there is no note, as opposed to hiding one.
@@ -99,11 +100,10 @@ fn write(dir: &Dir, name: &str, note: &impl Serialize) -> io::Result<()> {
 }
 
 fn parse_name(name: &str) -> Option<Name> {
-    let hash = u128::from_str_radix(name, 16)
-        .ok()
-        .filter(|_| name.len() == 32);
-    let owner = hash.map(Name::Owner).filter(|it| it.to_string() == name);
-    owner.or_else(|| leases::address_named(name).map(Name::Address))
+    match name.len() == 32 && name.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f')) {
+        true => u128::from_str_radix(name, 16).ok().map(Name::Owner),
+        false => leases::address_named(name).map(Name::Address),
+    }
 }
 
 struct Dirs {
@@ -240,14 +240,18 @@ impl Notes {
             .dirs()?
             .records
             .file(&name.to_string(), OFlag::O_RDONLY);
-        Some(
-            match file.and_then(|file| read::<Box<Record>>(&file, limit)) {
-                Ok(Some(record)) if record.name() == Some(name) => Note::Record(record),
-                Err(error) if error.kind() == ErrorKind::NotFound => return None,
-                Err(error) if !rules_out_a_note(&error) => Note::Unreadable(error.into()),
+        let note = |file: File| {
+            Ok(match read::<Box<Record>>(&file, limit)? {
+                Some(record) if record.name() == Some(name) => Note::Record(record),
+                None if file.metadata()?.len() == 0 => Note::Empty,
                 _ => Note::Other,
-            },
-        )
+            })
+        };
+        match file.and_then(note) {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            Err(error) if !rules_out_a_note(&error) => Some(Note::Unreadable(error.into())),
+            read => Some(read.unwrap_or(Note::Other)),
+        }
     }
 
     pub fn all(&self) -> Result<BTreeMap<Name, Note>, Error> {

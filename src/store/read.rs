@@ -9,7 +9,7 @@ use super::shortcut::{self, Lookup, Tried};
 use super::{Error, Role, Store, Task, Turn};
 use crate::cni::AttachmentId;
 use crate::facts::{
-    Caller, Contents, Entries, Entry, Extent, File, Ledger, Name, Note, Obstacle, Rotation,
+    Caller, Claim, Contents, Entries, Entry, Extent, File, Ledger, Name, Note, Obstacle, Rotation,
 };
 use crate::node;
 use crate::pool::Pool;
@@ -29,28 +29,41 @@ pub struct Wanted<'a> {
 impl Store {
     /// Reads every lease file and every note, and has the notes mended to agree.
     pub fn read_entries(&mut self, caller: &Caller) -> Result<Entries, Error> {
-        let notes = self.notes.all()?;
-        self.reconcile(notes, caller)
+        let (notes, files) = (self.notes.all()?, self.leases.scan()?);
+        Ok(self.reconcile(&Contents { files, notes }, caller))
     }
 
-    /// For a DEL, which must work whatever has become of the notes.
+    /// For a call that has not surveyed, and so will free nothing. While the stamp holds, it takes
+    /// a note's word for the lease files of a sandbox, which would be that sandbox's even if emptied.
+    pub fn read_entries_quickly(&mut self, caller: &Caller) -> Result<Entries, Error> {
+        let (notes, mut known) = (self.notes.all()?, BTreeMap::new());
+        for note in notes.values().filter(|_| self.in_step) {
+            if let Note::Record(record) = note
+                && let (Some(owner), Some(_)) = (record.owner(), &record.sandbox)
+                && record.boot == caller.boot
+            {
+                let file =
+                    |claim: &Claim| Some((claim.address, File::Lease(owner.clone(), claim.file?)));
+                known.extend(record.claims.iter().filter_map(file));
+            }
+        }
+        let files = self.leases.scan_knowing(known)?;
+        Ok(self.reconcile(&Contents { files, notes }, caller))
+    }
+
+    /// For DEL and CHECK, which must work whatever has become of the notes.
     pub fn read_entries_anyhow(&mut self, caller: &Caller) -> Result<Entries, Error> {
+        let files = self.leases.scan()?;
         let Ok(notes) = self.notes.all() else {
             self.in_step = false;
-            let files = self.leases.scan()?;
-            let notes = Default::default();
+            let notes = BTreeMap::new();
             return Ok(rules::reconcile(&Contents { files, notes }, caller).0);
         };
-        self.reconcile(notes, caller)
+        Ok(self.reconcile(&Contents { files, notes }, caller))
     }
 
-    fn reconcile(
-        &mut self,
-        notes: BTreeMap<Name, Note>,
-        caller: &Caller,
-    ) -> Result<Entries, Error> {
-        let files = self.leases.scan()?;
-        let (entries, repairs) = rules::reconcile(&Contents { files, notes }, caller);
+    fn reconcile(&mut self, contents: &Contents, caller: &Caller) -> Entries {
+        let (entries, repairs) = rules::reconcile(contents, caller);
         if self.role != Role::Reader && (!self.in_step || !repairs.is_empty()) {
             self.rebuild(&entries, &repairs);
         }
@@ -62,7 +75,7 @@ impl Store {
         let owners = BTreeSet::from_iter(entries.values().filter_map(Entry::owner));
         self.state.attachments = owners.len();
         self.state.has_bare_ids = owners.iter().any(|owner| owner.ifname.is_none());
-        Ok(entries)
+        entries
     }
 
     /// The whole ledger, around entries that were read while the store was as it is now.

@@ -29,7 +29,7 @@ pub fn entries_of(store: &impl Lookup, owner: &AttachmentId, caller: &Caller) ->
     let record = match store.note(name) {
         None => return Some(Entries::new()),
         Some(Note::Record(record)) => record,
-        Some(Note::Other | Note::Unreadable(_)) => return None,
+        Some(_) => return None,
     };
     let mut contents = Contents::default();
     for address in record.addresses() {

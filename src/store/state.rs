@@ -20,6 +20,9 @@ pub struct NetworkState {
     /// The settings of the plugin's last call that had any.
     pub reclaim: Option<Reclaim>,
     pub max_leases: Option<NonZeroUsize>,
+    /// Whether the last ADD found a runtime's cache.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_cache: bool,
     /// A new number each time that the notes are rebuilt.
     #[serde(default)]
     pub(super) generation: u64,

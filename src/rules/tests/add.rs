@@ -66,9 +66,9 @@ fn it_takes_the_safest_address_there_is() {
         match outcome(plan) {
             Ok(got) => taken.push(got),
             refusal => {
-assert_eq!(refusal, refused(Refusal::Exhausted(0)));
-break;
-}
+                assert_eq!(refusal, refused(Refusal::Exhausted(0)));
+                break;
+            }
         }
     }
     let (leased, freed): (Vec<_>, Vec<_>) = taken.into_iter().unzip();
@@ -188,7 +188,11 @@ fn a_part_of_the_ledger_serves_only_the_plain_cases() {
         };
         case.plan_with(Some(part.clone()), &part, occasion).answer
     };
-    let (new, asking, again) = (request(NEW, &[]), request(NEW, &[4]), request(2, &[]));
+    let (new, asking) = (request(NEW, &[]), request(NEW, &[4]));
+    let again = Request {
+        sandbox: Some(sandbox(2)),
+        ..request(2, &[])
+    };
     let (empty, whole) = (Case::up_to(9).unsurveyed(), Answer::Need(Need::WholeLedger));
     assert_eq!(
         ask(&empty, &[3], true, Occasion::Add(&new)),
@@ -403,6 +407,11 @@ fn a_repeat_gets_its_addresses_again_unless_one_is_up() {
         again,
         [
             ("down", own(), gets(&[4, 2], &[])),
+            (
+                "its old sandbox runs",
+                own().running(2, &[]),
+                duplicate(0, 4, 2),
+            ),
             ("not surveyed", own().unsurveyed(), needs(Need::Survey)),
             (
                 "over the limit",
@@ -422,7 +431,10 @@ fn a_repeat_gets_its_addresses_again_unless_one_is_up() {
             ),
             (
                 "up in its old sandbox",
-                own().running(2, &[2]).beside("other", &[2]),
+                own()
+                    .finding(island(2, false, &[2]))
+                    .with(|it| it.noted(2).identity.id = None)
+                    .beside("other", &[2]),
                 duplicate(1, 2, 2),
             ),
             (

@@ -32,11 +32,12 @@ fn objected(objection: Objection) -> Result<Vec<u8>, Answer> {
 }
 
 fn command(keep: Option<&List>, force: bool) -> Occasion<'_> {
-    Occasion::GcCommand {
-        keep,
-        older_than: Time::from_millis(1),
+    let older_than = Time::from_millis(1);
+    Occasion::GcCommand(keep.map(|list| Keep {
+        list,
+        older_than,
         force,
-    }
+    }))
 }
 
 fn release(host: u8, force: bool) -> Occasion<'static> {
@@ -47,7 +48,7 @@ fn release(host: u8, force: bool) -> Occasion<'static> {
 }
 
 fn shared(case: Case) -> Case {
-    case.with(|it| it.observation.caller.is_on_shared_filesystem = true)
+    case.with(|it| it.observation.caller.may_share_filesystem = true)
 }
 
 fn by_operator(case: Case) -> Case {
@@ -288,11 +289,20 @@ fn only_the_runtime_removes_host_ports_and_nothing_is_freed_before() {
     let case = |ports| Case::up_to(9).dead(&[2, 3]).with_ports(2, ports);
     let open = || case(HostPorts::Open);
     let mut node = namespace(7, &[]);
-    node.sandbox.as_mut().unwrap().identity.inode = HERE.network;
+    node.sandbox.as_mut().unwrap().identity = HERE.network();
     let sibling = |case: Case, container: &str| {
         let owner = AttachmentId::new(container, "net1").unwrap();
         case.with(|it| _ = it.contents.files.insert(ip(5), File::Lease(owner, file(1))))
             .running(8, &[5])
+    };
+    let elsewhere = |pids| {
+        open().with(|it| {
+            it.surveyed().recorder = Some(Recorder {
+                pids,
+                network: 2,
+                network_id: Some(2),
+            })
+        })
     };
     let gc = |case: &Case| {
         let plan = case.plan(Occasion::Gc(Some(&list(&[]))));
@@ -323,13 +333,20 @@ fn only_the_runtime_removes_host_ports_and_nothing_is_freed_before() {
             ("a command", by_operator(open()), (1, true, Ok(vec![]))),
             (
                 "another network namespace",
-                open().finding(node),
+                elsewhere(1).finding(node),
                 (1, true, Ok(vec![])),
             ),
             (
                 "its container runs",
                 sibling(open(), "2"),
                 (1, false, Ok(vec![])),
+            ),
+            ("a container", elsewhere(2), (1, true, Ok(vec![]))),
+            ("the node's successor", elsewhere(1), removes()),
+            (
+                "another PID namespace",
+                open().with(|it| it.surveyed().recorder = Some(Recorder { pids: 2, ..HERE })),
+                removes(),
             ),
             ("another runs", sibling(open(), "5"), removes()),
         ],
@@ -363,7 +380,7 @@ fn a_command_marks_a_lease_once_and_only_force_removes_its_file() {
     let forced = marked.clone().after(&marked.plan(release(2, true)));
     assert_eq!(
         (forced.verdict(2), forced.contents.files.len()),
-        (Verdict::MarkedDead, 0)
+        (Verdict::Unused, 0)
     );
 }
 

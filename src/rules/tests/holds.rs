@@ -20,7 +20,11 @@ fn a_removed_lease_is_held_for_as_long_as_its_pod_may_live() {
         || dead().with(|it| (it.noted(2).mounts, it.noted(2).directory) = (None, None));
     let seen = || Case::up_to(2).live(&[2]).removed(2).settled().emptied();
     let rebooted = |case: Case| case.with(|it| it.observation.caller.boot = boot("next"));
-    let shared = |case: Case| case.with(|it| it.observation.caller.is_on_shared_filesystem = true);
+    let shared = |case: Case| case.with(|it| it.observation.caller.may_share_filesystem = true);
+    let from = |pids: Option<u64>, case: Case| {
+        case.with(|it| it.surveyed().recorder = pids.map(|pids| Recorder { pids, ..HERE }))
+    };
+    let plain_file = || dead().with(|it| (it.at(2).is_plain_file, it.at(2).mounts) = (true, None));
     let cannot_tell = |why| Verdict::CannotTell(sandbox(2).path, why);
     assert_rows(
         |it| it.verdict(2),
@@ -33,6 +37,30 @@ fn a_removed_lease_is_held_for_as_long_as_its_pod_may_live() {
             ),
             ("whatever else hangs", hung(dead(), 5), Verdict::Unused),
             ("not surveyed", dead().unsurveyed(), Verdict::NotSurveyed),
+            (
+                "another PID namespace",
+                from(Some(2), dead()),
+                Verdict::Doubtful,
+            ),
+            ("no /proc", from(None, dead()), cannot_tell(Why::Processes)),
+            ("a plain file", plain_file(), cannot_tell(Why::OtherMounts)),
+            (
+                "with every process in sight",
+                from(Some(Recorder::FIRST_PIDS), plain_file()),
+                Verdict::Doubtful,
+            ),
+            (
+                "of which one may be in it",
+                from(Some(Recorder::FIRST_PIDS), plain_file())
+                    .with(|it| it.noted(2).identity.id = None)
+                    .finding(island(2, false, &[])),
+                cannot_tell(Why::OtherMounts),
+            ),
+            (
+                "an error",
+                dead().with(|it| _ = it.observation.paths.insert(sandbox(2).path, Err(broken()))),
+                cannot_tell(Why::Failed(broken())),
+            ),
             ("another directory", unseen(), Verdict::Doubtful),
             (
                 "with a namespace closed",
@@ -178,6 +206,8 @@ fn each_hold_is_written_and_told_once() {
         (vec![2, 3, 4], vec![6])
     );
     assert!(plan.freed.is_empty() && plan.settles_survey);
+    let covered = case.clone().with(|it| it.surveyed().was_covered = true);
+    assert!(!covered.plan(Occasion::Look).settles_survey);
     assert_eq!(case.after(&plan).plan(Occasion::Look).changes, []);
 }
 

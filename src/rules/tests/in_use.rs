@@ -3,7 +3,7 @@
 use super::*;
 
 fn with_uses<T>(case: &Case, read: impl FnOnce(&Uses<'_>) -> T) -> T {
-    read(&Uses::new(
+    read(&Uses::of(
         &case.ledger(),
         &case.observed(None),
         &case.pool(),

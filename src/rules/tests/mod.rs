@@ -20,6 +20,7 @@ use crate::pool::{Pool, PoolSpec, RangeSpec};
 const HERE: Recorder = Recorder {
     pids: 1,
     network: 1,
+    network_id: Some(1),
 };
 const DIRECTORY: Directory = Directory::Born(1, 2, 3);
 const PARENT: Directory = Directory::Born(1, 1, 1);
@@ -129,7 +130,8 @@ impl Case {
         let caller = Caller {
             is_runtime: true,
             boot: boot("now"),
-            is_on_shared_filesystem: false,
+            may_share_filesystem: false,
+            expects_cache: false,
             now: Time::from_millis(NOW),
         };
         Self {
@@ -329,7 +331,7 @@ impl Case {
             reclaim: self.reclaim,
             max_leases: None,
         };
-        let draft = Draft::new(&ledger, &observation, network, Occasion::Look);
+        let draft = Draft::of(&ledger, &observation, network, Occasion::Look);
         draft.entries[&ip(host)].verdict.clone()
     }
 

@@ -115,9 +115,25 @@ fn a_sandbox_without_its_name_is_absent_only_if_nothing_keeps_it() {
     };
     let without_ids =
         || dead(|it| (it.noted(2).identity.id, it.noted(2).identity.born) = (None, Some(1)));
-    let from = |pids, network| dead(|it| it.surveyed().recorder = Some(Recorder { pids, network }));
+    let from = |pids, network| {
+        dead(|it| {
+            it.surveyed().recorder = Some(Recorder {
+                pids,
+                network,
+                network_id: Some(network),
+            })
+        })
+    };
+    let with_nodes_inode = |has_name, id| {
+        let mut other = island(7, has_name, &[]);
+        other.sandbox.as_mut().unwrap().identity = Identity {
+            id,
+            ..HERE.network()
+        };
+        from(1, 2).finding(other)
+    };
     let mut old_node = namespace(7, &[]);
-    old_node.sandbox.as_mut().unwrap().identity.inode = HERE.network;
+    old_node.sandbox.as_mut().unwrap().identity = HERE.network();
     assert_rows(
         |it| it.verdict(2),
         [
@@ -194,6 +210,21 @@ fn a_sandbox_without_its_name_is_absent_only_if_nothing_keeps_it() {
             (
                 "beside the node",
                 from(1, 2).finding(old_node),
+                cannot_tell(Why::Links),
+            ),
+            (
+                "the heir to the node's inode",
+                with_nodes_inode(false, Some(5)),
+                absent(),
+            ),
+            (
+                "a pod with it, without ids",
+                with_nodes_inode(true, None),
+                absent(),
+            ),
+            (
+                "a process with it, without ids",
+                with_nodes_inode(false, None),
                 cannot_tell(Why::Links),
             ),
             (
@@ -291,6 +322,17 @@ fn a_lease_is_stale_only_on_proof_that_reclaim_accepts() {
                 Verdict::MarkedDead,
             ),
             (
+                "and proved too",
+                dead(|it| it.record(2).is_marked_dead = true),
+                absent(),
+            ),
+            (
+                "but not surveyed",
+                dead(|it| (it.record(2).is_marked_dead, it.record(2).sandbox) = (true, None))
+                    .unsurveyed(),
+                Verdict::NotSurveyed,
+            ),
+            (
                 "never",
                 reclaim(old(), Reclaim::Never),
                 spared(Verdict::EarlierBoot, Some(Reclaim::Never)),
@@ -312,7 +354,7 @@ fn a_lease_is_stale_only_on_proof_that_reclaim_accepts() {
             ),
             (
                 "shared",
-                dead(|it| it.observation.caller.is_on_shared_filesystem = true),
+                dead(|it| it.observation.caller.may_share_filesystem = true),
                 spared(absent(), None),
             ),
         ],

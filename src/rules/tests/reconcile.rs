@@ -171,6 +171,16 @@ fn what_cannot_be_read_is_left_as_it_is_and_stays_taken() {
             []
         );
     }
+    let asked = spoil(
+        unreadable(Case::up_to(9), Name::of(&id(2))),
+        Name::Address(ip(3)),
+        Note::Empty,
+    );
+    assert_eq!(
+        outline(&asked),
+        (String::new(), vec![], 1),
+        "an empty note is no link to it"
+    );
     let held = plant(
         Case::up_to(9).live(&[2, 3]).removed(3),
         2,

@@ -12,7 +12,7 @@ use super::view::{Looker, View};
 use super::world::{Scenario, World};
 use crate::cni::AttachmentId;
 use crate::facts::{Caller, Entry, Extent, HostPorts, Ledger, Observation, Time};
-use crate::rules::{self, Answer, List, Need, Occasion, Plan, Request, Verdict, Write};
+use crate::rules::{self, Answer, Keep, List, Need, Occasion, Plan, Request, Verdict, Write};
 use crate::shortcut;
 
 /// More holds of the lock than any call should need.
@@ -118,7 +118,8 @@ impl Call {
         let caller = Caller {
             is_runtime: self.is_runtime(),
             boot: state.boot.clone(),
-            is_on_shared_filesystem: false,
+            may_share_filesystem: false,
+            expects_cache: false,
             now: Time::from_millis(self.pod().unwrap_or(0) as u64),
         };
         let mut writes = VecDeque::new();
@@ -234,11 +235,11 @@ impl Call {
             Verb::Del(pod) => plan(Occasion::Del(&id_of(pod))),
             Verb::Status => plan(Occasion::Status),
             Verb::Gc(ref pods) => plan(Occasion::Gc(Some(&list(pods)))),
-            Verb::GcCommand(ref pods) => plan(Occasion::GcCommand {
-                keep: Some(&list(pods)),
+            Verb::GcCommand(ref pods) => plan(Occasion::GcCommand(Some(Keep {
+                list: &list(pods),
                 older_than: Time::from_millis(u64::MAX),
                 force: false,
-            }),
+            }))),
         }
     }
 

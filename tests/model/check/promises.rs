@@ -62,8 +62,9 @@ pub fn assume_of_survey(world: &mut World, call: &Call) {
         // 2. ...to callers that may list the node's links.
         let is_unseen = call.view == View::Unprivileged && pod.noted_by.is_none();
         // 3. A pod that loses its lease file, and does not show its address, is not doubtful:
-        //    no ADD comes from where its directory cannot be seen.
-        let is_doubtful = !call.view.has_directory() && !pod.shows_addresses();
+        //    no ADD comes from where it cannot be seen.
+        let is_beyond = pod.name == Name::Gone && !call.view.has_processes();
+        let is_doubtful = (!call.view.has_directory() || is_beyond) && !pod.shows_addresses();
         pod.is_unprotected |= pod.lost_file && (is_unseen || is_doubtful);
     }
 }

@@ -44,6 +44,7 @@ impl View {
         Recorder {
             pids: if has_own { 7 } else { Recorder::FIRST_PIDS },
             network: 1,
+            network_id: None,
         }
     }
 

@@ -251,8 +251,9 @@ fn the_operators_commands_leave_the_replay_to_the_next_add() {
         cache(&scene, CACHES[0], &cache_entry(&scene, &pod, ONLY));
         scene.leak(&pod);
 
+        let status = i32::from(command == release);
         let command = scene.command(command).env("CNI_PATH", "/run/plugins");
-        let ran = command.run().ok();
+        let ran = command.run().exits(status);
         assert!(ran.stderr.contains("host ports"), "{ran:#?}");
         assert_eq!(scene.net.leased(), [ONLY]);
         assert_eq!(scene.listed(ONLY)["state"], "stale");

@@ -1,0 +1,264 @@
+//! Finding an ADD's addresses. It takes the safest there is: a free one, then a resting one, then a
+//! stale one, then one that is up only where that does not count, and last a doubtful hold.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use super::free::{self, Grounds};
+use super::{Answer, Draft, Judged, Need, Refusal, Verdict, ports};
+use crate::facts::{Attachment, Entry, Extent, Rotation};
+use crate::pool::Pool;
+
+/// How often one call surveys while the store keeps changing, as it may under host-local in a swap.
+const MAX_SURVEYS: u8 = 6;
+
+/// The order in which free addresses are leased: host-local's round-robin, with the resting last.
+pub fn candidates<'a>(
+    pool: &'a Pool,
+    index: usize,
+    rotation: &'a Rotation,
+) -> impl Iterator<Item = IpAddr> + 'a {
+    let cursor = rotation.cursors.get(index).copied().flatten();
+    let only_resting = rotation.all_resting.contains(&index);
+    pool.sets()[index].candidates(cursor, &rotation.resting, only_resting)
+}
+
+pub struct Search<'d, 'a> {
+    pub draft: &'d mut Draft<'a>,
+    /// False for a call that is bound to fail.
+    may_free: bool,
+    /// The doubtful holds that must go, once the whole call is sure to succeed.
+    needed: BTreeSet<IpAddr>,
+}
+
+impl<'d, 'a> Search<'d, 'a> {
+    pub fn new(draft: &'d mut Draft<'a>, may_free: bool) -> Self {
+        Self {
+            draft,
+            may_free,
+            needed: BTreeSet::new(),
+        }
+    }
+
+    pub fn all(
+        &mut self,
+        requested: &[Option<IpAddr>],
+        earlier: Option<&Attachment>,
+    ) -> Result<Vec<IpAddr>, Answer> {
+        let mut owned = vec![Vec::new(); requested.len()];
+        for &address in earlier.iter().flat_map(|it| &it.addresses) {
+            if let Some(set) = self.draft.network.pool.set_offering(address) {
+                owned[set].push(address);
+            }
+        }
+        if earlier.is_none() {
+            self.keep_to_max_leases()?;
+        }
+        let mut addresses = Vec::new();
+        for (set, (&requested, owned)) in requested.iter().zip(&owned).enumerate() {
+            let address = match (requested, owned.first()) {
+                (Some(address), _) if !owned.contains(&address) => self.grant(set, address)?,
+                (Some(address), _) | (None, Some(&address)) => address,
+                (None, None) => self.pick(set)?,
+            };
+            if !owned.contains(&address) {
+                self.draft.cursors.push((set, address));
+            }
+            addresses.push(address);
+        }
+        Ok(addresses)
+    }
+
+    /// Whatever made it read the whole ledger may have left an address in use with no entry.
+    pub fn confirm(&mut self, chosen: &[IpAddr]) -> Result<(), Answer> {
+        let draft = &*self.draft;
+        let may_give_up = draft.observation.surveys_made >= MAX_SURVEYS
+            && chosen.iter().all(|&it| draft.is_unchanged(it));
+        if draft.ledger.is_whole() && !draft.survey_is_current() && !may_give_up {
+            return Err(Need::Survey.into());
+        }
+        for &address in &self.needed {
+            if let Some(owner) = free::free(self.draft, address, Grounds::Needed) {
+                return Err(Need::RemovePorts(vec![owner]).into());
+            }
+        }
+        Ok(())
+    }
+
+    fn keep_to_max_leases(&mut self) -> Result<(), Answer> {
+        let Some(max) = self.draft.network.max_leases else {
+            return Ok(());
+        };
+        let excess = |draft: &Draft<'_>| (draft.attachments + 1).saturating_sub(max.get());
+        let is_in_way = |_, entry: &Entry| entry.attachment().is_some();
+        if excess(self.draft) == 0 || self.reclaim(&is_in_way, &|draft| excess(draft) == 0)? {
+            return Ok(());
+        }
+        let draft = &*self.draft;
+        let is_doubtful = |it: &&Attachment| it.addresses.iter().all(|&it| self.is_doubtful(it));
+        let doubtful = draft.ledger.each_attachment().filter(is_doubtful);
+        let doubtful: Vec<_> = doubtful.take(excess(draft)).collect();
+        if doubtful.len() < excess(draft) {
+            return Err(self.refuse(Refusal::TooManyLeases(max), &is_in_way));
+        }
+        self.needed = doubtful
+            .iter()
+            .flat_map(|it| it.addresses.clone())
+            .collect();
+        Ok(())
+    }
+
+    /// The address that was requested, if it can be had.
+    fn grant(&mut self, index: usize, address: IpAddr) -> Result<IpAddr, Answer> {
+        let set = &self.draft.network.pool.sets()[index];
+        if set.range_of(address).and_then(|range| range.gateway()) == Some(address) {
+            return Err(Answer::Refused(Refusal::Gateway(index, address)));
+        }
+        let refusal = Refusal::Unavailable(index, address);
+        if !set.offers(address) {
+            return Err(Answer::Refused(refusal));
+        }
+        let is_in_way = |other, _: &Entry| other == address;
+        let is_vacant = |draft: &Draft<'_>| !draft.entries.contains_key(&address);
+        if self.draft.ledger.is_free(address) && is_vacant(self.draft)
+            || self.reclaim(&is_in_way, &is_vacant)?
+        {
+            return Ok(address);
+        }
+        let last_resort = self.last_resort(&is_in_way);
+        last_resort.ok_or_else(|| self.refuse(refusal, &is_in_way))
+    }
+
+    fn pick(&mut self, index: usize) -> Result<IpAddr, Answer> {
+        let (ledger, pool) = (self.draft.ledger, self.draft.network.pool);
+        if let Extent::Part { free, .. } = &ledger.extent {
+            let mut spans = pool.sets()[index].usable().iter();
+            let first = spans.find_map(|span| free.range(span.first()..=span.last()).next());
+            return first.copied().ok_or(Need::WholeLedger.into());
+        }
+        let order = || candidates(pool, index, &ledger.rotation);
+        let is_vacant = |draft: &Draft<'_>, address| !draft.entries.contains_key(&address);
+        let is_unused = |draft: &Draft<'_>, address| {
+            is_vacant(draft, address) && !is_leased_last(draft, address)
+        };
+        let is_in_way = |address, _: &Entry| pool.set_offering(address) == Some(index);
+        // host-local's DEL leaves a hold, and its next ADD would not pass over that address.
+        if let Some(need) = self.look_further(&|at, entry| entry.is_hold() && is_in_way(at, entry))
+        {
+            return Err(need.into());
+        }
+        let has_rested = |address| ledger.is_free(address) || !ledger.rotation.has_delay;
+        if let Some(address) = order().find(|&it| has_rested(it) && is_unused(self.draft, it)) {
+            return Ok(address);
+        }
+        self.reclaim(&is_in_way, &|draft| order().any(|it| is_unused(draft, it)))?;
+        let vacant = order().find(|&it| is_unused(self.draft, it));
+        let vacant = vacant.or_else(|| order().find(|&it| is_vacant(self.draft, it)));
+        let address = vacant.or_else(|| self.last_resort(&is_in_way));
+        address.ok_or_else(|| self.refuse(Refusal::Exhausted(index), &is_in_way))
+    }
+
+    /// Frees all that is stale and in the way, so that one survey serves many ADDs. Removes host
+    /// ports only if that was not enough. Tells whether it was.
+    fn reclaim(
+        &mut self,
+        is_in_way: &dyn Fn(IpAddr, &Entry) -> bool,
+        is_enough: &dyn Fn(&Draft<'_>) -> bool,
+    ) -> Result<bool, Answer> {
+        let ledger = self.draft.ledger;
+        if !ledger.is_whole() {
+            return Err(Need::WholeLedger.into());
+        }
+        let mut has_ports = None;
+        for (&address, entry) in ledger.entries.iter().filter(|_| self.may_free) {
+            if is_in_way(address, entry)
+                && free::grounds(self.draft, address) == Some(Grounds::Stale)
+            {
+                let waiting = free::free(self.draft, address, Grounds::Stale);
+                has_ports = has_ports.or(waiting);
+            }
+        }
+        match has_ports {
+            _ if is_enough(self.draft) => Ok(true),
+            Some(owner) => Err(Need::RemovePorts(vec![owner]).into()),
+            None => self
+                .look_further(is_in_way)
+                .map_or(Ok(false), |need| Err(need.into())),
+        }
+    }
+
+    /// What to look at, if an entry in the way may be stale for all that this call knows.
+    fn look_further(&self, is_in_way: &dyn Fn(IpAddr, &Entry) -> bool) -> Option<Need> {
+        let draft = &*self.draft;
+        let is_open = self
+            .in_way(is_in_way)
+            .any(|(_, it)| it.verdict == Verdict::NotSurveyed);
+        let has_sandbox =
+            |(_, it): (_, &Judged)| it.entry.attachment().is_some_and(|it| it.sandbox.is_some());
+        if !is_open || draft.observation.surveys_made >= MAX_SURVEYS {
+            None
+        } else if draft.observation.before.is_none() && self.in_way(is_in_way).any(has_sandbox) {
+            Some(Need::Paths)
+        } else {
+            Some(Need::Survey)
+        }
+    }
+
+    /// An address that only another network uses, which may be a separate segment. Else a doubtful
+    /// hold: of an attachment that loses one already, if there is one.
+    fn last_resort(&mut self, is_in_way: &dyn Fn(IpAddr, &Entry) -> bool) -> Option<IpAddr> {
+        let neighbours = self
+            .in_way(is_in_way)
+            .find(|(_, it)| it.entry.neighbour().is_some());
+        if let Some((address, _)) = neighbours {
+            return Some(address);
+        }
+        let doubtful = self
+            .in_way(is_in_way)
+            .map(|(it, _)| it)
+            .filter(|&it| self.is_doubtful(it));
+        let goes_anyway = |address: &IpAddr| {
+            let attachment = self
+                .draft
+                .entries
+                .get(address)
+                .and_then(|it| it.entry.attachment());
+            attachment.is_some_and(|it| it.addresses.iter().any(|it| self.needed.contains(it)))
+        };
+        let address = doubtful.min_by_key(|it| !goes_anyway(it))?;
+        self.needed.insert(address);
+        Some(address)
+    }
+
+    fn is_doubtful(&self, address: IpAddr) -> bool {
+        let entry = self.draft.entries.get(&address).map(|it| &it.entry);
+        let attachment = entry.and_then(Entry::attachment);
+        free::grounds(self.draft, address) == Some(Grounds::Needed)
+            && attachment.is_none_or(|it| ports::may_remove(self.draft, it))
+    }
+
+    fn refuse(&self, refusal: Refusal, is_in_way: &dyn Fn(IpAddr, &Entry) -> bool) -> Answer {
+        let may_linger = |(_, it): (_, &Judged)| matches!(&it.verdict, Verdict::InUse(_, place) if place.is_at_far_end());
+        if self.draft.observation.surveys_made == 1 && self.in_way(is_in_way).any(may_linger) {
+            return Need::PauseAndSurvey.into();
+        }
+        Answer::Refused(refusal)
+    }
+
+    fn in_way<'s>(
+        &'s self,
+        is_in_way: &'s dyn Fn(IpAddr, &Entry) -> bool,
+    ) -> impl Iterator<Item = (IpAddr, &'s Judged)> {
+        let entries = self
+            .draft
+            .entries
+            .iter()
+            .map(|(&address, it)| (address, it));
+        entries.filter(|(address, it)| is_in_way(*address, &it.entry))
+    }
+}
+
+/// Whether `address` is up, but only where that does not count.
+fn is_leased_last(draft: &Draft<'_>, address: IpAddr) -> bool {
+    draft.uses.all(address).iter().any(|it| !it.counts)
+}
