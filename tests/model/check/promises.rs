@@ -42,7 +42,9 @@ pub enum Sight {
 //
 // 4. The boot id changes when, and only when, every pod dies: `World::reboot`.
 // 5. A runtime's list has every pod that is alive: `World::start_call`.
-// 6. The filesystem keeps its guarantees, and the runtime's cache can be seen: `Disk`, `Looker`.
+// 6. The filesystem keeps its guarantees, and the runtime's cache is left alone: `Disk`, `Looker`.
+// 7. Nobody brings an address up by hand, and no other program changes the store during each of six
+//    surveys in a row: there is no such trouble, and no scenario has six.
 
 /// Assumptions 1 and 2, as far as they concern the pod alone.
 pub fn assume_of_pod(pod: &mut Pod) {
