@@ -7,7 +7,7 @@ use super::{
     Caller, FIVE, FULL, Keeper, ONLY, Scene, directly, from_container, read_in, unprivileged,
     until, without_names,
 };
-use crate::support::{Call, Program, needs};
+use crate::support::{Call, Pod, Program, needs};
 
 fn without_namespace_ids(call: Call) -> Call {
     failing(call, &["ioctl:error=ENOTTY"])
@@ -382,4 +382,70 @@ fn a_backup_that_is_restored_in_place_does_not_vouch_for_the_store() {
     assert_eq!(scene.drain("new"), FIVE[2..]);
     scene.leak(&after);
     scene.assert_heals(directly, &address);
+}
+
+#[test]
+fn a_repeated_add_cannot_move_an_address_out_of_a_present_sandbox() {
+    needs!(Node);
+    let scene = Scene::new();
+    let (first, address) = scene.start("a");
+    let repeated = scene.net.add("a").netns(scene.node.pod("second").path());
+    repeated.clone().run().fails_with("duplicate allocation");
+    scene.leak(&first);
+    assert_eq!(repeated.run().address(), address);
+}
+
+#[test]
+fn a_directory_that_cannot_be_identified_does_not_make_a_hold_doubtful() {
+    needs!(Node, Tool("strace"));
+    let scene = Scene::with_one_address();
+    let (pod, _) = scene.start("a");
+    let descriptor = scene.node.enter(|| File::open(pod.path()).unwrap());
+    scene.remove_lease(ONLY);
+    pod.delete();
+    let faults = ["statx:error=ENOSYS", "name_to_handle_at:error=EPERM"];
+    scene.assert_stays_full(|call| failing(call, &faults));
+    drop(descriptor);
+    scene.assert_heals(directly, ONLY);
+}
+
+#[test]
+fn a_leak_heals_although_a_pod_has_the_inode_number_of_the_callers_old_namespace() {
+    needs!(Node);
+    // Inode numbers are the whole machine's, so another test may take this one first.
+    until("an inode number is reused", || {
+        let scene = Scene::with_one_address();
+        let inode = |pod: &Pod| scene.node.sh(&format!("stat -c %i {}", pod.path()));
+        let from = |home: &Pod, call: Call| call.under(["nsenter", &format!("-n{}", home.path())]);
+        let (dead, add) = scene.add("dead");
+        let [new, old] = ["new", "old"].map(|name| scene.node.pod(name));
+        from(&old, add).run().ok();
+        // The link shows when the namespace has gone.
+        scene.wire("old", &old.path(), "198.51.100.1");
+        let wanted = inode(&old);
+        scene.leak(&old);
+        let mut pods = (0..16).map(|n| scene.add(&format!("p{n}")));
+        let Some((_, add)) = pods.find(|(pod, _)| inode(pod) == wanted) else {
+            return false;
+        };
+        scene.leak(&dead);
+        assert_eq!(from(&new, add).run().address(), ONLY);
+        true
+    });
+}
+
+#[test]
+fn removing_a_dead_pods_lease_frees_it_for_a_caller_with_a_new_process_table() {
+    needs!(Node);
+    let isolated = |call: Call, pids| call.under(["unshare", pids, "--fork", "--mount-proc"]);
+    let scene = Scene::with_one_address();
+    let (pod, add) = scene.add("a");
+    // Bound, so that no later PID namespace inherits its inode number.
+    scene.node.sh("touch /run/pids");
+    isolated(add, "--pid=/run/pids").run().ok();
+    scene.leak(&pod);
+    let heir = isolated(scene.net.add("heir"), "--pid");
+    heir.clone().run().fails_with(FULL);
+    scene.remove_lease(ONLY);
+    assert_eq!(heir.run().address(), ONLY);
 }

@@ -197,3 +197,50 @@ fn output_that_nobody_reads_stalls_only_its_own_call() {
         assert_eq!(scene.net.leases()[FIVE[0]], "heir\r\neth0");
     }
 }
+
+#[test]
+fn two_hung_names_do_not_keep_the_others_in_their_directory_from_being_judged() {
+    needs!(Node, Fuse);
+    let scene = Scene::new();
+    let pods = scene.fill(Scene::start);
+    let mount = Fuse::mount(&scene.node, "/run/remote");
+    for pod in &pods[..2] {
+        let cover = format!("mount --bind {ON_THE_MOUNT} {}", pod.path());
+        scene.node.sh(&cover);
+    }
+    scene.leak(&pods[4]);
+    mount.hang();
+    assert_eq!(scene.net.add("heir").run().address(), FIVE[4]);
+    mount.assert_still_hangs();
+}
+
+/// Each process waits for its `nth` netlink request for longer than a path may take to answer.
+#[track_caller]
+fn add_on_a_slow_kernel(scene: &Scene, nth: usize) -> String {
+    let delay = format!("--inject=sendto:delay_enter=4000000:when={nth}");
+    let trace = Trace::new(&["--trace=sendto", &delay]);
+    let address = scene.net.add("a").under(trace.wrapper()).run().address();
+    assert!(trace.text().matches("sendto(").count() >= nth, "no delay");
+    address
+}
+
+#[test]
+fn a_slow_netlink_answer_does_not_refuse_an_add() {
+    needs!(Node, Tool("strace"));
+    assert_eq!(add_on_a_slow_kernel(&Scene::new(), 1), FIVE[0]);
+}
+
+#[test]
+fn a_slow_netlink_answer_does_not_hide_a_namespaces_address() {
+    needs!(Node, Tool("strace"));
+    let scene = Scene::new();
+    // Not in /run/netns, whose alias under /var would give a survey a second try.
+    for address in &FIVE[..4] {
+        scene.node.sh(&format!(
+            "touch /run/{address}; unshare --net=/run/{address} sh -ec '
+                ip link add eth0 up type veth; ip address add {address} dev eth0'"
+        ));
+    }
+    // Only the process that enters the namespaces asks that often.
+    assert_eq!(add_on_a_slow_kernel(&scene, 10), FIVE[4]);
+}

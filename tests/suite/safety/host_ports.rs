@@ -7,8 +7,13 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
-use super::{FIVE, FULL, ONLY, Scene, directly, impatient, read_in, until};
-use crate::support::{Call, Plugin, Pod, Program, needs, peer_dir, podlease_bin, tool};
+use super::{
+    FIVE, FULL, ONLY, Scene, bound_by_file_modes, directly, impatient, read_in, until,
+    without_names,
+};
+use crate::support::{
+    Call, Plugin, Pod, Program, needs, peer_dir, podlease_bin, run_together, tool,
+};
 
 const CACHES: [&str; 3] = [
     "/var/lib/cni/results",
@@ -86,6 +91,17 @@ fn leaked_with_port(portmap: &str) -> Scene {
     let scene = Scene::with_one_address();
     stand_in(&scene, portmap);
     scene.leak(&start_with_port(&scene));
+    scene
+}
+
+/// Each of the five addresses belongs to a dead pod with a host port.
+fn all_leaked_with_ports(portmap: &str) -> Scene {
+    let scene = Scene::new();
+    stand_in(&scene, portmap);
+    for (pod, address) in scene.fill(Scene::start).iter().zip(FIVE) {
+        cache(&scene, CACHES[0], &cache_entry(&scene, pod, address));
+        scene.leak(pod);
+    }
     scene
 }
 
@@ -329,4 +345,96 @@ fn the_cache_shows_that_host_locals_lease_is_live_but_never_that_it_is_dead() {
     scene.leak(&pod);
     assert_eq!(scene.listed(ONLY)["state"], "unknown");
     scene.assert_stays_full(directly);
+}
+
+#[test]
+fn a_gc_that_cannot_see_the_cache_marks_the_lease_for_the_next_add() {
+    needs!(Node);
+    let scene = Scene::with_one_address();
+    stand_in(&scene, "");
+    // The pod's own ADD must find that there is a cache.
+    scene.node.sh(&format!("mkdir -p {}", CACHES[0]));
+    scene.leak(&start_with_port(&scene));
+    let script = "mount -t tmpfs tmpfs /var/lib/cni; exec \"$@\"";
+    let without_cache = ["unshare", "--mount", "sh", "-ec", script, "sh"];
+    scene.command("gc").under(without_cache).run().ok();
+    assert_eq!(scene.net.leased(), [ONLY]);
+
+    // Only the mark tells this caller that the pod is dead.
+    scene.assert_heals(|add| without_names(with_stand_in(add)), ONLY);
+    assert_eq!(replays(&scene), ONE_REPLAY);
+}
+
+#[test]
+fn the_lease_stays_while_root_is_denied_the_cache() {
+    needs!(Node, Tool("setpriv"));
+    let scene = leaked_with_port("");
+    let dir = CACHES[0];
+    scene.node.sh(&format!("chown 4321 {dir}; chmod 700 {dir}"));
+    let denied = bound_by_file_modes(with_stand_in(scene.net.add("late")));
+    denied.run().fails_with(FULL);
+    assert_eq!(scene.net.leases()[ONLY], "web\r\neth0");
+
+    scene.assert_heals(with_stand_in, ONLY);
+    assert_eq!(replays(&scene), ONE_REPLAY);
+}
+
+#[test]
+fn a_forced_release_of_a_present_pod_does_not_skip_the_later_replay() {
+    needs!(Node);
+    let scene = Scene::with_one_address();
+    stand_in(&scene, "");
+    let pod = start_with_port(&scene);
+    scene.command(&format!("release {ONLY} --force")).run().ok();
+    scene.leak(&pod);
+    scene.assert_heals(with_stand_in, ONLY);
+    assert_eq!(replays(&scene), ONE_REPLAY);
+}
+
+#[test]
+fn a_marked_lease_that_is_proved_dead_counts_as_namespace_gone() {
+    needs!(Node);
+    let scene = leaked_with_port("");
+    scene.command("gc").run().ok();
+    scene.assert_heals(with_stand_in, ONLY);
+    let metrics = scene.command("metrics").run().ok().stdout;
+    let counted = |line: &str| line.contains("cause=\"namespace_gone\"") && line.ends_with(" 1");
+    assert!(metrics.lines().any(counted), "{metrics}");
+}
+
+#[test]
+fn a_call_that_cannot_see_the_nodes_network_does_not_replay() {
+    needs!(Node);
+    let scene = leaked_with_port("");
+    // Marked, so that only its host ports keep it.
+    scene.command("gc").run().ok();
+    let isolated = ["unshare", "--net", "--pid", "--fork", "--mount-proc"];
+    let late = with_stand_in(scene.net.add("late")).under(isolated).run();
+    assert_eq!(replays(&scene), "");
+    late.fails_with(FULL);
+
+    scene.assert_heals(with_stand_in, ONLY);
+    assert_eq!(replays(&scene), ONE_REPLAY);
+}
+
+#[test]
+fn a_portmap_that_hangs_for_one_container_keeps_only_its_lease() {
+    needs!(Node);
+    let scene = all_leaked_with_ports("[ $CNI_CONTAINERID != p0 ] || exec sleep 3600");
+    scene.assert_heals(with_stand_in, FIVE[1]);
+    assert_eq!(replays(&scene), "DEL p0 eth0\nDEL p1 eth0\n");
+    assert_eq!(scene.net.leases()[FIVE[0]], "p0\r\neth0");
+}
+
+#[test]
+fn a_burst_queues_for_portmap_and_replays_each_dead_pod_once() {
+    needs!(Node);
+    // Together the first two outlast the 10 s for which a call waits for another's survey.
+    let scene = all_leaked_with_ports("[ $(wc -l </run/replays) -gt 2 ] || sleep 5.5");
+    let adds = (0..5).map(|n| with_stand_in(scene.add(&format!("new{n}")).1));
+    let mut leased = Vec::from_iter(run_together(adds).iter().map(|it| it.address()));
+    leased.sort();
+    assert_eq!(leased, FIVE);
+    let each_once: String = (0..5).map(|n| format!("DEL p{n} eth0\n")).collect();
+    assert_eq!(scene.node.sh("sort /run/replays"), each_once);
 }

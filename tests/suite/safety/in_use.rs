@@ -1,6 +1,6 @@
 //! Only addresses that have to do with the node are in use. Otherwise anyone could empty the pool.
 
-use super::{FIVE, Keeper, ONLY, Scene, directly, unprivileged};
+use super::{FIVE, Keeper, ONLY, Scene, directly, unprivileged, without_names};
 use crate::support::needs;
 
 /// A namespace with no name and no link to the node, as a user's own or a nested cluster's is.
@@ -148,4 +148,24 @@ fn a_survey_without_privilege_does_not_stand_for_one_with_it() {
     let first = unprivileged(scene.net.add("first"));
     assert_eq!(first.run().address(), FIVE[0]);
     assert_eq!(scene.drain("new"), FIVE[2..]);
+}
+
+#[test]
+fn a_survey_of_covered_names_does_not_stand_for_a_later_add() {
+    needs!(Node);
+    let scene = Scene::new();
+    scene.node.pod("bound").add_address("eth0", FIVE[1]);
+    scene.node.sh("mount -t tmpfs tmpfs /run/netns");
+    assert_eq!(scene.start("first").1, FIVE[0]);
+    scene.node.sh("umount --lazy /run/netns");
+    assert_eq!(scene.drain("new"), FIVE[2..]);
+}
+
+#[test]
+fn a_pods_inner_links_do_not_count_for_a_caller_that_sees_no_names() {
+    needs!(Node);
+    let scene = Scene::new().set("rangeEnd", FIVE[1]);
+    let (greedy, _) = scene.start_wired("greedy");
+    put_on_inner_link(&scene, &greedy.path(), &[FIVE[1]]);
+    scene.assert_heals(without_names, FIVE[1]);
 }

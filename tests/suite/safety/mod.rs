@@ -44,6 +44,11 @@ fn unprivileged(call: Call) -> Call {
     call.under(["setpriv", "--bounding-set=-sys_admin,-sys_ptrace"])
 }
 
+/// Root, but unable to read another user's private files.
+fn bound_by_file_modes(call: Call) -> Call {
+    call.under(["setpriv", "--bounding-set=-dac_override,-dac_read_search"])
+}
+
 /// Fails where it would wait for the lock.
 fn impatient(call: Call) -> Call {
     call.with_ipam("lockTimeout", 1)

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::tracing::{Trace, failing};
-use super::{FIVE, FULL, Keeper, ONLY, Scene, directly};
-use crate::support::{Call, Network, needs};
+use super::{FIVE, FULL, Keeper, ONLY, Scene, bound_by_file_modes, directly};
+use crate::support::{Call, Network, Plugin, needs};
 
 const READING: &str = "openat,read,pread64,getdents64,statx,?newfstatat,fstatfs,readlinkat,\
     ?readlink,name_to_handle_at,ioctl,setns,socket,getsockopt,recvfrom,recvmsg";
@@ -164,4 +164,26 @@ fn an_add_that_cannot_survey_frees_nothing() {
     assert_eq!(scene.net.leases()[ONLY], "a\r\neth0");
     drop(keeper);
     scene.assert_heals(directly, ONLY);
+}
+
+#[test]
+fn an_unreadable_note_does_not_block_an_address_that_was_freed() {
+    needs!(Node, HostLocal, Tool("setpriv"));
+    let scene = Scene::with_one_address();
+    // The DEL of a lease of host-local's leaves an empty note, which asks for a survey.
+    let (pod, add) = scene.add("a");
+    add.by(Plugin::HostLocal).run().ok();
+    scene.net.del("nobody").run().ok();
+    let note = scene
+        .net
+        .notes_dir()
+        .join("v1/records")
+        .join("0f".repeat(16));
+    scene.node.sh(&format!(
+        "note={}; echo x >$note; chown 4321 $note; chmod 600 $note",
+        note.display()
+    ));
+    bound_by_file_modes(scene.net.del("a")).run().ok();
+    scene.leak(&pod);
+    scene.assert_heals(bound_by_file_modes, ONLY);
 }
