@@ -55,7 +55,7 @@ fn measure(held: usize) -> [Samples; 7] {
     let mut samples: [Samples; 7] = Default::default();
     let [reconcile, survey, reclaim, refused, status, lap, unknown] = &mut samples;
     let (slot, path) = (held - 1, netns(held - 1));
-    for tenant in held..held + ROUNDS {
+    for holder in held..held + ROUNDS {
         File::open(network.lease_dir())
             .unwrap()
             .set_modified(SystemTime::now())
@@ -67,9 +67,9 @@ fn measure(held: usize) -> [Samples; 7] {
         unknown.time(|| network.call("DEL", usize::MAX, &path));
 
         ip(&[], &format!("netns delete {path}\nnetns add {path}"));
-        reclaim.time(|| network.call("ADD", tenant, &path));
-        network.call("DEL", tenant, &path);
-        bring_up(slot, &lap.time(|| network.call("ADD", tenant, &path)));
+        reclaim.time(|| network.call("ADD", holder, &path));
+        network.call("DEL", holder, &path);
+        bring_up(slot, &lap.time(|| network.call("ADD", holder, &path)));
     }
     for_namespaces("delete", held);
     samples

@@ -15,7 +15,7 @@ use super::time::{self, Window};
 use super::{Outcome, Output};
 use crate::config::parse_host;
 use crate::facts::{Action, Time};
-use crate::inventory::{End, Tenancy, tenancies};
+use crate::inventory::{End, Period, periods};
 use crate::rules::State;
 use crate::{node, text};
 
@@ -55,8 +55,8 @@ struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
-    fn new(tenancy: &Tenancy<'a>, show: impl Fn(Time) -> String) -> Self {
-        let (until, state, reason) = match tenancy.end {
+    fn new(period: &Period<'a>, show: impl Fn(Time) -> String) -> Self {
+        let (until, state, reason) = match period.end {
             End::NotYet(judged) => (None, Some(judged.verdict.state()), entry::reason(judged)),
             End::Freed(event) => {
                 let is_reclaim = event.action == Action::Reclaim;
@@ -70,10 +70,10 @@ impl<'a> Row<'a> {
             }
         };
         Self {
-            network: tenancy.network,
-            address: tenancy.address,
-            owner: Owner::new(tenancy.owner, tenancy.pod),
-            since: show(tenancy.since),
+            network: period.network,
+            address: period.address,
+            owner: Owner::new(period.owner, period.pod),
+            since: show(period.since),
             until,
             state,
             reason,
@@ -87,14 +87,14 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
     let networks = args.scope.networks()?;
     let (read, outcome) = scope::snapshots(&networks, true);
 
-    let mut found: Vec<_> = read.iter().flat_map(tenancies).collect();
+    let mut found: Vec<_> = read.iter().flat_map(periods).collect();
     if let Some(subject) = &args.subject {
         keep_those_of(subject.trim(), &mut found);
     }
     if let Some(Window { first, last }) = window {
-        found.retain(|tenancy| tenancy.touches(first, last));
+        found.retain(|period| period.touches(first, last));
     }
-    found.sort_by_key(|tenancy| tenancy.since);
+    found.sort_by_key(|period| period.since);
 
     if args.json {
         let rows: Vec<_> = found.iter().map(|it| Row::new(it, time::rfc3339)).collect();
@@ -135,13 +135,13 @@ fn window(at: &str, zone: &TimeZone) -> Result<Window> {
     Ok(window)
 }
 
-fn keep_those_of(subject: &str, found: &mut Vec<Tenancy<'_>>) {
+fn keep_those_of(subject: &str, found: &mut Vec<Period<'_>>) {
     if let Some(address) = parse_host(subject) {
-        return found.retain(|tenancy| tenancy.address == address);
+        return found.retain(|period| period.address == address);
     }
     let id = bare_id(subject);
-    let container = |it: &Tenancy<'_>| it.owner.map(|owner| owner.container.to_ascii_lowercase());
-    let is_named = |it: &Tenancy<'_>| {
+    let container = |it: &Period<'_>| it.owner.map(|owner| owner.container.to_ascii_lowercase());
+    let is_named = |it: &Period<'_>| {
         let names = it
             .pod
             .map(|pod| [pod.to_string(), pod.name.clone(), pod.uid.clone()]);
@@ -155,10 +155,10 @@ fn keep_those_of(subject: &str, found: &mut Vec<Tenancy<'_>>) {
     }
 }
 
-fn table(found: &[Tenancy<'_>], zone: &TimeZone) -> Table<8> {
+fn table(found: &[Period<'_>], zone: &TimeZone) -> Table<8> {
     let mut table = HolderTable::new(["FROM", "UNTIL", "REASON"]);
-    for tenancy in found {
-        let row = Row::new(tenancy, |time| time::show(time, zone));
+    for period in found {
+        let row = Row::new(period, |time| time::show(time, zone));
         let (until, reason) = match row.state {
             Some(state) => ("now", format!("{state}: {}", row.reason)),
             None => (row.until.as_deref().unwrap_or("?"), row.reason),

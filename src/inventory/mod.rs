@@ -4,10 +4,10 @@
 mod copy;
 mod discovery;
 mod network;
+mod period;
 mod snapshot;
-mod tenancy;
 
 pub use discovery::{Inventory, Scope};
 pub use network::{ConfigEntry, Network};
+pub use period::{End, Period, periods};
 pub use snapshot::{Counts, Snapshot, Source};
-pub use tenancy::{End, Tenancy, tenancies};

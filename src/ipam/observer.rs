@@ -105,8 +105,8 @@ impl Observer {
                     .as_ref()
                     .is_some_and(|it| observation.is_at_its_path(it));
                 // `release --force` frees even that.
-                !(is_running && observation.caller.is_runtime)
-                    && !observation.caller.is_after(it.boot.as_ref())
+                let is_safe = is_running && observation.caller.is_runtime;
+                !is_safe && !observation.caller.is_after(it.boot.as_ref())
             };
             let attachments = ledger.each_attachment().filter(might_free);
             wanted.extend(attachments.map(|it| (index, (location.network.as_str(), &it.id))));

@@ -34,7 +34,6 @@ pub fn grounds(draft: &Draft<'_>, address: IpAddr) -> Option<Grounds> {
     let when = |applies: bool, grounds| applies.then_some(grounds);
     match draft.occasion {
         Occasion::Del(owner) => when(entry.owner()?.is_owner_for(owner), Grounds::Del),
-        Occasion::Add(it) if entry.owner().is_some_and(|id| id.is_owner_for(&it.owner)) => None,
         Occasion::Add(_) | Occasion::Status if *verdict == Verdict::Doubtful => {
             Some(Grounds::Needed)
         }

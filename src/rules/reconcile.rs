@@ -75,12 +75,12 @@ impl Reconciler<'_> {
         attachment.addresses.clear();
         for claim in &record.claims {
             let address = claim.address;
+            let is_noted = |file: &FileId| claim.file.is_some_and(|it| it.is_same_file(*file));
             match self.contents.files.get(&address) {
-                Some(File::Lease(named, file)) if named == owner => {
-                    if claim.file.is_some_and(|noted| noted.is_same_file(*file)) {
-                        unexplained.remove(&address);
-                    }
+                Some(File::Lease(named, file)) if named == owner && is_noted(file) => {
+                    unexplained.remove(&address);
                 }
+                Some(File::Lease(named, _)) if named == owner => {}
                 _ if self.entries.contains_key(&address) => continue,
                 None => {}
                 // A file that was emptied under a running pod is still that pod's.

@@ -179,6 +179,25 @@ fn it_surveys_again_after_another_programs_change() {
 }
 
 #[test]
+fn a_survey_stands_only_if_it_was_for_the_whole_ledger_and_the_call_ends_on_it() {
+    let (case, new) = (Case::up_to(2), request(NEW, &[]));
+    let extent = Extent::Part {
+        free: BTreeSet::new(),
+        is_surveyed: true,
+    };
+    let part = Ledger {
+        extent,
+        ..case.ledger()
+    };
+    assert_eq!(
+        outcome(case.plan_with(Some(part), &case.ledger(), Occasion::Add(&new))),
+        needs(Need::Survey)
+    );
+    let lingering = case.dead(&[2]).finding(far_end(&[2]));
+    assert!(!lingering.plan(Occasion::Add(&new)).settles_survey);
+}
+
+#[test]
 fn a_part_of_the_ledger_serves_only_the_plain_cases() {
     let ask = |case: &Case, free: &[u8], is_surveyed, occasion: Occasion<'_>| {
         let free = free.iter().copied().map(ip).collect();
@@ -443,7 +462,7 @@ fn a_repeat_gets_its_addresses_again_unless_one_is_up() {
                 duplicate(1, 2, NEW),
             ),
             (
-                "its own lease is never in the way",
+                "a further set is full",
                 own().with(|it| it.sets.push((6, 6))).live(&[6]),
                 refused(Refusal::Exhausted(2)),
             ),

@@ -12,7 +12,18 @@ use stateright::{Checker, Model};
 use promises::Sight::{self, *};
 use view::View::*;
 use world::Scenario;
-use world::Trouble::*;
+use world::Trouble::{self, *};
+
+const USUAL: &[Trouble] = &[
+    Kill,
+    RmLease,
+    RmNotes,
+    Reboot,
+    HostLocal,
+    Gc,
+    From(Blind),
+    From(Unprivileged),
+];
 
 /// Fails with the shortest story that breaks a promise, or if `sights` never came about.
 fn check(scenario: Scenario, sights: &'static [Sight]) {
@@ -27,19 +38,9 @@ fn check(scenario: Scenario, sights: &'static [Sight]) {
 
 #[test]
 fn two_calls_overlap() {
-    let troubles = &[
-        Kill,
-        RmLease,
-        RmNotes,
-        Reboot,
-        HostLocal,
-        Gc,
-        From(Blind),
-        From(Unprivileged),
-    ];
     let scenario = Scenario {
         calls_at_once: 2,
-        ..Scenario::new(&[1], 3, 1, troubles)
+        ..Scenario::new(&[1], 3, 1, USUAL)
     };
     check(scenario, &[Refusal, Reclaim, SecondSurvey]);
 }
@@ -62,18 +63,8 @@ fn calls_are_killed_and_files_removed() {
 
 #[test]
 fn everything_goes_wrong_on_one_address() {
-    let troubles = &[
-        Kill,
-        RmLease,
-        RmNotes,
-        Reboot,
-        HostLocal,
-        Gc,
-        From(Blind),
-        From(Unprivileged),
-    ];
     check(
-        Scenario::new(&[1], 3, 3, troubles),
+        Scenario::new(&[1], 3, 3, USUAL),
         &[Reclaim, Hold, Doubtful, Unlisted],
     );
 }

@@ -227,6 +227,6 @@ fn has_nothing_in_the_way(world: &World) -> bool {
     let is_odd = |it: &Pod| it.is_alive && it.name != Name::Bound;
     let left_a_file = |it: &Pod| it.name == Name::PlainFile;
     let is_seen = |it: &facts::Record| it.seen.is_some();
-    !world.pods.iter().any(is_odd)
-        && !(world.pods.iter().any(left_a_file) && world.disk.records().any(is_seen))
+    let hides_a_sighting = world.pods.iter().any(left_a_file) && world.disk.records().any(is_seen);
+    !world.pods.iter().any(is_odd) && !hides_a_sighting
 }

@@ -17,7 +17,7 @@ enum Evidence {
     Namespace,
 }
 
-struct Tenant {
+struct Holder {
     /// `None` once its namespace is gone.
     pod: Option<Pod>,
     address: String,
@@ -26,7 +26,7 @@ struct Tenant {
     evidence: Evidence,
 }
 
-impl Tenant {
+impl Holder {
     /// Alive, with something left by which to know it.
     fn is_protected(&self) -> bool {
         self.pod.is_some()
@@ -47,7 +47,7 @@ struct Run {
     scene: Scene,
     rng: Rng,
     boot: u32,
-    tenants: BTreeMap<String, Tenant>,
+    holders: BTreeMap<String, Holder>,
     refusals: usize,
     reclaims: usize,
 }
@@ -55,25 +55,25 @@ struct Run {
 impl Run {
     /// Promise 2: an address must be had if nobody is on it and no lease that may be live is.
     fn owes_an_address(&self) -> bool {
-        let blocks = |tenant: &Tenant| {
-            tenant.pod.is_some() || tenant.has_file && !tenant.is_provably_dead(self.boot)
+        let blocks = |holder: &Holder| {
+            holder.pod.is_some() || holder.has_file && !holder.is_provably_dead(self.boot)
         };
         FIVE.iter().any(|&address| {
             !self
-                .tenants
+                .holders
                 .values()
-                .any(|tenant| tenant.address == address && blocks(tenant))
+                .any(|holder| holder.address == address && blocks(holder))
         })
     }
 
     fn podlease_was_called(&mut self, reply: &Reply) {
         self.reclaims += reply.stderr.matches("reclaimed").count();
-        for tenant in self
-            .tenants
+        for holder in self
+            .holders
             .values_mut()
-            .filter(|tenant| tenant.has_file && tenant.evidence == Evidence::Nothing)
+            .filter(|holder| holder.has_file && holder.evidence == Evidence::Nothing)
         {
-            tenant.evidence = Evidence::SeenInBoot(self.boot);
+            holder.evidence = Evidence::SeenInBoot(self.boot);
         }
     }
 
@@ -98,16 +98,16 @@ impl Run {
         }
 
         let address = reply.address();
-        for (other, tenant) in self
-            .tenants
+        for (other, holder) in self
+            .holders
             .iter_mut()
-            .filter(|(_, tenant)| tenant.address == address)
+            .filter(|(_, holder)| holder.address == address)
         {
             assert!(
-                plugin == Plugin::HostLocal || !tenant.is_protected(),
+                plugin == Plugin::HostLocal || !holder.is_protected(),
                 "promise 1: {other} has {address}"
             );
-            (tenant.has_file, tenant.evidence) = (false, Evidence::Nothing);
+            (holder.has_file, holder.evidence) = (false, Evidence::Nothing);
         }
         let shows_address = self.rng.u8(..3) > 0;
         if shows_address {
@@ -118,9 +118,9 @@ impl Run {
             _ if names_netns => Evidence::Namespace,
             _ => Evidence::SeenInBoot(self.boot),
         };
-        self.tenants.insert(
+        self.holders.insert(
             id,
-            Tenant {
+            Holder {
                 pod: Some(pod),
                 address,
                 shows_address,
@@ -136,15 +136,15 @@ impl Run {
         } else {
             Plugin::Podlease
         };
-        let someone = self.rng.choice(self.tenants.keys()).cloned();
+        let someone = self.rng.choice(self.holders.keys()).cloned();
         let action = self.rng.u8(..100);
         println!("step {number}: action {action}, {plugin:?}, {someone:?}");
         match (action, someone) {
             (..48, _) | (_, None) => self.add(format!("c{number}"), plugin),
             (48..62, Some(id)) => {
-                self.tenants
+                self.holders
                     .remove(&id)
-                    .and_then(|tenant| tenant.pod)
+                    .and_then(|holder| holder.pod)
                     .inspect(|pod| pod.delete());
                 let reply = self.scene.net.del(&id).by(plugin).run();
                 reply.ok();
@@ -159,7 +159,7 @@ impl Run {
             }
             (62..78, Some(id)) => {
                 _ = self
-                    .tenants
+                    .holders
                     .get_mut(&id)
                     .unwrap()
                     .pod
@@ -168,9 +168,9 @@ impl Run {
             }
             (78..82, _) => {
                 let alive = self
-                    .tenants
+                    .holders
                     .iter()
-                    .filter(|(_, tenant)| tenant.pod.is_some());
+                    .filter(|(_, holder)| holder.pod.is_some());
                 let reply = self
                     .scene
                     .net
@@ -182,14 +182,14 @@ impl Run {
             (82..86, _) => {
                 self.scene.node.reboot();
                 self.boot += 1;
-                self.tenants
+                self.holders
                     .values_mut()
-                    .for_each(|tenant| tenant.pod = None);
+                    .for_each(|holder| holder.pod = None);
             }
             (86..94, Some(id)) => {
-                let tenant = self.tenants.get_mut(&id).unwrap();
-                if std::mem::take(&mut tenant.has_file) {
-                    self.scene.remove_lease(&tenant.address);
+                let holder = self.holders.get_mut(&id).unwrap();
+                if std::mem::take(&mut holder.has_file) {
+                    self.scene.remove_lease(&holder.address);
                 }
             }
             (94.., _) => {
@@ -203,12 +203,12 @@ impl Run {
                 {
                     let _ = fs::remove_dir_all(dir);
                 }
-                for tenant in self.tenants.values_mut() {
-                    tenant.has_file &= !leases;
-                    tenant.evidence = if notes {
+                for holder in self.holders.values_mut() {
+                    holder.has_file &= !leases;
+                    holder.evidence = if notes {
                         Evidence::Nothing
                     } else {
-                        tenant.evidence
+                        holder.evidence
                     };
                 }
             }
@@ -217,23 +217,23 @@ impl Run {
 
     fn check_files(&mut self) {
         let mut leases = self.scene.net.leases();
-        for (id, tenant) in self
-            .tenants
+        for (id, holder) in self
+            .holders
             .iter_mut()
-            .filter(|(_, tenant)| tenant.has_file)
+            .filter(|(_, holder)| holder.has_file)
         {
-            let lease = leases.remove(&tenant.address);
-            tenant.has_file = lease.is_some();
+            let lease = leases.remove(&holder.address);
+            holder.has_file = lease.is_some();
             assert!(
-                tenant.has_file || tenant.pod.is_none(),
+                holder.has_file || holder.pod.is_none(),
                 "promise 1: {id} lost its lease"
             );
             assert!(lease.is_none_or(|lease| lease == format!("{id}\r\neth0")));
         }
         assert!(leases.is_empty(), "leases of nobody: {leases:?}");
         // The runtime sends no DEL for most of the dead, and none is left to choose for long.
-        self.tenants
-            .retain(|_, tenant| tenant.has_file || tenant.pod.is_some() || self.rng.bool());
+        self.holders
+            .retain(|_, holder| holder.has_file || holder.pod.is_some() || self.rng.bool());
     }
 }
 
@@ -248,7 +248,7 @@ fn no_address_is_doubled_and_no_dead_lease_refuses_a_pod() {
             scene,
             rng,
             boot: 0,
-            tenants: BTreeMap::new(),
+            holders: BTreeMap::new(),
             refusals: 0,
             reclaims: 0,
         };

@@ -8,7 +8,7 @@ use crate::cni::{AttachmentId, Pod};
 use crate::facts::{Action, Event, Time};
 use crate::rules::Judged;
 
-pub struct Tenancy<'a> {
+pub struct Period<'a> {
     pub network: &'a str,
     pub address: IpAddr,
     pub owner: Option<&'a AttachmentId>,
@@ -26,7 +26,7 @@ pub enum End<'a> {
     },
 }
 
-impl Tenancy<'_> {
+impl Period<'_> {
     /// Whether the address may have been held at some time from `first` to `last`.
     pub fn touches(&self, first: Time, last: Time) -> bool {
         let end = match self.end {
@@ -39,10 +39,10 @@ impl Tenancy<'_> {
 }
 
 /// Any of the history's events may be missing.
-pub fn tenancies<'a>(snapshot: &'a Snapshot<'a>) -> Vec<Tenancy<'a>> {
+pub fn periods<'a>(snapshot: &'a Snapshot<'a>) -> Vec<Period<'a>> {
     let network = snapshot.network.name.as_str();
     let recorded = snapshot.history.iter().flat_map(|event| {
-        event.addresses.iter().map(move |&address| Tenancy {
+        event.addresses.iter().map(move |&address| Period {
             network,
             address,
             owner: event.owner.as_ref(),
@@ -54,7 +54,7 @@ pub fn tenancies<'a>(snapshot: &'a Snapshot<'a>) -> Vec<Tenancy<'a>> {
             },
         })
     });
-    let current = snapshot.entries.iter().map(|(&address, judged)| Tenancy {
+    let current = snapshot.entries.iter().map(|(&address, judged)| Period {
         network,
         address,
         owner: judged.entry.owner(),
@@ -63,31 +63,26 @@ pub fn tenancies<'a>(snapshot: &'a Snapshot<'a>) -> Vec<Tenancy<'a>> {
         end: End::NotYet(judged),
     });
 
-    let mut by_address: BTreeMap<IpAddr, Vec<Tenancy<'a>>> = BTreeMap::new();
+    let mut by_address: BTreeMap<IpAddr, Vec<Period<'a>>> = BTreeMap::new();
     for news in recorded.chain(current) {
         add(by_address.entry(news.address).or_default(), news);
     }
     by_address.into_values().flatten().collect()
 }
 
-/// Adds to one address's tenancies: `news` tells more of one that is open, or begins the next.
-fn add<'a>(tenancies: &mut Vec<Tenancy<'a>>, news: Tenancy<'a>) {
-    let is_same = |open: &Tenancy<'_>| {
+/// Adds to one address's periods: `news` tells more of one that is open, or begins the next.
+fn add<'a>(periods: &mut Vec<Period<'a>>, news: Period<'a>) {
+    let is_same = |open: &Period<'_>| {
         matches!(open.end, End::Unrecorded { .. })
             && (open.owner, open.since) == (news.owner, news.since)
     };
     // A release by another program may be noticed only after the next holder's lease.
-    if let Some(open) = tenancies
-        .iter_mut()
-        .rev()
-        .take(2)
-        .find(|open| is_same(open))
-    {
+    if let Some(open) = periods.iter_mut().rev().take(2).find(|open| is_same(open)) {
         *open = news;
         return;
     }
-    if let Some(End::Unrecorded { by }) = tenancies.last_mut().map(|last| &mut last.end) {
+    if let Some(End::Unrecorded { by }) = periods.last_mut().map(|last| &mut last.end) {
         *by = Some(news.since);
     }
-    tenancies.push(news);
+    periods.push(news);
 }
