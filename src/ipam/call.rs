@@ -33,7 +33,7 @@ pub struct Call<'a> {
     requested: Vec<Option<IpAddr>>,
     /// The fingerprints of the surveys that stand for this call. Its own would have the first.
     surveys: Vec<u64>,
-    /// For an ADD, whether the runtime has a cache.
+    /// For an ADD, whether the runtime has a cache, if that is known.
     has_cache: Option<bool>,
 
     observer: Observer,
@@ -95,7 +95,9 @@ impl<'a> Call<'a> {
             netns: None,
             requested,
             surveys,
-            has_cache: matches!(occasion, Occasion::Add(_)).then(runtime::has_cache),
+            has_cache: matches!(occasion, Occasion::Add(_))
+                .then(runtime::has_cache)
+                .flatten(),
             observer: Observer::default(),
             observation: Observation::default(),
             queue: Queue::new(location, !matches!(occasion, Occasion::Status)),

@@ -113,10 +113,13 @@ impl Observer {
         }
         let (indices, wanted): (Vec<_>, Vec<_>) = wanted.into_iter().unzip();
         let found = runtime::look_up(&mut self.watchdog, &wanted);
-        let has_cache = runtime::has_cache();
+        // The runtime's own call sees the runtime's cache, whatever has become of that.
+        let expects = |it: &Observation| it.caller.expects_cache && !it.caller.is_runtime;
+        let sees_none = targets.iter().any(|it| expects(it.observation))
+            && runtime::sees_no_cache(&mut self.watchdog);
         for ((index, (_, owner)), mut cached) in indices.into_iter().zip(wanted).zip(found) {
             let observation = &mut *targets[index].observation;
-            if observation.caller.expects_cache && !has_cache {
+            if sees_none && expects(observation) {
                 cached.host_ports =
                     HostPorts::Stuck("the runtime's cache cannot be seen from here".to_owned());
             }

@@ -7,6 +7,8 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+use rustix::io::Errno;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -79,8 +81,30 @@ impl Saved {
     }
 }
 
-pub fn has_cache() -> bool {
-    DIRECTORIES.iter().any(|it| Path::new(it).exists())
+/// Whether there is a cache, if the kernel knows without asking a filesystem. It can from Linux 5.12.
+pub fn has_cache() -> Option<bool> {
+    let mut answer = Some(false);
+    for directory in DIRECTORIES {
+        match openat2(
+            CWD,
+            directory,
+            OFlags::PATH | OFlags::CLOEXEC,
+            Mode::empty(),
+            ResolveFlags::CACHED,
+        ) {
+            Ok(_) => return Some(true),
+            Err(Errno::NOENT) => {}
+            Err(_) => answer = None,
+        }
+    }
+    answer
+}
+
+/// Whether this caller is sure to see no cache at all.
+pub fn sees_no_cache(watchdog: &mut Watchdog) -> bool {
+    let directories = DIRECTORIES.map(Path::new);
+    let found = watchdog.each(&directories, |index| directories[index].try_exists());
+    found.iter().all(|it| *it == Ok(false))
 }
 
 /// What the cache says of each of `wanted`, which are attachments with their networks.

@@ -6,5 +6,5 @@ mod portmap;
 
 #[cfg(any(fuzzing, test))]
 pub use cache::Saved;
-pub use cache::{has_cache, look_up};
+pub use cache::{has_cache, look_up, sees_no_cache};
 pub use portmap::remove_host_ports;
