@@ -191,7 +191,7 @@ fn each_hold_is_written_and_told_once() {
         .running(7, &[4])
         .dead(&[5])
         .removed(5);
-    let case = case.finding(island(8, false, &[6]));
+    let case = case.finding(island(8, false, &[2, 6]));
     let plan = case.plan(Occasion::Look);
     assert_eq!(
         story(&plan.changes),

@@ -45,6 +45,8 @@ pub struct Locked {
     pub state: Option<State>,
     answer: Answer,
     ledger: Option<Arc<Ledger>>,
+    /// The pods that have lost a lease file, and whose sandbox this call has found.
+    found_live: Vec<usize>,
 }
 
 #[derive(Clone, Debug, Hash, PartialEq, Eq)]
@@ -165,8 +167,27 @@ impl Call {
             state.surveys.insert((self.view, self.verb != Verb::Status));
         }
         writes.extend(plan.changes.into_iter().flat_map(|it| it.writes));
+        let is_found = |&number: &usize| {
+            let pod = &world.pods[number];
+            let sandbox = Looker {
+                scenario,
+                world,
+                view: self.view,
+            }
+            .sandbox(number);
+            let has_lost_file = pod
+                .addresses
+                .iter()
+                .any(|&it| world.disk.owner_of(it).is_none());
+            has_lost_file
+                && ledger.is_whole()
+                && self.observation.surveys_made > 0
+                && self.observation.survey.is_some()
+                && sandbox.is_some_and(|it| self.observation.is_at_its_path(&it))
+        };
         let locked = Locked {
             writes,
+            found_live: (0..world.pods.len()).filter(is_found).collect(),
             state: Some(state),
             ledger: matches!(plan.answer, Answer::Need(_)).then(|| ledger.into()),
             answer: plan.answer,
@@ -296,6 +317,9 @@ impl Call {
                 Phase::Looking(need, ledger)
             }
             (answer, _) => {
+                for number in locked.found_live {
+                    world.pods[number].is_seen_live = true;
+                }
                 promises::after_call(scenario, world, self, &answer);
                 if let Verb::Add(pod, _) = self.verb {
                     let noted_by = Some(self.view).filter(|it| has_notes && it.has_binds());

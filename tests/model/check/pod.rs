@@ -46,6 +46,8 @@ pub struct Pod {
     pub noted_by: Option<View>,
     /// Whether someone has removed one of its lease files.
     pub lost_file: bool,
+    /// Whether a call that surveyed has found its sandbox since, and has finished.
+    pub is_seen_live: bool,
     /// Whether one of the assumptions has failed for it.
     pub is_unprotected: bool,
 }
@@ -65,6 +67,7 @@ impl Pod {
             is_cached: false,
             noted_by: None,
             lost_file: false,
+            is_seen_live: false,
             is_unprotected: false,
         }
     }
@@ -82,6 +85,7 @@ impl Pod {
         (self.is_alive, self.name, self.is_set_up) = (false, name, false);
         (self.kind, self.inode) = (Kind::Wired, 0);
         self.addresses.clear();
+        self.is_seen_live = false;
     }
 }
 

@@ -18,6 +18,8 @@ pub enum Broken {
     RefusedWhileAnAddressWasToBeHad,
     MaxLeasesExceeded,
     LeaseHasNoFile,
+    /// `ptp` would fail to add it again, and free it with a DEL.
+    RepeatGotAnAddressThatIsUp,
     LeaseOutlivedItsDel,
     GcLeftADeadLease,
     DeadPodsPortsLeadToANewPod,
@@ -64,9 +66,11 @@ pub fn assume_of_survey(world: &mut World, call: &Call) {
         // 2. ...to callers that may list the node's links.
         let is_unseen = call.view == View::Unprivileged && pod.noted_by.is_none();
         // 3. A pod that loses its lease file, and does not show its address, is not doubtful:
-        //    no ADD comes from where it cannot be seen.
+        //    it is seen to be live before an ADD comes from where it cannot be.
         let is_beyond = pod.name == Name::Gone && !call.view.has_processes();
-        let is_doubtful = (!call.view.has_directory() || is_beyond) && !pod.shows_addresses();
+        let is_doubtful = (!call.view.has_directory() || is_beyond)
+            && !pod.shows_addresses()
+            && !pod.is_seen_live;
         pod.is_unprotected |= pod.lost_file && (is_unseen || is_doubtful);
     }
 }
@@ -132,6 +136,8 @@ pub fn after_call(scenario: &Scenario, world: &mut World, call: &Call, answer: &
             let owners = (0..world.pods.len()).filter(|&it| leases_of(it).next().is_some());
             if !is_whole || !is_filed && !world.pods[pod].lost_file {
                 Some(Broken::LeaseHasNoFile)
+            } else if world.pods[pod].shows_addresses() && world.pods[pod].addresses == *addresses {
+                Some(Broken::RepeatGotAnAddressThatIsUp)
             } else {
                 (owners.count() > scenario.max_leases.unwrap_or(usize::MAX))
                     .then_some(Broken::MaxLeasesExceeded)

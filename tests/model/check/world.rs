@@ -445,6 +445,7 @@ impl World {
         match answer {
             Answer::Leased(addresses) => {
                 pod.addresses.clone_from(addresses);
+                pod.is_seen_live = false;
                 pod.noted_by = noted_by.filter(|_| pod.name == Name::Bound);
             }
             _ if pod.addresses.is_empty() => {
