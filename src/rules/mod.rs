@@ -11,8 +11,8 @@
 //! | `in_use` | Where is this address up, and does that count? |
 //! | `verdict` | Is this entry live, stale or unknown? |
 //! | `free` | May it be freed on this occasion? |
-//! | `holds` | Which holds begin, go on and end? |
 //! | `ports` | Do a dead pod's host ports stand in the way of that? |
+//! | `holds` | Which holds begin, go on and end? |
 //! | `search` | Which address does an ADD get from each range set? |
 //! | `repeat` | May a repeated ADD have its addresses again? |
 //! | `add` | What does an ADD write? |

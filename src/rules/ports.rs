@@ -48,7 +48,7 @@ pub fn host_ports(draft: &Draft<'_>, attachment: &Attachment) -> HostPorts {
 
 /// Leaves it to the next ADD. `release --force` still removes the files, for host-local's sake.
 pub fn mark_dead(draft: &mut Draft<'_>, attachment: &Attachment, grounds: Grounds) {
-    // The next ADD will come to the same view of what this one has judged by itself.
+    // What a call of the runtime has proved by itself, the next ADD can prove again.
     let needs_mark = matches!(grounds, Grounds::Unlisted | Grounds::Operator)
         || grounds == Grounds::Stale && !draft.observation.caller.is_runtime;
     let is_forced = matches!(draft.occasion, Occasion::Release { force: true, .. });
