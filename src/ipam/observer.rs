@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::cni::{Code, Error};
 use crate::config::Location;
@@ -11,6 +12,9 @@ use crate::facts::{Attachment, HostPorts, Ledger, Neighbour, Observation, OsErro
 use crate::node::{self, NotedPaths, Watchdog};
 use crate::store::DirectoryId;
 use crate::{runtime, store};
+
+/// A command would report a pod that has just died, so it always waits. ADD waits only to refuse.
+const LINGERING: Duration = Duration::from_millis(400);
 
 /// One network to look into, and where to put what is seen.
 pub struct Target<'a> {
@@ -82,10 +86,14 @@ impl Observer {
     ) -> Result<(), Error> {
         let paths = targets.iter().flat_map(|it| it.observation.paths.keys());
         let named = Vec::from_iter(paths.map(String::as_str).chain(netns));
-        let survey = Arc::new(survey(&mut self.watchdog, &named).map_err(|error| {
+        let mut survey = survey(&mut self.watchdog, &named).map_err(|error| {
             let msg = format!("cannot survey the addresses in use: {error}");
             Error::new(Code::TryAgainLater, msg)
-        })?);
+        })?;
+        if targets.iter().any(|it| !it.observation.caller.is_runtime) {
+            node::drop_lingering(&mut survey, LINGERING);
+        }
+        let survey = Arc::new(survey);
         for target in targets.iter_mut() {
             target.observation.survey = Some(survey.clone());
         }

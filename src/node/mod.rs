@@ -24,7 +24,7 @@ use std::time::SystemTime;
 pub use caller::{View, is_root};
 pub use own_address::is_own_address;
 pub use sandbox::{NotedPaths, look_at_paths, sandbox_at};
-pub use survey::{survey, survey_only};
+pub use survey::{drop_lingering, survey, survey_only};
 pub use watchdog::Watchdog;
 
 use crate::facts::{BootId, Time};

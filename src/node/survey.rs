@@ -5,6 +5,8 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
 
@@ -53,6 +55,21 @@ pub fn survey_only(watchdog: &mut Watchdog, named: &[&str]) -> Result<Survey, Os
     surveyor.visit(&Vec::from_iter(named.iter().map(PathBuf::from)), &[])?;
     surveyor.list_node()?;
     Ok(surveyor.survey)
+}
+
+/// Leaves out the namespaces that only links led to, and that go within `patience`. One that has
+/// just died lingers there for a moment.
+pub fn drop_lingering(survey: &mut Survey, patience: Duration) {
+    const RECHECK: Duration = Duration::from_millis(20);
+    let is_nameless = |it: &Namespace| it.sandbox.is_none();
+    let has_gone = |nsid| matches!(links::far_end(nsid, &[]), Ok(None));
+    let deadline = Instant::now() + patience;
+    while survey.namespaces.iter().any(is_nameless) && Instant::now() < deadline {
+        thread::sleep(RECHECK);
+        survey
+            .namespaces
+            .retain(|it| !(is_nameless(it) && it.nsid.is_some_and(has_gone)));
+    }
 }
 
 /// Turns what is forbidden, unsupported or gone into `None`, and keeps passing faults as errors.

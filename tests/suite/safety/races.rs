@@ -113,3 +113,24 @@ fn a_burst_shares_out_the_stale_leases_each_once() {
     leased.sort();
     assert_eq!(leased, FIVE[1..4]);
 }
+
+#[test]
+fn a_command_does_not_report_a_namespace_that_only_lingers_at_the_end_of_its_link() {
+    needs!(Node, Tool("strace"));
+    let scene = Scene::with_one_address();
+    let (pod, _) = scene.start_wired("brief");
+    // The descriptor stands in for the kernel's own delay.
+    let lingering = scene
+        .node
+        .enter(|| std::fs::File::open(pod.path()).unwrap());
+    pod.delete();
+    assert_eq!(scene.listed(ONLY)["state"], "live");
+
+    let trace = Trace::stopping_at(&("clock_nanosleep".to_owned(), 1));
+    let mut list = scene.command("list --json").under(trace.wrapper()).spawn();
+    assert!(trace.has_stopped(&mut list));
+    drop(lingering);
+    scene.await_unwired("brief");
+    resume(&mut list);
+    assert_eq!(list.wait().ok().json()[0]["state"], "stale");
+}
