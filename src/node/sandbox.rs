@@ -23,7 +23,7 @@ pub fn sandbox_at(path: &str) -> Option<Sandbox> {
 
 pub(super) fn note(path: &str, mut identity: Identity) -> Sandbox {
     let anchor = anchor_of(Path::new(path));
-    let bound_in = anchor.filter(|&anchor| anchor != PROC);
+    let bound_in = anchor.filter(|&anchor| anchor != Path::new(PROC));
     // Only a mount keeps the inode, and so its time.
     identity.born = identity.born.filter(|_| bound_in.is_some());
     let mut sandbox = Sandbox::sign_of_life(path.to_owned(), identity);
@@ -143,7 +143,7 @@ fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 }
 
 fn identify(anchor: &Path) -> io::Result<Option<Directory>> {
-    if anchor != PROC {
+    if anchor != Path::new(PROC) {
         return directory::identify(anchor).map(Some);
     }
     let recorder = caller::recorder().filter(|_| processes::is_own_table());
