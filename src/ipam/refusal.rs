@@ -112,20 +112,21 @@ fn attachments(plan: &Plan) -> impl Iterator<Item = &Judged> {
 }
 
 fn advice(network: &str, plan: &Plan) -> String {
-    let mut by_pod: BTreeMap<_, usize> = BTreeMap::new();
+    let mut by_pod = BTreeMap::new();
     for pod in attachments(plan).filter_map(|it| it.entry.pod()) {
-        *by_pod.entry((&pod.namespace, &pod.name)).or_default() += 1;
+        let name = (&pod.namespace, &pod.name);
+        let (_, count) = by_pod.entry(name).or_insert((pod, 0));
+        *count += 1;
     }
     let mut greedy: Vec<_> = by_pod
-        .into_iter()
+        .into_values()
         .filter(|&(_, count)| count >= MANY_LEASES)
         .collect();
     greedy.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
 
     let mut text = ports(plan);
-    for ((namespace, name), count) in greedy.iter().take(3) {
-        let slash = if namespace.is_empty() { "" } else { "/" };
-        let _ = write!(text, "; pod {namespace}{slash}{name} holds {count} leases");
+    for (pod, count) in greedy.iter().take(3) {
+        let _ = write!(text, "; pod {pod} holds {count} leases");
     }
     text.push_str(". On the node, `podlease list` shows the holders");
     if attachments(plan).any(|it| it.verdict.state() == State::Unknown) {
