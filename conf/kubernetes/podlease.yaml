@@ -1,31 +1,71 @@
-# podlease for a new cluster: installs the plugin and a network config on every node, and keeps
-# the node's podCIDRs in the file that the config names. See docs/install.md.
+# podlease for a new cluster: installs the plugin and a network config on every node, keeps the
+# node's podCIDRs in the file that the config names, and runs the agent. See docs/install.md.
 #
 # Nodes need the reference plugins ptp, portmap and loopback in /opt/cni/bin. Routes between
 # nodes, and masquerading, are left to the cloud or to another program.
+#
+# After a change to the config: kubectl -n kube-system rollout restart daemonset/podlease
+#
+# scripts/render-manifests.sh writes this file from conf/helm/podlease.
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: podlease
   namespace: kube-system
+  labels:
+    app.kubernetes.io/part-of: podlease
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: podlease
+  labels:
+    app.kubernetes.io/part-of: podlease
 rules:
   - apiGroups: [""]
     resources: [nodes]
-    verbs: [get, list]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: podlease
+  labels:
+    app.kubernetes.io/part-of: podlease
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: podlease
+subjects:
+  - kind: ServiceAccount
+    name: podlease
+    namespace: kube-system
+---
+# Events about Nodes belong in the namespace default.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: podlease-events
+  namespace: default
+  labels:
+    app.kubernetes.io/part-of: podlease
+rules:
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: podlease-events
+  namespace: default
+  labels:
+    app.kubernetes.io/part-of: podlease
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: podlease-events
 subjects:
   - kind: ServiceAccount
     name: podlease
@@ -36,9 +76,9 @@ kind: ConfigMap
 metadata:
   name: podlease
   namespace: kube-system
+  labels:
+    app.kubernetes.io/part-of: podlease
 data:
-  # ptp, because bridge refuses a new podCIDR while its device has the old one's gateway.
-  # After a change: kubectl -n kube-system rollout restart daemonset/podlease
   10-podlease.conflist: |
     {
       "cniVersion": "1.0.0",
@@ -65,21 +105,33 @@ kind: DaemonSet
 metadata:
   name: podlease
   namespace: kube-system
+  labels:
+    app.kubernetes.io/part-of: podlease
 spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: podlease
   updateStrategy:
+    type: RollingUpdate
     rollingUpdate:
       maxUnavailable: 10%
   template:
     metadata:
       labels:
         app.kubernetes.io/name: podlease
+        app.kubernetes.io/part-of: podlease
+      annotations:
+        checksum/config: 62924a29bc31d353ada53d139452c1ee4a60d7b19cb962a780f364d2a309e446
+        container.apparmor.security.beta.kubernetes.io/agent: unconfined
+        kubectl.kubernetes.io/default-container: agent
     spec:
+      # So that it starts on a node that has no address to give.
       hostNetwork: true
+      hostPID: true
       priorityClassName: system-node-critical
       serviceAccountName: podlease
+      # The usual place of the token is under /var/run, which for the agent is the node's.
+      automountServiceAccountToken: false
       nodeSelector:
         kubernetes.io/os: linux
       tolerations:
@@ -88,53 +140,128 @@ spec:
         runAsUser: 0
         seccompProfile:
           type: RuntimeDefault
-        # Under SELinux, no lesser type may write to the host's directories.
+        # Under SELinux, no lesser type may use the node's directories.
         seLinuxOptions:
           type: spc_t
+      # The pod becomes ready only once this has succeeded.
       initContainers:
         - name: install
-          image: localhost/podlease:0.1.0
           command: [/podlease, install, --conf, /config/10-podlease.conflist]
+          image: localhost/podlease:0.1.0
+          imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
-            requests: { cpu: 5m, memory: 16Mi }
-            limits: { memory: 64Mi }
+            limits:
+              memory: 64Mi
+            requests:
+              cpu: 5m
+              memory: 16Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
-            # Some installers leave /opt/cni/bin to a user other than root.
-            capabilities: { drop: [ALL], add: [DAC_OVERRIDE] }
+            capabilities:
+              drop: [ALL]
+              add: [DAC_OVERRIDE]
           volumeMounts:
-            - { name: config, mountPath: /config, readOnly: true }
             - { name: bin-dir, mountPath: /opt/cni/bin }
             - { name: conf-dir, mountPath: /etc/cni/net.d }
+            - { name: config, mountPath: /config, readOnly: true }
       containers:
-        - name: sync
-          image: localhost/podlease:0.1.0
-          # Where kube-proxy does not run, add: --api-server, "https://HOST:6443"
-          command: [/podlease-sync, --output, /run/podlease/pod-cidrs]
+        - name: agent
+          command:
+            - /podlease-agent
+            - --listen=[$(NODE_IP)]:9756
+            - --grace=10m
+            - --token-file=/api/token
+            - --ca-file=/api/ca.crt
+            # Where kube-proxy does not run, add --api-server=https://HOST:6443
           env:
-            - name: NODE_NAME
-              valueFrom:
-                fieldRef:
-                  fieldPath: spec.nodeName
+            - { name: NODE_NAME, valueFrom: { fieldRef: { fieldPath: spec.nodeName } } }
+            - { name: NODE_IP, valueFrom: { fieldRef: { fieldPath: status.hostIP } } }
+            - { name: POD_UID, valueFrom: { fieldRef: { fieldPath: metadata.uid } } }
+          ports:
+            - { name: metrics, containerPort: 9756, protocol: TCP }
+          readinessProbe:
+            httpGet: { path: /readyz, port: metrics }
+            periodSeconds: 5
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: { path: /healthz, port: metrics }
+            periodSeconds: 20
+            timeoutSeconds: 10
+            failureThreshold: 6
+          image: localhost/podlease:0.1.0
+          imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
-            requests: { cpu: 5m, memory: 16Mi }
-            limits: { memory: 64Mi }
+            limits:
+              memory: 128Mi
+            requests:
+              cpu: 10m
+              memory: 32Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
-            capabilities: { drop: [ALL] }
+            capabilities:
+              drop: [ALL]
+              add: [SYS_ADMIN, NET_ADMIN, SYS_PTRACE, DAC_OVERRIDE]
           volumeMounts:
+            - { name: api, mountPath: /api, readOnly: true }
+            - { name: bin-dir, mountPath: /opt/cni/bin, readOnly: false }
+            - { name: conf-dir, mountPath: /etc/cni/net.d, readOnly: false }
+            - { name: cache-dir, mountPath: /var/lib/cni, readOnly: false }
+            # Runtimes name a pod's namespace by either path, and the image has no link between them.
+            - { name: run, mountPath: /run, readOnly: true, mountPropagation: HostToContainer }
+            - { name: run, mountPath: /var/run, readOnly: true, mountPropagation: HostToContainer }
+        - name: sync
+          command:
+            - /podlease-sync
+            - --output=/run/podlease/pod-cidrs
+            - --token-file=/api/token
+            - --ca-file=/api/ca.crt
+            # Where kube-proxy does not run, add --api-server=https://HOST:6443
+          env:
+            - { name: NODE_NAME, valueFrom: { fieldRef: { fieldPath: spec.nodeName } } }
+          image: localhost/podlease:0.1.0
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources:
+            limits:
+              memory: 64Mi
+            requests:
+              cpu: 5m
+              memory: 16Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            - { name: api, mountPath: /api, readOnly: true }
             - { name: run-dir, mountPath: /run/podlease }
       volumes:
+        - name: bin-dir
+          hostPath:
+            path: /opt/cni/bin
+            type: DirectoryOrCreate
+        - name: conf-dir
+          hostPath:
+            path: /etc/cni/net.d
+            type: DirectoryOrCreate
+        # A node lacks this until its first pod with an address.
+        - name: cache-dir
+          hostPath: { path: /var/lib/cni, type: DirectoryOrCreate }
+        - name: run
+          hostPath: { path: /run, type: Directory }
+        - name: api
+          projected:
+            sources:
+              - serviceAccountToken: { path: token }
+              - configMap:
+                  name: kube-root-ca.crt
+                  items: [{ key: ca.crt, path: ca.crt }]
         - name: config
           configMap: { name: podlease }
-        - name: bin-dir
-          hostPath: { path: /opt/cni/bin, type: DirectoryOrCreate }
-        - name: conf-dir
-          hostPath: { path: /etc/cni/net.d, type: DirectoryOrCreate }
         # A reboot empties /run, so a node that was deleted while it was down cannot come back
         # leasing from its old podCIDR.
         - name: run-dir

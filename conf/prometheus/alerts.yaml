@@ -1,4 +1,6 @@
 # Alert rules for the output of `podlease metrics`. docs/metrics.md says how to collect it.
+#
+# scripts/render-manifests.sh writes this file from conf/helm/podlease.
 groups:
   - name: podlease
     rules:
@@ -11,8 +13,9 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "Network {{ $labels.network }} on {{ $labels.instance }} has a tenth of its addresses left, or less"
+          summary: "Network {{ $labels.network }} on {{ or $labels.node $labels.instance }} has a tenth of its addresses left, or less"
           description: "Run `podlease doctor` on the node."
+          runbook_url: "docs/troubleshooting.md#podleasepoolnearlyfull"
 
       - alert: PodleaseNearMaxLeases
         expr: podlease_attachments * 10 >= podlease_max_leases * 9
@@ -20,8 +23,9 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "Network {{ $labels.network }} on {{ $labels.instance }} is close to maxLeases"
+          summary: "Network {{ $labels.network }} on {{ or $labels.node $labels.instance }} is close to maxLeases"
           description: "Run `podlease list` on the node."
+          runbook_url: "docs/troubleshooting.md#podleasenearmaxleases"
 
       - alert: PodleaseAddsFailing
         expr: increase(podlease_failed_adds_total[5m]) > 0
@@ -29,8 +33,9 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "Pods on {{ $labels.instance }} get no address from network {{ $labels.network }} ({{ $labels.cause }})"
+          summary: "Pods on {{ or $labels.node $labels.instance }} get no address from network {{ $labels.network }} ({{ $labels.cause }})"
           description: "`kubectl describe pod` shows the error. Run `podlease doctor` on the node."
+          runbook_url: "docs/troubleshooting.md#podleaseaddsfailing"
 
       - alert: PodleaseLeasesLeaking
         # A reboot leaks every lease as a matter of course.
@@ -38,8 +43,9 @@ groups:
         labels:
           severity: info
         annotations:
-          summary: "Network {{ $labels.network }} on {{ $labels.instance }} had leases that no DEL freed ({{ $labels.cause }})"
+          summary: "Network {{ $labels.network }} on {{ or $labels.node $labels.instance }} had leases that no DEL freed ({{ $labels.cause }})"
           description: "They were reclaimed. `podlease history` on the node shows whose they were."
+          runbook_url: "docs/troubleshooting.md#podleaseleasesleaking"
 
       - alert: PodleaseStoreUnreadable
         expr: podlease_store_readable == 0
@@ -47,8 +53,9 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "The leases of network {{ $labels.network }} on {{ $labels.instance }} cannot be read"
+          summary: "The leases of network {{ $labels.network }} on {{ or $labels.node $labels.instance }} cannot be read"
           description: "Run `podlease doctor` on the node."
+          runbook_url: "docs/troubleshooting.md#podleasestoreunreadable"
 
       - alert: PodleaseMetricsOutdated
         expr: time() - node_textfile_mtime_seconds{file=~"(.*/)?podlease\\.prom"} > 900
@@ -58,3 +65,4 @@ groups:
         annotations:
           summary: "podlease's metrics on {{ $labels.instance }} are no longer being written"
           description: "Check the timer that runs `podlease metrics --output`."
+          runbook_url: "docs/troubleshooting.md#podleasemetricsoutdated"

@@ -1,0 +1,44 @@
+- alert: PodleaseCannotAllocate
+  expr: podlease_can_allocate == 0
+  for: 1m
+  labels:
+    severity: critical
+  annotations:
+    summary: "Network {{ $labels.network }} on {{ or $labels.node $labels.instance }} cannot give a pod an address"
+    description: "`kubectl describe node` shows the reason and the cure, under PodAddressesUnavailable."
+    runbook_url: "docs/troubleshooting.md#podleasecannotallocate"
+
+- alert: PodleaseAgentMissing
+  # A pod that was never scheduled is no target, so only kube-state-metrics can tell of it.
+  expr: |
+    up{job=~".*podlease.*"} == 0
+      or absent(up{job=~".*podlease.*"})
+      or max by (daemonset) (kube_daemonset_status_desired_number_scheduled{daemonset=~"podlease(-host-local)?"})
+        > scalar(count(up{job=~".*podlease.*"}))
+  for: 5m
+  labels:
+    severity: warning
+  annotations:
+    summary: "podlease's agent is not reporting from {{ or $labels.node $labels.instance `some nodes` }}"
+    description: "Pods still get addresses, but nothing tells of a full pool there."
+    runbook_url: "docs/troubleshooting.md#podleaseagentmissing"
+
+- alert: PodleaseAgentStalled
+  expr: time() - podlease_last_look_timestamp_seconds > 300
+  for: 5m
+  labels:
+    severity: warning
+  annotations:
+    summary: "podlease's agent on {{ or $labels.node $labels.instance }} has stopped looking at the node"
+    description: "Its metrics are out of date. Its log says why."
+    runbook_url: "docs/troubleshooting.md#podleaseagentstalled"
+
+- alert: PodleaseRuntimeListUntrusted
+  expr: podlease_runtime_list_trusted == 0
+  for: 30m
+  labels:
+    severity: warning
+  annotations:
+    summary: "podlease's agent on {{ or $labels.node $labels.instance }} cannot rely on the runtime's list of pods"
+    description: "It frees no lease meanwhile. Its log says why."
+    runbook_url: "docs/troubleshooting.md#podleaseruntimelistuntrusted"

@@ -1,0 +1,52 @@
+- alert: PodleasePoolNearlyFull
+  # Stale leases count as room: an ADD reclaims them when it needs to.
+  expr: |
+    (podlease_free_addresses + ignoring (state) podlease_leases{state="stale"}) * 10
+      <= podlease_capacity_addresses
+  for: 15m
+  labels:
+    severity: warning
+  annotations:
+    summary: "Network {{ $labels.network }} on {{ or $labels.node $labels.instance }} has a tenth of its addresses left, or less"
+    description: "Run `podlease doctor` on the node."
+    runbook_url: "docs/troubleshooting.md#podleasepoolnearlyfull"
+
+- alert: PodleaseNearMaxLeases
+  expr: podlease_attachments * 10 >= podlease_max_leases * 9
+  for: 15m
+  labels:
+    severity: warning
+  annotations:
+    summary: "Network {{ $labels.network }} on {{ or $labels.node $labels.instance }} is close to maxLeases"
+    description: "Run `podlease list` on the node."
+    runbook_url: "docs/troubleshooting.md#podleasenearmaxleases"
+
+- alert: PodleaseAddsFailing
+  expr: increase(podlease_failed_adds_total[5m]) > 0
+  for: 10m
+  labels:
+    severity: critical
+  annotations:
+    summary: "Pods on {{ or $labels.node $labels.instance }} get no address from network {{ $labels.network }} ({{ $labels.cause }})"
+    description: "`kubectl describe pod` shows the error. Run `podlease doctor` on the node."
+    runbook_url: "docs/troubleshooting.md#podleaseaddsfailing"
+
+- alert: PodleaseLeasesLeaking
+  # A reboot leaks every lease as a matter of course.
+  expr: increase(podlease_reclaims_total{cause!="reboot"}[1h]) > 0
+  labels:
+    severity: info
+  annotations:
+    summary: "Network {{ $labels.network }} on {{ or $labels.node $labels.instance }} had leases that no DEL freed ({{ $labels.cause }})"
+    description: "They were reclaimed. `podlease history` on the node shows whose they were."
+    runbook_url: "docs/troubleshooting.md#podleaseleasesleaking"
+
+- alert: PodleaseStoreUnreadable
+  expr: podlease_store_readable == 0
+  for: 10m
+  labels:
+    severity: warning
+  annotations:
+    summary: "The leases of network {{ $labels.network }} on {{ or $labels.node $labels.instance }} cannot be read"
+    description: "Run `podlease doctor` on the node."
+    runbook_url: "docs/troubleshooting.md#podleasestoreunreadable"

@@ -1,0 +1,83 @@
+{{/* A helper that answers yes or no gives "true" or nothing. */}}
+
+{{/* Also the selector's value, which the API never lets change. */}}
+{{- define "podlease.daemonSet" -}}
+{{ eq .Values.mode "standalone" | ternary "podlease" "podlease-host-local" }}
+{{- end }}
+
+{{- define "podlease.hasAgent" -}}
+{{ if or (not .Values.restoreHostLocal) .Values.observeAfterRestore }}true{{ end }}
+{{- end }}
+
+{{- define "podlease.observes" -}}
+{{ if or (eq .Values.mode "observe") .Values.restoreHostLocal }}true{{ end }}
+{{- end }}
+
+{{- define "podlease.swaps" -}}
+{{ if and (eq .Values.mode "swap") (not .Values.restoreHostLocal) }}true{{ end }}
+{{- end }}
+
+{{- define "podlease.from1.30" -}}
+{{ if semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version }}true{{ end }}
+{{- end }}
+
+{{- define "podlease.hasPolicy" -}}
+{{ if .Values.admissionPolicy.enabled }}{{ include "podlease.from1.30" . }}{{ end }}
+{{- end }}
+
+{{/* Whether agents taint, now or until this upgrade has replaced them. */}}
+{{- define "podlease.taints" -}}
+{{- $taints := .Values.agent.taint }}
+{{- range list "podlease" "podlease-host-local" }}
+{{- $running := lookup "apps/v1" "DaemonSet" $.Release.Namespace . }}
+{{- range dig "spec" "template" "spec" "containers" list $running }}
+{{- $taints = or $taints (has "--taint" (.command | default list)) }}
+{{- end }}
+{{- end }}
+{{- if $taints }}true{{ end }}
+{{- end }}
+
+{{/* The preset, under the values that override it. */}}
+{{- define "podlease.node" -}}
+{{- $preset := get (.Files.Get "presets.yaml" | fromYaml) .Values.preset -}}
+binDir: {{ .Values.binDir | default $preset.binDir | toJson }}
+confDir: {{ .Values.confDir | default $preset.confDir | toJson }}
+runtimeEndpoint: {{ .Values.agent.runtimeEndpoint | default $preset.runtimeEndpoint | toJson }}
+{{- end }}
+
+{{/* A map with every value as a string, since --set turns the word true into a boolean. */}}
+{{- define "podlease.strings" -}}
+{{- $strings := dict }}
+{{- range $key, $value := . }}{{ $_ := set $strings $key (toString $value) }}{{ end }}
+{{- toYaml $strings }}
+{{- end }}
+
+{{- define "podlease.labels" -}}
+labels:
+  app.kubernetes.io/part-of: podlease
+{{- end }}
+
+{{- define "podlease.keptMetadata" -}}
+{{ include "podlease.labels" . }}
+{{- if .Values.rbac.keepOnUninstall }}
+annotations:
+  helm.sh/resource-policy: keep
+{{- end }}
+{{- end }}
+
+{{- define "podlease.monitoringLabels" -}}
+{{ include "podlease.strings" (merge (dict "app.kubernetes.io/part-of" "podlease") (.Values.monitoring.labels | default dict)) }}
+{{- end }}
+
+{{- define "podlease.subjects" -}}
+subjects:
+  - kind: ServiceAccount
+    name: podlease
+    namespace: {{ toYaml .Release.Namespace }}
+{{- end }}
+
+{{- define "podlease.isOwnRequest" -}}
+matchConditions:
+  - name: from-podlease
+    expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:podlease'
+{{- end }}

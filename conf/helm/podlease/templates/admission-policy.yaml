@@ -1,0 +1,87 @@
+{{- if include "podlease.hasPolicy" . -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: podlease-nodes
+  {{- include "podlease.labels" . | nindent 2 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [nodes, nodes/status]
+  {{- include "podlease.isOwnRequest" . | nindent 2 }}
+  variables:
+    - name: claimed
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
+    - name: both
+      expression: "[dyn(object), dyn(oldObject)]"
+    # The server itself rewrites managedFields at each change.
+    - name: exempt
+      expression: "{'metadata': 'managedFields', 'spec': 'taints', 'status': 'conditions'}"
+    - name: otherConditions
+      expression: >-
+        variables.both.map(node, node.?status.?conditions.orValue([])
+          .filter(it, it.?type.orValue('') != 'PodAddressesUnavailable'))
+    - name: otherTaints
+      expression: >-
+        variables.both.map(node, node.?spec.?taints.orValue([])
+          .filter(it, it.key != 'podlease/pod-addresses-unavailable' || it.effect != 'NoSchedule' || has(it.value)))
+  validations:
+    - expression: variables.claimed == [object.metadata.name]
+      message: podlease may change only the Node that its token names
+      reason: Forbidden
+    # It names no field, so that it also covers those that Kubernetes adds later.
+    - expression: >-
+        variables.exempt.all(part, variables.both.all(node, node[part].all(field,
+          field == variables.exempt[part] || variables.both[0][part][?field] == variables.both[1][part][?field])))
+      message: podlease may change nothing in a Node but its own condition and taint
+      reason: Forbidden
+    - expression: variables.otherConditions[0] == variables.otherConditions[1]
+      message: podlease may change no condition but PodAddressesUnavailable
+      reason: Forbidden
+    - expression: variables.otherTaints[0] == variables.otherTaints[1]
+      message: podlease may change no taint but podlease/pod-addresses-unavailable:NoSchedule
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: podlease-events
+  {{- include "podlease.labels" . | nindent 2 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [events]
+  {{- include "podlease.isOwnRequest" . | nindent 2 }}
+  variables:
+    - name: claimed
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
+    - name: about
+      expression: object.involvedObject
+  validations:
+    # kubectl describe finds a Node's events by a uid that is the Node's name.
+    - expression: >-
+        variables.about.?kind.orValue('') == 'Node' && variables.about.?apiVersion.orValue('v1') == 'v1' &&
+        variables.claimed == [variables.about.?name.orValue('')] &&
+        variables.claimed == [variables.about.?uid.orValue(variables.about.name)] && !has(object.related)
+      message: podlease may report only on the Node that its token names
+      reason: Forbidden
+{{- range list "podlease-nodes" "podlease-events" }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ . }}
+  {{- include "podlease.labels" $ | nindent 2 }}
+spec:
+  policyName: {{ . }}
+  validationActions: [Deny]
+{{- end }}
+{{- end }}

@@ -1,0 +1,104 @@
+# Alert rules for a Prometheus that scrapes podlease-agent without the Prometheus Operator. Use
+# them instead of alerts.yaml. The name of the scrape job must contain "podlease".
+#
+# scripts/render-manifests.sh writes this file from conf/helm/podlease.
+groups:
+  - name: podlease
+    rules:
+      - alert: PodleaseCannotAllocate
+        expr: podlease_can_allocate == 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Network {{ $labels.network }} on {{ or $labels.node $labels.instance }} cannot give a pod an address"
+          description: "`kubectl describe node` shows the reason and the cure, under PodAddressesUnavailable."
+          runbook_url: "docs/troubleshooting.md#podleasecannotallocate"
+
+      - alert: PodleaseAgentMissing
+        # A pod that was never scheduled is no target, so only kube-state-metrics can tell of it.
+        expr: |
+          up{job=~".*podlease.*"} == 0
+            or absent(up{job=~".*podlease.*"})
+            or max by (daemonset) (kube_daemonset_status_desired_number_scheduled{daemonset=~"podlease(-host-local)?"})
+              > scalar(count(up{job=~".*podlease.*"}))
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "podlease's agent is not reporting from {{ or $labels.node $labels.instance `some nodes` }}"
+          description: "Pods still get addresses, but nothing tells of a full pool there."
+          runbook_url: "docs/troubleshooting.md#podleaseagentmissing"
+
+      - alert: PodleaseAgentStalled
+        expr: time() - podlease_last_look_timestamp_seconds > 300
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "podlease's agent on {{ or $labels.node $labels.instance }} has stopped looking at the node"
+          description: "Its metrics are out of date. Its log says why."
+          runbook_url: "docs/troubleshooting.md#podleaseagentstalled"
+
+      - alert: PodleaseRuntimeListUntrusted
+        expr: podlease_runtime_list_trusted == 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "podlease's agent on {{ or $labels.node $labels.instance }} cannot rely on the runtime's list of pods"
+          description: "It frees no lease meanwhile. Its log says why."
+          runbook_url: "docs/troubleshooting.md#podleaseruntimelistuntrusted"
+
+      - alert: PodleasePoolNearlyFull
+        # Stale leases count as room: an ADD reclaims them when it needs to.
+        expr: |
+          (podlease_free_addresses + ignoring (state) podlease_leases{state="stale"}) * 10
+            <= podlease_capacity_addresses
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Network {{ $labels.network }} on {{ or $labels.node $labels.instance }} has a tenth of its addresses left, or less"
+          description: "Run `podlease doctor` on the node."
+          runbook_url: "docs/troubleshooting.md#podleasepoolnearlyfull"
+
+      - alert: PodleaseNearMaxLeases
+        expr: podlease_attachments * 10 >= podlease_max_leases * 9
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Network {{ $labels.network }} on {{ or $labels.node $labels.instance }} is close to maxLeases"
+          description: "Run `podlease list` on the node."
+          runbook_url: "docs/troubleshooting.md#podleasenearmaxleases"
+
+      - alert: PodleaseAddsFailing
+        expr: increase(podlease_failed_adds_total[5m]) > 0
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Pods on {{ or $labels.node $labels.instance }} get no address from network {{ $labels.network }} ({{ $labels.cause }})"
+          description: "`kubectl describe pod` shows the error. Run `podlease doctor` on the node."
+          runbook_url: "docs/troubleshooting.md#podleaseaddsfailing"
+
+      - alert: PodleaseLeasesLeaking
+        # A reboot leaks every lease as a matter of course.
+        expr: increase(podlease_reclaims_total{cause!="reboot"}[1h]) > 0
+        labels:
+          severity: info
+        annotations:
+          summary: "Network {{ $labels.network }} on {{ or $labels.node $labels.instance }} had leases that no DEL freed ({{ $labels.cause }})"
+          description: "They were reclaimed. `podlease history` on the node shows whose they were."
+          runbook_url: "docs/troubleshooting.md#podleaseleasesleaking"
+
+      - alert: PodleaseStoreUnreadable
+        expr: podlease_store_readable == 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The leases of network {{ $labels.network }} on {{ or $labels.node $labels.instance }} cannot be read"
+          description: "Run `podlease doctor` on the node."
+          runbook_url: "docs/troubleshooting.md#podleasestoreunreadable"
