@@ -1,23 +1,28 @@
 #!/usr/bin/env bash
-# Runs the shipped manifests and image on a real single-node Kubernetes, booted afresh in private
-# namespaces for each scenario in scripts/e2e/scenarios/.
+# Runs the shipped chart, manifests and image on a real Kubernetes of one or two nodes, booted afresh
+# in private namespaces for each scenario in scripts/e2e/scenarios/.
 #   scripts/e2e-kubernetes.sh [SCENARIO NUMBER...]
 # Needs root, Debian, micromamba and cgroup v1; installs the rest.
-#   E2E_DIR     Kubernetes' binaries, the node's disk, and logs  [podlease-e2e in $TMPDIR]
-#   E2E_IMAGE   an image archive to test                         [built from this checkout]
+#   E2E_DIR             the programs, the nodes' disks, and logs  [podlease-e2e in $TMPDIR]
+#   E2E_IMAGE           an image archive to test                  [built from this checkout]
+#   E2E_RELEASED_IMAGE  that of 0.1.0, to upgrade from            [built from git's history]
+#   E2E_HELM            helm's version                            [4.2.0]
 set -euo pipefail
 shopt -s inherit_errexit
 [[ -z ${E2E_IMAGE:-} ]] || E2E_IMAGE=$(realpath -e "$E2E_IMAGE")
+[[ -z ${E2E_RELEASED_IMAGE:-} ]] || E2E_RELEASED_IMAGE=$(realpath -e "$E2E_RELEASED_IMAGE")
 E2E_DIR=$(realpath -m "${E2E_DIR:-${TMPDIR:-/tmp}/podlease-e2e}")
 export E2E_DIR
 cd "$(dirname "$0")/.."
 # shellcheck source=scripts/lib/require.sh
 . scripts/lib/require.sh
-# shellcheck source=scripts/lib/image.sh
-. scripts/lib/image.sh
+# shellcheck source=scripts/e2e/images.sh
+. scripts/e2e/images.sh
 
 kubernetes=1.34.3
 etcd=3.4.16
+helm=${E2E_HELM:-4.2.0}
+prometheus=2.34.0
 
 check_machine() {
   [[ $EUID -eq 0 ]] || die "needs root"
@@ -37,31 +42,26 @@ install_peers() {
   require runc runc
   require /usr/lib/cni/ptp containernetworking-plugins
   require /usr/share/doc/busybox-static busybox-static
+  require curl curl
+  require git git
   require ip iproute2
   require iptables iptables
   require jq jq
   require openssl openssl
   require_conda "$E2E_DIR/env" bin/kubelet kubernetes-{server,node,client}="$kubernetes" etcd="$etcd"
+  link_program helm kubernetes-helm "$helm"
+  # Debian builds its Prometheus without Kubernetes' service discovery.
+  link_program prometheus prometheus "$prometheus"
 }
 
-make_images() {
-  local images=$E2E_DIR/images root=$E2E_DIR/images/root arch applet
-  arch=$(dpkg --print-architecture)
-  rm -rf "$images"
-  mkdir -p "$root/bin"
-  cp /bin/busybox "$root/bin"
-  for applet in sleep ping; do ln -s busybox "$root/bin/$applet"; done
-  make_image "$images/busybox.tar" localhost/busybox:1 "$arch" "$root" \
-    '{"Env":["PATH=/bin"],"Cmd":["sleep","2147483647"]}'
-  if [[ -n ${E2E_IMAGE:-} ]]; then
-    cp "$E2E_IMAGE" "$images/podlease.tar"
-  else
-    scripts/build.sh
-    make_podlease_image "$images/podlease.tar" "$arch" dist/bin
-  fi
+# link_program PROGRAM CONDA_PACKAGE VERSION: puts it on the nodes' PATH.
+link_program() {
+  require_conda "$E2E_DIR/$1-$3" "bin/$1" "$2=$3"
+  mkdir -p "$E2E_DIR/bin"
+  ln -sf "$E2E_DIR/$1-$3/bin/$1" "$E2E_DIR/bin"
 }
 
-scenarios=(scripts/e2e/scenarios/*.sh)
+mapfile -t scenarios < <(printf '%s\n' scripts/e2e/scenarios/*.sh | sort -V)
 if (($#)); then
   scenarios=()
   for number; do
@@ -73,6 +73,7 @@ fi
 check_machine
 install_peers
 make_images
+if grep -q apply_released "${scenarios[@]}"; then make_released_image; fi
 trap 'scripts/e2e/node.sh down' EXIT
 
 failures=0

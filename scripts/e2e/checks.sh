@@ -5,13 +5,21 @@
 # shellcheck source=scripts/e2e/cluster.sh
 . scripts/e2e/cluster.sh
 
-lease_dir=$state/var/lib/cni/networks/pods
-
-# "POD ADDRESS" for each address of each running pod that has a network of its own.
+# "POD ADDRESS" for each address of each of the node's running pods that has a network of its own.
 pod_addresses() {
-  kubectl get pods -o json | jq -r '.items[]
+  kubectl get pods --field-selector "spec.nodeName=$NODE" -o json | jq -r '.items[]
     | select(.status.phase == "Running" and (.spec.hostNetwork | not))
     | .metadata.name + " " + .status.podIPs[]?.ip' | sort
+}
+
+address_of() { pod_addresses | awk -v pod="$1" '$1 == pod { print $2 }'; }
+
+# pods_and_leases PATTERN: those pods, their addresses and their sandboxes, to compare later.
+pods_and_leases() {
+  local pod address
+  pod_addresses | grep -- "$1" | while read -r pod address; do
+    echo "$pod $address $(head -c 64 "$lease_dir/$address")"
+  done
 }
 
 reported_addresses() { pod_addresses | cut -d ' ' -f 2 | sort; }
@@ -45,6 +53,17 @@ await_addresses() {
 
 # expect WHAT ACTUAL EXPECTED
 expect() { [[ $2 == "$3" ]] || fail "$1: got '$2', expected '$3'"; }
+
+# expect_match WHAT ACTUAL PATTERN
+expect_match() { [[ $2 =~ $3 ]] || fail "$1: got '$2', expected a match of '$3'"; }
+
+# prints TEXT COMMAND...: for `await`, which shows what was printed instead.
+prints() {
+  local actual
+  actual=$("${@:2}") || return
+  echo "$actual"
+  [[ $actual == "$1" ]]
+}
 
 # expect_within ADDRESS CIDR: for an IPv4 /24 or an IPv6 /64, as the controller assigns them.
 expect_within() {

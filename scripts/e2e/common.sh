@@ -1,13 +1,31 @@
 # shellcheck shell=bash
-# What the node and the scenarios share.
+# What the nodes and the scenarios share.
 
 set -euo pipefail
 shopt -s inherit_errexit
 : "${E2E_DIR:?is set by scripts/e2e-kubernetes.sh}"
 
-# The node's disk, which outlasts a crash.
-export state=$E2E_DIR/state
-export node_ip=10.99.0.1
+# The keys, the switch and each node's disk.
+export cluster=$E2E_DIR/cluster
+export api_ip=10.99.0.1
+export all_nodes=(node1 node2)
+
+address_of_node() { echo "10.99.0.${1#node}"; }
+
+# select_node NAME: `state` is the node's disk, which outlasts a crash.
+select_node() {
+  node_ip=$(address_of_node "$1")
+  export NODE=$1 state=$cluster/$1 node_ip
+  export lease_dir=$state/var/lib/cni/networks/pods
+}
+select_node "${NODE:-node1}"
+
+# at NODE COMMAND...: runs a function as if that node were the selected one.
+at() {
+  local NODE state node_ip lease_dir
+  select_node "$1"
+  "${@:2}"
+}
 
 fail() {
   echo "   FAILED: $*" >&2
@@ -19,6 +37,26 @@ await() {
   local deadline=$((SECONDS + $1)) what=$2 output
   until output=$("${@:3}" 2>&1); do
     ((SECONDS < deadline)) || fail "timed out waiting for $what${output:+$'\n'$output}"
-    sleep 0.5
+    sleep 1
   done
+}
+
+# running_pid FILE: the file holds a pid and its start time, which guards against a pid that
+# another process has been given since.
+running_pid() {
+  local pid started
+  [[ -s $1 ]] && read -r pid started <"$1" &&
+    [[ $(awk '$3 != "Z" {print $22}' "/proc/$pid/stat" 2>/dev/null) == "$started" ]] && echo "$pid"
+}
+
+has_exited() { ! running_pid "$1"; }
+
+# kill_recorded FILE
+kill_recorded() {
+  local pid
+  if pid=$(running_pid "$1"); then
+    kill -KILL "$pid"
+    await 120 "process $pid to die" has_exited "$1"
+  fi
+  rm -f "$1"
 }

@@ -1,21 +1,21 @@
 # shellcheck shell=bash
-# A new node's disk: the reference plugins, keys and configuration, and no network config.
+# A new cluster's keys, and a new node's disk: the reference plugins and no network config.
 
-: "${state:?}" "${node_ip:?}"
+: "${cluster:?}" "${api_ip:?}" "${state:?}" "${node_ip:?}"
 
 make_credentials() {
-  local pki=$state/pki token
+  local pki=$cluster/pki token
   local new_certificate=(openssl req -x509 -newkey rsa:2048 -nodes -days 30)
   "${new_certificate[@]}" -subj /CN=ca -keyout "$pki/ca.key" -out "$pki/ca.crt" 2>/dev/null
   "${new_certificate[@]}" -subj /CN=apiserver -keyout "$pki/server.key" -out "$pki/server.crt" \
     -CA "$pki/ca.crt" -CAkey "$pki/ca.key" -addext basicConstraints=CA:FALSE \
-    -addext "subjectAltName=IP:$node_ip,IP:10.96.0.1" 2>/dev/null
+    -addext "subjectAltName=IP:$api_ip,IP:10.96.0.1" 2>/dev/null
   token=$(openssl rand -hex 16)
   echo "$token,admin,1,system:masters" >"$pki/tokens"
-  cat >"$state/kubeconfig" <<EOF
+  cat >"$cluster/kubeconfig" <<EOF
 apiVersion: v1
 kind: Config
-clusters: [{name: e2e, cluster: {server: "https://$node_ip:6443", certificate-authority: "$pki/ca.crt"}}]
+clusters: [{name: e2e, cluster: {server: "https://$api_ip:6443", certificate-authority: "$pki/ca.crt"}}]
 users: [{name: e2e, user: {token: "$token"}}]
 contexts: [{name: e2e, context: {cluster: e2e, user: e2e}}]
 current-context: e2e
@@ -60,14 +60,18 @@ evictionHard: {memory.available: 100Mi}
 EOF
 }
 
+make_cluster() {
+  mkdir -p "$cluster/pki"
+  chmod 700 "$cluster"
+  echo "${CLUSTER_CIDR:-10.244.0.0/16} ${NODE_MASK:-24}" >"$cluster/pod-network"
+  make_credentials
+}
+
 make_disk() {
-  mkdir -p "$state"/{pki,etc/cni/net.d,opt/cni/bin,var/lib,var/log}
-  chmod 700 "$state"
+  mkdir -p "$state"/{etc/cni/net.d,opt/cni/bin,var/lib,var/log}
   cp /usr/lib/cni/{bridge,host-local,loopback,portmap,ptp} "$state/opt/cni/bin"
   # As the plugins' release tarball and some installers leave it.
   chown -R 1001 "$state/opt/cni/bin"
-  echo "${CLUSTER_CIDR:-10.244.0.0/16} ${NODE_MASK:-24}" >"$state/pod-network"
-  make_credentials
   configure_containerd
   configure_kubelet
 }

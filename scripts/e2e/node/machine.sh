@@ -1,19 +1,13 @@
 # shellcheck shell=bash
 # The node as a machine: namespaces, cgroups, mounts and a pid 1.
 
-: "${state:?}" "${node_ip:?}"
+: "${cluster:?}" "${state:?}" "${node_ip:?}"
 
-clean_env=(env -i PATH="$E2E_DIR/env/bin:/usr/sbin:/usr/bin:/sbin:/bin" HOME="$state"
-  E2E_DIR="$E2E_DIR" KUBECONFIG="$state/kubeconfig")
+clean_env=(env -i PATH="$E2E_DIR/bin:$E2E_DIR/env/bin:/usr/sbin:/usr/bin:/sbin:/bin" HOME="$state"
+  E2E_DIR="$E2E_DIR" NODE="$NODE" KUBECONFIG="$cluster/kubeconfig")
 
-# Sets init_pid. The start time guards against a pid that another process has been given since.
-is_on() {
-  local started
-  [[ -s $state/init.pid ]] && read -r init_pid started <"$state/init.pid" &&
-    [[ $(awk '$3 != "Z" {print $22}' "/proc/$init_pid/stat" 2>/dev/null) == "$started" ]]
-}
-
-is_off() { ! is_on; }
+# Sets init_pid.
+is_on() { init_pid=$(running_pid "$state/init.pid"); }
 
 # The node's cgroups are children of the caller's, so the caller's limits still apply.
 make_cgroups() {
@@ -39,14 +33,14 @@ remove_cgroups() {
   [[ -e $state/cgroups ]] || return 0
   local cgroup
   while read -r cgroup; do
-    [[ ! -d $cgroup ]] || await 30 "the removal of $cgroup" find "$cgroup" -depth -type d -delete
+    [[ ! -d $cgroup ]] || await 120 "the removal of $cgroup" find "$cgroup" -depth -type d -delete
   done <"$state/cgroups"
   rm "$state/cgroups"
 }
 
 # power_on INIT_COMMAND...
 power_on() {
-  is_off || fail "the node is up already"
+  ! is_on || fail "$NODE is up already"
   make_cgroups
   (
     join_cgroups
@@ -57,17 +51,13 @@ power_on() {
 }
 
 power_off() {
-  if is_on; then
-    # pid 1 takes every process in its namespace with it.
-    kill -KILL "$init_pid"
-    await 60 "the node to die" is_off
-  fi
-  rm -f "$state/init.pid"
+  # pid 1 takes every process in its namespace with it.
+  kill_recorded "$state/init.pid"
   remove_cgroups
 }
 
 inside() (
-  is_on || fail "the node is not up"
+  is_on || fail "$NODE is not up"
   join_cgroups
   exec nsenter --target "$init_pid" --mount --net --pid --uts --ipc --cgroup --wdns="$PWD" \
     "${clean_env[@]}" "$@"
@@ -120,11 +110,8 @@ mount_sysctls() {
   done
 }
 
-make_network() {
-  hostname node1
+configure_network() {
   ip link set lo up
-  # A bridge with no ports, since not every kernel has the dummy driver.
-  ip link add eth0 up type bridge
   ip address add "$node_ip/24" dev eth0
   # A service address needs some route before kube-proxy's rules see the packet.
   ip route add default dev eth0
@@ -140,7 +127,7 @@ run_as_init() {
   mount_disk
   mount_sysctls
   mount --make-rshared /
-  make_network
+  hostname "$NODE"
   echo "${stat[0]} ${stat[21]}" >"$state/init.pid"
   # bash reaps orphans while it waits.
   while true; do

@@ -1,11 +1,11 @@
 # shellcheck shell=bash
-# Kubernetes and containerd. These functions run inside the node.
+# Kubernetes, containerd and Prometheus. These functions run inside the node.
 
-: "${state:?}" "${node_ip:?}"
+: "${cluster:?}" "${state:?}" "${node_ip:?}"
 
 start_service() {
-  local name=$1 pki=$state/pki kubeconfig=--kubeconfig=$state/kubeconfig flags cluster_cidr mask
-  read -r cluster_cidr mask <"$state/pod-network"
+  local name=$1 pki=$cluster/pki kubeconfig=--kubeconfig=$cluster/kubeconfig flags cluster_cidr mask
+  read -r cluster_cidr mask <"$cluster/pod-network"
   case $name in
     containerd) flags=(--config "$state/containerd.toml") ;;
     etcd)
@@ -16,7 +16,7 @@ start_service() {
       flags=(--etcd-servers=http://127.0.0.1:2379 --bind-address="$node_ip"
         --advertise-address="$node_ip" --service-cluster-ip-range=10.96.0.0/24
         --tls-cert-file="$pki/server.crt" --tls-private-key-file="$pki/server.key"
-        --token-auth-file="$pki/tokens" --authorization-mode=RBAC
+        --token-auth-file="$pki/tokens" --authorization-mode=RBAC --allow-privileged
         --service-account-issuer="https://$node_ip:6443"
         --service-account-key-file="$pki/server.key"
         --service-account-signing-key-file="$pki/server.key"
@@ -34,6 +34,10 @@ start_service() {
         --conntrack-tcp-timeout-established=0 --conntrack-tcp-timeout-close-wait=0)
       ;;
     kubelet) flags=("$kubeconfig" --config="$state/kubelet.yaml" --node-ip="$node_ip" --v=2) ;;
+    prometheus)
+      flags=(--config.file="$state/prometheus.json" --storage.tsdb.path=/var/lib/prometheus
+        --web.listen-address=127.0.0.1:9090)
+      ;;
     *) fail "unknown service $name" ;;
   esac
   setsid "$name" "${flags[@]}" >>"/var/log/$name.log" 2>&1 </dev/null &
@@ -45,16 +49,20 @@ stop_service() {
   local pid
   pid=$(<"/run/$1.pid")
   kill "-${2:-TERM}" "$pid"
-  await 60 "$1 to exit" test ! -e "/proc/$pid"
+  await 120 "$1 to exit" test ! -e "/proc/$pid"
   rm "/run/$1.pid"
 }
 
 boot_services() {
   local name image
-  for name in etcd containerd kube-apiserver; do start_service "$name"; done
-  await 60 containerd ctr version
+  start_service containerd
+  if [[ $NODE == node1 ]]; then
+    for name in etcd kube-apiserver; do start_service "$name"; done
+  fi
+  await 120 containerd ctr version
   for image in "$E2E_DIR"/images/*.tar; do ctr -n k8s.io images import "$image" >/dev/null; done
-  await 180 "the API server" kubectl get --raw /readyz
+  [[ $NODE == node1 ]] || return 0
+  await 300 "the API server" kubectl get --raw /readyz
   for name in kube-controller-manager kube-scheduler; do start_service "$name"; done
-  await 120 "the default service account" kubectl get serviceaccount default
+  await 300 "the default service account" kubectl get serviceaccount default
 }

@@ -5,13 +5,7 @@
 . scripts/e2e/checks.sh
 
 # Thirteen addresses, so that each plugin wraps round to those of the other's pods.
-node up
-cat >"$state/etc/cni/net.d/10-pods.conflist" <<'EOF'
-{"cniVersion": "1.0.0", "name": "pods", "plugins": [{"type": "bridge", "isGateway": true,
-  "ipam": {"type": "host-local", "subnet": "10.244.0.0/28"}}]}
-EOF
-node start kubelet
-await 180 "a Ready node" node_ready_is True
+boot_with_host_local 10.244.0.0/28
 
 bin=$state/opt/cni/bin
 roll_out() {

@@ -13,9 +13,7 @@ kubectl delete node node1 >/dev/null
 await 30 "the podCIDR to be withdrawn" cidr_file_matches '^# node node1 is not registered'
 saw "$old_cidr was withdrawn when the Node was deleted"
 
-# The kubelet registers only when it starts.
-node stop kubelet
-node start kubelet
+register_again
 await 120 "a new podCIDR" cidr_file_matches '^[0-9]'
 new_cidr=$(pod_cidrs)
 [[ $new_cidr != "$old_cidr" ]] || fail "the controller gave out $old_cidr again"
