@@ -175,9 +175,11 @@ spec:
             - { name: bin-dir, mountPath: /opt/cni/bin, readOnly: false }
             - { name: conf-dir, mountPath: /etc/cni/net.d, readOnly: false }
             - { name: cache-dir, mountPath: /var/lib/cni, readOnly: false }
-            # Runtimes name a pod's namespace by either path, and the image has no link between them.
-            - { name: run, mountPath: /run, readOnly: true, mountPropagation: HostToContainer }
             - { name: run, mountPath: /var/run, readOnly: true, mountPropagation: HostToContainer }
+            - { name: run-containerd, mountPath: /run/containerd, readOnly: true, mountPropagation: HostToContainer }
+            - { name: run-dir, mountPath: /run/podlease, readOnly: true, mountPropagation: HostToContainer }
+            - { name: run-flannel, mountPath: /run/flannel, readOnly: true, mountPropagation: HostToContainer }
+            - { name: run-netns, mountPath: /run/netns, readOnly: true, mountPropagation: HostToContainer }
         # Takes the name again whenever Calico, k3s or a package has written its own host-local.
         - name: keep-installed
           command: [/podlease, install, --as-host-local, --interval, 30s]
@@ -210,8 +212,17 @@ spec:
         # A node lacks this until its first pod with an address.
         - name: cache-dir
           hostPath: { path: /var/lib/cni, type: DirectoryOrCreate }
+        # Never mount this at /run, where CRI-O would write into it.
         - name: run
           hostPath: { path: /run, type: Directory }
+        - name: run-containerd
+          hostPath: { path: /run/containerd, type: DirectoryOrCreate }
+        - name: run-dir
+          hostPath: { path: /run/podlease, type: DirectoryOrCreate }
+        - name: run-flannel
+          hostPath: { path: /run/flannel, type: DirectoryOrCreate }
+        - name: run-netns
+          hostPath: { path: /run/netns, type: DirectoryOrCreate }
         - name: api
           projected:
             sources:

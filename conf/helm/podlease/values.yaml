@@ -1,6 +1,6 @@
 # docs/install.md describes the modes, and what each mount and capability is for.
 
-# observe:    the agent alone, beside host-local. It changes nothing on the node.
+# observe:    the agent alone, beside host-local. It only reads the node.
 # swap:       podlease takes host-local's name. No network config changes.
 # standalone: podlease, a network config and podlease-sync, for a new cluster.
 mode: observe

@@ -47,6 +47,8 @@ volumeMounts:
 - name: sync
   command:
     - /podlease-sync
+    # A reboot empties /run, so a node that was deleted while it was down cannot come back
+    # leasing from its old podCIDR.
     - --output=/run/podlease/pod-cidrs
     {{- include "podlease.apiFlags" . | nindent 4 }}
   env:
@@ -57,15 +59,19 @@ volumeMounts:
     - { name: run-dir, mountPath: /run/podlease }
 {{- end }}
 
-{{/* The extra dataDirs that need a mount. An observer reads those in /run through that one. */}}
-{{- define "podlease.dataDirs" -}}
-{{- $dirs := list }}
-{{- range .Values.extraDataDirs }}
-{{- if not (and (include "podlease.observes" $) (regexMatch "^(/var)?/run/" .)) }}
-{{- $dirs = append $dirs . }}
+{{/*
+What the agent must see under the name /run, by volume. The whole of the node's /run cannot go
+there: CRI-O would put its .containerenv in it, and systemd would take the node for a container.
+*/}}
+{{- define "podlease.runDirs" -}}
+run-netns: /run/netns
+run-flannel: /run/flannel
+{{- if eq .Values.preset "containerd" }}
+run-containerd: /run/containerd
 {{- end }}
+{{- if ne .Values.mode "observe" }}
+run-dir: /run/podlease
 {{- end }}
-{{- toJson $dirs }}
 {{- end }}
 
 {{- define "podlease.agent" -}}
@@ -84,7 +90,7 @@ volumeMounts:
     - --taint
     {{- end }}
     {{- with (include "podlease.node" . | fromYaml).runtimeEndpoint }}
-    - {{ printf "--runtime-endpoint=%s" . | toYaml }}
+    - {{ printf "--runtime-endpoint=/var%s" (trimPrefix "unix://" . | trimPrefix "/var") | toYaml }}
     {{- end }}
     {{- include "podlease.apiFlags" . | nindent 4 }}
   env:
@@ -108,10 +114,11 @@ volumeMounts:
     - { name: bin-dir, mountPath: /opt/cni/bin, readOnly: {{ $observes }} }
     - { name: conf-dir, mountPath: /etc/cni/net.d, readOnly: {{ $observes }} }
     - { name: cache-dir, mountPath: /var/lib/cni, readOnly: {{ $observes }} }
-    # Runtimes name a pod's namespace by either path, and the image has no link between them.
-    - { name: run, mountPath: /run, readOnly: true, mountPropagation: HostToContainer }
     - { name: run, mountPath: /var/run, readOnly: true, mountPropagation: HostToContainer }
-    {{- range $index, $dir := include "podlease.dataDirs" . | fromJsonArray }}
+    {{- range $name, $dir := include "podlease.runDirs" . | fromYaml }}
+    - { name: {{ $name }}, mountPath: {{ $dir }}, readOnly: true, mountPropagation: HostToContainer }
+    {{- end }}
+    {{- range $index, $dir := .Values.extraDataDirs }}
     - { name: data-dir-{{ $index }}, mountPath: {{ toJson $dir }}, readOnly: {{ $observes }} }
     {{- end }}
 {{- end }}

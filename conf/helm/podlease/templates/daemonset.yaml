@@ -119,9 +119,14 @@ spec:
         - name: cache-dir
           hostPath: { path: /var/lib/cni, type: DirectoryOrCreate }
         {{- if $hasAgent }}
+        # Never mount this at /run, where CRI-O would write into it.
         - name: run
           hostPath: { path: /run, type: Directory }
-        {{- range $index, $dir := include "podlease.dataDirs" . | fromJsonArray }}
+        {{- range $volume, $dir := include "podlease.runDirs" . | fromYaml }}
+        - name: {{ $volume }}
+          hostPath: { path: {{ $dir }}, type: DirectoryOrCreate }
+        {{- end }}
+        {{- range $index, $dir := .Values.extraDataDirs }}
         - name: data-dir-{{ $index }}
           hostPath: { path: {{ toJson $dir }}, type: DirectoryOrCreate }
         {{- end }}
@@ -136,8 +141,4 @@ spec:
         {{- if $standalone }}
         - name: config
           configMap: { name: podlease }
-        # A reboot empties /run, so a node that was deleted while it was down cannot come back
-        # leasing from its old podCIDR.
-        - name: run-dir
-          hostPath: { path: /run/podlease, type: DirectoryOrCreate }
         {{- end }}
