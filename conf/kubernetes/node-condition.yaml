@@ -113,7 +113,7 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [nodes/status]
-    verbs: [patch]
+    verbs: [get, patch]
   # For the taint. An agent that sets none still removes one that another left.
   - apiGroups: [""]
     resources: [nodes]

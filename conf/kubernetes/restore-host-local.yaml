@@ -108,8 +108,8 @@ spec:
           type: spc_t
       # The pod becomes ready only once this has succeeded.
       initContainers:
-        - name: uninstall
-          command: [/podlease, uninstall]
+        - name: install
+          command: [/podlease, uninstall, --bin-dir=/opt/cni/bin]
           image: localhost/podlease:0.1.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
@@ -130,9 +130,9 @@ spec:
             - { name: conf-dir, mountPath: /etc/cni/net.d, readOnly: true }
             - { name: cache-dir, mountPath: /var/lib/cni, readOnly: true }
       containers:
-        # A DaemonSet's pod must stay up.
-        - name: keep-uninstalled
-          command: [/podlease, uninstall, --interval, 24h]
+        # What it keeps installed is host-local.
+        - name: keep-installed
+          command: [/podlease, uninstall, --bin-dir=/opt/cni/bin, --interval=24h]
           image: localhost/podlease:0.1.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError

@@ -37,6 +37,20 @@
 {{- if $taints }}true{{ end }}
 {{- end }}
 
+{{/* A container that kubectl applied would outlive this release's change, and might undo it. */}}
+{{- define "podlease.refuseLeftovers" -}}
+{{- $name := include "podlease.daemonSet" . }}
+{{- $wanted := dict "agent" (include "podlease.hasAgent" .) "keep-installed" (eq .Values.mode "swap") "keep-uninstalled" false }}
+{{- range dig "metadata" "managedFields" list (lookup "apps/v1" "DaemonSet" .Release.Namespace $name) }}
+{{- $applied := ternary (dig "fieldsV1" "f:spec" "f:template" "f:spec" "f:containers" dict .) dict (has .manager (list "kubectl" "kubectl-client-side-apply")) }}
+{{- range $container, $isWanted := $wanted }}
+{{- if and (not $isWanted) (hasKey $applied (printf "k:{\"name\":%q}" $container)) }}
+{{- fail (printf "kubectl applied the container %s, which Helm may leave running. Its pods stay if you first run: kubectl -n %s delete daemonset %s --cascade=orphan" $container $.Release.Namespace $name) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+
 {{/* The preset, under the values that override it. */}}
 {{- define "podlease.node" -}}
 {{- $preset := get (.Files.Get "presets.yaml" | fromYaml) .Values.preset -}}

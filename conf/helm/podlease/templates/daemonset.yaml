@@ -6,6 +6,12 @@
 {{- $standalone := eq .Values.mode "standalone" }}
 {{- $swaps := include "podlease.swaps" . }}
 {{- $hasAgent := include "podlease.hasAgent" . }}
+{{- /*
+Helm 4 cannot remove a container that kubectl once applied. So a rollback keeps the swap's containers
+and changes their commands. --bin-dir sets those apart from 0.1.0's, which makes Helm their only owner.
+*/}}
+{{- $action := printf "%s, --bin-dir=/opt/cni/bin" (empty $swaps | ternary "uninstall" "install, --as-host-local") }}
+{{- include "podlease.refuseLeftovers" . }}
 {{- $labels := dict "app.kubernetes.io/name" $name "app.kubernetes.io/part-of" "podlease" }}
 {{- $annotations := dict }}
 {{- if $hasAgent }}
@@ -77,33 +83,28 @@ spec:
       {{- if ne .Values.mode "observe" }}
       # The pod becomes ready only once this has succeeded.
       initContainers:
-        {{- if $standalone }}
         - name: install
+          {{- if $standalone }}
           command: [/podlease, install, --conf, /config/10-podlease.conflist]
-        {{- else if $swaps }}
-        - name: install
-          command: [/podlease, install, --as-host-local]
-        {{- else }}
-        - name: uninstall
-          command: [/podlease, uninstall]
-        {{- end }}
+          {{- else }}
+          command: [/podlease, {{ $action }}]
+          {{- end }}
           {{- include "podlease.installer" . | nindent 10 }}
       {{- end }}
       containers:
         {{- if $hasAgent }}
         {{- include "podlease.agent" . | nindent 8 }}
-        {{- else }}
-        # A DaemonSet's pod must stay up.
-        - name: keep-uninstalled
-          command: [/podlease, uninstall, --interval, 24h]
-          {{- include "podlease.installer" . | nindent 10 }}
         {{- end }}
         {{- if $standalone }}
         {{- include "podlease.sync" . | nindent 8 }}
-        {{- else if $swaps }}
+        {{- else if eq .Values.mode "swap" }}
+        {{- if $swaps }}
         # Takes the name again whenever Calico, k3s or a package has written its own host-local.
+        {{- else }}
+        # What it keeps installed is host-local.
+        {{- end }}
         - name: keep-installed
-          command: [/podlease, install, --as-host-local, --interval, 30s]
+          command: [/podlease, {{ $action }}, --interval={{ if $swaps }}30s{{ else }}24h{{ end }}]
           {{- include "podlease.installer" . | nindent 10 }}
         {{- end }}
       volumes:

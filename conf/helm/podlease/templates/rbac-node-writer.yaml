@@ -6,7 +6,7 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [nodes/status]
-    verbs: [patch]
+    verbs: [get, patch]
   {{- if or (include "podlease.hasPolicy" .) (include "podlease.taints" .) }}
   # For the taint. An agent that sets none still removes one that another left.
   - apiGroups: [""]
