@@ -3,5 +3,7 @@
 # scripts/package.sh makes the same image with no container tool.
 FROM scratch
 ARG BINARIES=dist/bin
-COPY $BINARIES/podlease $BINARIES/podlease-sync LICENSE /
+COPY $BINARIES/podlease $BINARIES/podlease-sync $BINARIES/podlease-agent LICENSE /
+# For `kubectl exec POD -- podlease`.
+ENV PATH=/
 ENTRYPOINT ["/podlease"]

@@ -14,7 +14,7 @@ get_plugins
 get_released
 get_tool ip iproute2
 [[ -x /usr/bin/time ]] || apt_install time || echo "the size and metrics parts need GNU time" >&2
-scripts/build.sh
+scripts/build.sh --plugin
 
 work=$(realpath -m "${CARGO_TARGET_DIR:-target}/bench")
 mkdir -p "$work"
@@ -25,7 +25,7 @@ build_floor() {
 build_floor -o "$work/floor"
 build_floor -o "$work/bare-floor" --cfg bare
 # The driver's own time is in every sample, so it is optimised; the crates beside it need not be.
-driver=$(cargo rustc --locked --bench plugin --message-format=json -- -C opt-level=3 |
+driver=$(cargo rustc --locked --no-default-features --bench plugin --message-format=json -- -C opt-level=3 |
   sed -n 's/.*"executable":"\([^"]*\/plugin-[^"]*\)".*/\1/p')
 
 export BENCH_FLOOR=$work/floor BENCH_BARE_FLOOR=$work/bare-floor

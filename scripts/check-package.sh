@@ -60,7 +60,7 @@ check_image() {
   container=$(images from --pull-never --arch "$2" "$1")
   root=$(images mount "$container")
   expect "the image's files" "$(cd "$root" && stat -c %n:%a -- * | LC_ALL=C sort | xargs)" \
-    "LICENSE:644 podlease-sync:755 podlease:755"
+    "LICENSE:644 podlease-agent:755 podlease-sync:755 podlease:755"
   for file in "$root"/*; do cmp "$file" "$3/${file##*/}"; done
   images rm "$container" >/dev/null
   images rmi "$1" >/dev/null
@@ -73,11 +73,12 @@ check_architecture() {
     (cd "$repo" && require "${emulator[0]}" qemu-user-static)
   fi
   tar -xf "$release/$name.tar.gz"
-  for program in podlease podlease-sync; do
+  for program in podlease podlease-sync podlease-agent; do
     [[ $(readelf -l "$name/$program") != *INTERP* ]] || die "$name/$program is not static"
   done
   if grep -qaE 'rustls|HTTP/1' "$name/podlease"; then die "$name/podlease has TLS or HTTP in it"; fi
   exercise "$work/$name" "${emulator[@]}"
+  expect version "$("${emulator[@]}" "$name/podlease-agent" --version)" "podlease-agent $version"
   echo "ok $name.tar.gz${emulator[0]:+, under ${emulator[0]}}"
 
   images pull -q --arch "$arch" "oci-archive:$release/$name.image.tar" >/dev/null

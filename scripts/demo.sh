@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-scripts/build.sh
+scripts/build.sh --plugin
 PATH=$PWD/dist/bin:$PATH
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

@@ -10,7 +10,7 @@ cd "$(dirname "$0")/.."
 
 get_tool valgrind valgrind
 get_tool ip iproute2
-CARGO_PROFILE_RELEASE_STRIP=false static_cargo "$(host_target)" build --release --locked --bin podlease
+CARGO_PROFILE_RELEASE_STRIP=false static_cargo "$(host_target)" build --release --locked --no-default-features --bin podlease
 plugin=$(realpath "$(static_dir "$(host_target)")/podlease")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

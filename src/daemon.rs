@@ -30,6 +30,18 @@ pub fn exit_on_termination(status: i32) -> io::Result<()> {
     Ok(())
 }
 
+/// Runs `work` on this thread. Unlike a runtime that is dropped, it does not then wait for a thread
+/// that is reading from a silent server.
+#[cfg(feature = "sync")]
+pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    let outcome = runtime.block_on(work);
+    runtime.shutdown_background();
+    outcome
+}
+
 /// A log that stays quiet for as long as there is nothing new to say.
 #[derive(Default)]
 pub struct ChangeLog {

@@ -1,6 +1,17 @@
-//! podlease, a CNI IPAM plugin. The library exists so that the two programs can share code; it
+//! podlease, a CNI IPAM plugin. The library exists so that its programs can share code; it
 //! exports their entry points and nothing else.
 
+#![cfg_attr(
+    not(feature = "agent"),
+    allow(
+        dead_code,
+        unused_imports,
+        reason = "the agent uses more of each module"
+    )
+)]
+
+#[cfg(feature = "agent")]
+mod agent;
 mod atomic_file;
 mod audit;
 mod cli;
@@ -14,6 +25,8 @@ pub mod fuzz;
 mod install;
 mod inventory;
 mod ipam;
+#[cfg(feature = "sync")]
+mod kubernetes;
 mod managed_file;
 mod node;
 mod plugin;
@@ -23,6 +36,7 @@ mod runtime;
 mod severity;
 mod stdio;
 mod store;
+#[cfg(feature = "sync")]
 mod sync;
 mod text;
 
@@ -40,6 +54,14 @@ pub fn main() -> u8 {
 }
 
 /// Runs `podlease-sync`, which copies this node's podCIDRs from Kubernetes into a file.
+#[cfg(feature = "sync")]
 pub fn sync_main() -> ExitCode {
     sync::main()
+}
+
+/// Runs `podlease-agent`. It is no part of the library's interface.
+#[cfg(feature = "agent")]
+#[doc(hidden)]
+pub fn agent_main() -> ExitCode {
+    agent::main()
 }

@@ -64,7 +64,7 @@ EOF
 make_podlease_image() {
   local root
   root=$(mktemp -d)
-  cp "$3/podlease" "$3/podlease-sync" LICENSE "$root"
-  make_image "$1" "$(podlease_image_name)" "$2" "$root" '{"Entrypoint":["/podlease"]}'
+  cp "$3"/podlease{,-sync,-agent} LICENSE "$root"
+  make_image "$1" "$(podlease_image_name)" "$2" "$root" '{"Entrypoint":["/podlease"],"Env":["PATH=/"]}'
   rm -r "$root"
 }

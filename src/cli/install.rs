@@ -63,7 +63,7 @@ pub struct UninstallArgs {
 #[derive(Args)]
 struct Common {
     /// The runtime's plugin directory
-    #[arg(long, value_name = "DIR", default_value = "/opt/cni/bin")]
+    #[arg(long, value_name = "DIR", default_value = crate::install::DEFAULT_BIN_DIR)]
     bin_dir: PathBuf,
 
     /// The runtime's config directory

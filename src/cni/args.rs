@@ -25,6 +25,14 @@ impl fmt::Display for Pod {
     }
 }
 
+/// Who had a container started. Only the kubelet's are in the list that a runtime gives by the CRI.
+#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Starter {
+    Kubelet,
+    Other,
+}
+
 #[derive(Clone, Copy)]
 pub struct Args<'a>(pub &'a str);
 
@@ -43,6 +51,14 @@ impl<'a> Args<'a> {
             uid: field("K8S_POD_UID"),
         };
         (!pod.name.is_empty()).then_some(pod)
+    }
+
+    /// podman too gives a pod's name, and ids that look like a sandbox's, but not this key.
+    pub fn starter(self, container: &str) -> Starter {
+        match self.get("K8S_POD_INFRA_CONTAINER_ID") == container {
+            true => Starter::Kubelet,
+            false => Starter::Other,
+        }
     }
 
     /// The items of `IP=`, unparsed.

@@ -6,7 +6,7 @@ mod error;
 mod result;
 mod version;
 
-pub use args::{Args, Pod};
+pub use args::{Args, Pod, Starter};
 pub use attachment::{AttachmentId, is_valid_name};
 pub use error::{Code, Error, os_reason};
 pub use result::{AddResult, Assignment, Dns, Route};

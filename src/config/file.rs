@@ -12,6 +12,7 @@ use crate::pool::{Pool, Span};
 use crate::text;
 
 pub const DEFAULT_CONF_DIR: &str = "/etc/cni/net.d";
+pub const K3S_CONF_DIR: &str = "/var/lib/rancher/k3s/agent/etc/cni/net.d";
 
 const FLANNEL_SUBNET_FILE: &str = "/run/flannel/subnet.env";
 
@@ -35,6 +36,10 @@ pub struct Network {
     pub location: Location,
     /// The `type` of the plugin that calls us, such as `bridge`.
     pub plugin_type: String,
+    /// `podlease` or `host-local`.
+    pub ipam_type: String,
+    /// Whether the real host-local would accept the ranges and routes.
+    pub suits_host_local: bool,
     /// The device that the `bridge` plugin would use, directly or for flannel.
     pub bridge: Option<String>,
     /// Whether the plugin gives that device the gateway's address.
@@ -67,21 +72,36 @@ pub fn read(path: &Path) -> Result<Vec<Network>, Error> {
     parse(&text.map_err(|error| Error::new(Code::Io, cni::os_reason(&error)))?)
 }
 
+/// Whether the file's main plugin is Multus.
+pub fn is_multus(path: &Path) -> bool {
+    let text = text::read_file(path, MAX_CONFIG).unwrap_or_default();
+    let main_type = || {
+        let main = plugins(Object::parse(&text).ok()?)
+            .ok()?
+            .into_iter()
+            .next()?;
+        main.get("type").string().ok()?.map(String::from)
+    };
+    matches!(main_type().as_deref(), Some("multus" | "multus-shim"))
+}
+
+fn plugins(root: Object<'_>) -> Result<Vec<Object<'_>>, Error> {
+    if !root.get("plugins").is_given() {
+        return Ok(vec![root]);
+    }
+    let mut plugins = Vec::new();
+    for item in root.get("plugins").items()? {
+        plugins.extend(item.object()?);
+    }
+    Ok(plugins)
+}
+
 /// The networks in a file. One that uses another IPAM plugin has none.
 pub fn parse(text: &str) -> Result<Vec<Network>, Error> {
     let root = Object::parse(text)?;
     let (name, version) = (network_name(&root), version(&root));
-    let mut plugins = Vec::new();
-    if root.get("plugins").is_given() {
-        for item in root.get("plugins").items()? {
-            plugins.extend(item.object()?);
-        }
-    } else {
-        plugins.push(root);
-    }
-
     let mut ours = Vec::new();
-    for plugin in plugins {
+    for plugin in plugins(root)? {
         ours.extend(Caller::of(plugin)?);
     }
     if ours.is_empty() {
@@ -151,6 +171,7 @@ impl<'a> Caller<'a> {
 
     fn into_network(self, name: String, version: Version) -> Result<Network, Error> {
         let bridge = self.bridge()?;
+        let is_beyond_host_local = self.is_beyond_host_local();
         let is_flannel = self.plugin_type == "flannel";
         let is_set = |key| self.plugin.get(key).is_true();
         let is_gateway = is_flannel || is_set("isGateway") || is_set("isDefaultGateway");
@@ -163,8 +184,14 @@ impl<'a> Caller<'a> {
             has_placeholder && self.ipam_type == "host-local"
                 || matches!(self.plugin_type.as_str(), "flannel" | "antrea")
         });
+        let has_ranges = |completed: &bool| {
+            config.routes().is_ok() && (*completed || Ipam::pool(&config).is_ok())
+        };
         Ok(Network {
             plugin_type: self.plugin_type,
+            ipam_type: self.ipam_type,
+            suits_host_local: !is_beyond_host_local
+                && completed_by_caller.as_ref().is_ok_and(has_ranges),
             bridge,
             is_gateway,
             subnet_file,
@@ -191,32 +218,33 @@ impl<'a> Caller<'a> {
 impl Ipam {
     fn read(config: &Config<'_>, completed_by_caller: bool) -> Result<Self, Error> {
         let settings = config.settings()?;
-        let pod_cidr_file = config.pod_cidr_file()?;
+        config.pod_cidr_file()?;
         config.routes()?;
         config.ipam.get("resolvConf").string()?;
         let exclude = ranges::exclusions(config.ipam.get("exclude"))?;
-        let pool = if completed_by_caller {
-            Ok(None)
-        } else {
-            let written = config.pool_with(Vec::new())?;
-            let from_runtime = config
-                .plugin
-                .get("capabilities")
-                .member("ipRanges")?
-                .is_true();
-            if pod_cidr_file.is_some() {
-                config.pool().map(Some)
-            } else if from_runtime {
-                Ok(None)
-            } else {
-                require_ranges(&written)?;
-                Ok(Some(written))
-            }
+        let pool = match completed_by_caller {
+            true => Ok(None),
+            false => Self::pool(config)?,
         };
         Ok(Self {
             settings,
             exclude,
             pool,
+        })
+    }
+
+    /// The outer error is a fault in the config, and the inner one in its `podCIDRFile`.
+    fn pool(config: &Config<'_>) -> Result<Result<Option<Pool>, Error>, Error> {
+        let written = config.pool_with(Vec::new())?;
+        let capabilities = config.plugin.get("capabilities");
+        let from_runtime = capabilities.member("ipRanges")?.is_true();
+        Ok(if config.pod_cidr_file()?.is_some() {
+            config.pool().map(Some)
+        } else if from_runtime {
+            Ok(None)
+        } else {
+            require_ranges(&written)?;
+            Ok(Some(written))
         })
     }
 }

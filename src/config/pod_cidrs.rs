@@ -14,6 +14,9 @@ use crate::text;
 /// No podCIDR is wider, but a line that was cut short is: `10.244.1.0/2`.
 const SHORTEST_PREFIX_WITH_HOST_BITS: u8 = 16;
 
+/// In podlease-sync's comment on a podCIDR that it withholds, these words come before the rival.
+pub const RIVAL: &str = "of the older node";
+
 /// What a `podCIDRFile` says.
 #[derive(Debug, Default, PartialEq)]
 pub struct PodCidrFile {

@@ -32,9 +32,13 @@ pub struct Event {
     /// When the holder got the addresses, so that an event can be understood without earlier ones.
     pub since: Time,
     pub reason: String,
+    /// Of a reclaim. 0.1.0 noted none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<ReclaimCause>,
 }
 
-#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum ReclaimCause {
     NamespaceGone,
     NoOwner,
@@ -66,20 +70,35 @@ impl ReclaimCause {
 pub enum FailureCause {
     Duplicate,
     Exhausted,
+    InvalidConfig,
+    LockTimeout,
     MaxLeases,
+    NoPodCidr,
     RequestRefused,
     Store,
 }
 
 impl FailureCause {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 8] = [
         Self::Duplicate,
         Self::Exhausted,
+        Self::InvalidConfig,
+        Self::LockTimeout,
         Self::MaxLeases,
+        Self::NoPodCidr,
         Self::RequestRefused,
         Self::Store,
     ];
 
+    /// For a call that fails on its config, its arguments or a file that they name.
+    pub fn of_input(code: Code) -> Self {
+        match code {
+            Code::TryAgainLater => Self::NoPodCidr,
+            _ => Self::InvalidConfig,
+        }
+    }
+
+    /// For a call that has the store's lock.
     pub fn of(code: Code) -> Self {
         match code {
             Code::Duplicate => Self::Duplicate,
@@ -95,7 +114,10 @@ impl FailureCause {
         match self {
             Self::Duplicate => "duplicate",
             Self::Exhausted => "exhausted",
+            Self::InvalidConfig => "invalid_config",
+            Self::LockTimeout => "lock_timeout",
             Self::MaxLeases => "max_leases",
+            Self::NoPodCidr => "no_pod_cidr",
             Self::RequestRefused => "request_refused",
             Self::Store => "store",
         }

@@ -8,7 +8,7 @@ use super::{
     Action, BootId, Claim, Event, FileId, Holder, Origin, OsError, Place, Record, Sandbox, Seen,
     Time,
 };
-use crate::cni::{AttachmentId, Pod};
+use crate::cni::{AttachmentId, Pod, Starter};
 
 pub type Entries = BTreeMap<IpAddr, Entry>;
 
@@ -135,6 +135,8 @@ pub struct Attachment {
     /// The boot in which it was last known to exist.
     pub boot: Option<BootId>,
     pub pod: Option<Pod>,
+    /// Neither host-local nor 0.1.0 noted it.
+    pub starter: Option<Starter>,
     pub sandbox: Option<Sandbox>,
     pub origin: Option<Origin>,
     /// Since one of its lease files was removed.
@@ -158,6 +160,7 @@ impl Attachment {
             since: self.since,
             boot: self.boot.clone(),
             pod: self.pod.clone(),
+            starter: self.starter,
             sandbox: self.sandbox.clone(),
             origin: self.origin,
             seen: self.seen.clone(),
@@ -172,6 +175,7 @@ impl Attachment {
             since: record.since,
             boot: record.boot,
             pod: record.pod,
+            starter: record.starter,
             sandbox: record.sandbox,
             origin: record.origin,
             seen: record.seen,
@@ -262,6 +266,7 @@ impl Entry {
             pod: self.pod().cloned(),
             since: self.since().unwrap_or(time),
             reason: reason.to_owned(),
+            cause: None,
         }
     }
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     BootId, Directory, Identity, Ledger, MountNamespace, OsError, Place, Recorder, Sandbox, Time,
 };
-use crate::cni::AttachmentId;
+use crate::cni::{AttachmentId, Starter};
 
 #[derive(Clone, Debug, Default, Hash, PartialEq, Eq)]
 pub struct Observation {
@@ -129,6 +129,18 @@ pub struct Address {
 pub struct Cached {
     pub netns: Option<String>,
     pub host_ports: HostPorts,
+    pub starter: Option<Starter>,
+}
+
+impl Cached {
+    /// Where the cache cannot be read, it may say anything.
+    pub fn unread(why: String) -> Self {
+        Self {
+            netns: None,
+            host_ports: HostPorts::Stuck(why),
+            starter: Some(Starter::Other),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, Hash, PartialEq, Eq, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use serde::{Deserialize, Serialize};
 
 use super::{BootId, FileId, MountNamespace, Name, Recorder, Sandbox, Time};
-use crate::cni::{AttachmentId, Pod};
+use crate::cni::{AttachmentId, Pod, Starter};
 
 #[derive(Clone, Debug, Hash, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -17,6 +17,8 @@ pub struct Record {
     pub boot: Option<BootId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pod: Option<Pod>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub starter: Option<Starter>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sandbox: Option<Sandbox>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -122,6 +124,7 @@ impl Record {
             since,
             boot: None,
             pod: None,
+            starter: None,
             sandbox: None,
             origin: None,
             seen: None,

@@ -25,6 +25,28 @@ pub enum Occupant {
     Other,
 }
 
+impl Occupant {
+    pub fn of(path: &Path) -> Result<Self> {
+        let unreadable = || format!("cannot read {}", path.display());
+        let ours = match fs::metadata(path) {
+            // What a copy in place leaves when it fails. It must not displace a kept original.
+            Ok(file) if file.is_file() && file.len() == 0 => return Ok(Self::Nothing),
+            Ok(file) if file.is_file() => executable::is_podlease(path),
+            Ok(_) => bail!("{} is not a file", path.display()),
+            Err(error) if error.kind() == ErrorKind::NotFound => match fs::read_link(path) {
+                // From inside a container, a symlink's target on the host is out of sight.
+                Ok(target) => Ok(target.ends_with(PODLEASE)),
+                Err(_) => return Ok(Self::Nothing),
+            },
+            Err(error) => Err(error),
+        };
+        Ok(match ours.with_context(unreadable)? {
+            true => Self::Podlease,
+            false => Self::Other,
+        })
+    }
+}
+
 /// The directory, locked against other installers until this is dropped.
 pub struct BinDir {
     path: PathBuf,
@@ -60,24 +82,7 @@ impl BinDir {
     }
 
     pub fn occupant(&self, name: &str) -> Result<Occupant> {
-        let path = self.path(name);
-        let unreadable = || format!("cannot read {}", path.display());
-        let ours = match fs::metadata(&path) {
-            // What a copy in place leaves when it fails. It must not displace a kept original.
-            Ok(file) if file.is_file() && file.len() == 0 => return Ok(Occupant::Nothing),
-            Ok(file) if file.is_file() => executable::is_podlease(&path),
-            Ok(_) => bail!("{} is not a file", path.display()),
-            Err(error) if error.kind() == ErrorKind::NotFound => match fs::read_link(&path) {
-                // From inside a container, a symlink's target on the host is out of sight.
-                Ok(target) => Ok(target.ends_with(PODLEASE)),
-                Err(_) => return Ok(Occupant::Nothing),
-            },
-            Err(error) => Err(error),
-        };
-        Ok(match ours.with_context(unreadable)? {
-            true => Occupant::Podlease,
-            false => Occupant::Other,
-        })
+        Occupant::of(&self.path(name))
     }
 
     pub fn has_original(&self) -> Result<bool> {

@@ -13,11 +13,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use bin_dir::{BinDir, HOST_LOCAL, Occupant, PODLEASE};
+use bin_dir::{BinDir, PODLEASE};
+pub use bin_dir::{HOST_LOCAL, Occupant};
 use conf::Conf;
 use executable::Executable;
 use references::Reference;
 pub use step::{Reporter, Step};
+
+pub const DEFAULT_BIN_DIR: &str = "/opt/cni/bin";
 
 const BEYOND_HOST_LOCAL: &str = "a podCIDRFile, or a subnet of one or two addresses";
 

@@ -1,5 +1,7 @@
 //! Copying a store's ledger without keeping its lock, so that no reader can delay an ADD or a DEL.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 
 use super::Network;
@@ -16,6 +18,7 @@ pub struct Copy {
     pub ledger: Ledger,
     pub caller: Caller,
     pub state: NetworkState,
+    pub failed_adds: BTreeMap<String, u64>,
     pub last_pool: Option<PoolSpec>,
     pub history: Vec<Event>,
     /// The store's directories, as they were when the copying began.
@@ -48,6 +51,7 @@ impl Copy {
         Ok(Self {
             ledger: store.ledger(entries, None),
             caller,
+            failed_adds: store.failed_adds(),
             last_pool: store.last_pool(),
             history: if with_history {
                 store.history()?

@@ -11,11 +11,7 @@ use super::network::{ConfigEntry, Network};
 use crate::config::{DEFAULT_DATA_DIR, Location, file, listing};
 use crate::store;
 
-/// The usual place, and k3s's.
-const CONF_DIRS: [&str; 2] = [
-    file::DEFAULT_CONF_DIR,
-    "/var/lib/rancher/k3s/agent/etc/cni/net.d",
-];
+const CONF_DIRS: [&str; 2] = [file::DEFAULT_CONF_DIR, file::K3S_CONF_DIR];
 
 /// Where to look. Naming either directory leaves out the networks that are not in it.
 #[derive(Clone, Copy)]

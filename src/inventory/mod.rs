@@ -3,11 +3,14 @@
 
 mod copy;
 mod discovery;
+pub mod metrics;
 mod network;
 mod period;
+mod shortage;
 mod snapshot;
 
 pub use discovery::{Inventory, Scope};
 pub use network::{ConfigEntry, Network};
 pub use period::{End, Period, periods};
+pub use shortage::{Server, Shortage, ShortageCause};
 pub use snapshot::{Counts, Snapshot, Source};

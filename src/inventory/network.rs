@@ -1,6 +1,7 @@
 //! One network: where its leases are, and what its config says.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use crate::config::file::{self, Ipam};
 use crate::config::{Location, Settings, pod_cidrs};
@@ -13,6 +14,8 @@ pub struct Network {
     pub location: Location,
     /// In the order in which a runtime reads them. Empty if only the directory was found.
     pub configs: Vec<ConfigEntry>,
+    /// The longest wait for the store's lock, where `lockTimeout` allows more.
+    pub patience: Duration,
 }
 
 pub struct ConfigEntry {
@@ -47,6 +50,7 @@ impl Network {
             name: location.network.clone(),
             location,
             configs: Vec::new(),
+            patience: Duration::MAX,
         }
     }
 
@@ -64,16 +68,17 @@ impl Network {
         self.configs.first()
     }
 
-    fn configured(&self) -> Settings {
+    pub(super) fn configured(&self) -> Settings {
         let ipam = self.config().and_then(|it| it.network.ipam.as_ref().ok());
         ipam.map(|Ipam { settings, .. }| *settings)
             .unwrap_or_default()
     }
 
-    /// The config's settings, overridden by those that the plugin was last called with.
+    /// The config's settings, overridden by those that the plugin was last called with. Either
+    /// may be the newer, so the stricter `reclaim` holds.
     pub(super) fn settings(&self, state: &NetworkState) -> Settings {
         state.reclaim.map_or(self.configured(), |reclaim| Settings {
-            reclaim,
+            reclaim: reclaim.max(self.configured().reclaim),
             max_leases: state.max_leases,
             ..self.configured()
         })
@@ -84,7 +89,7 @@ impl Network {
         if !Store::may_exist(&self.location) {
             return Ok(None);
         }
-        let timeout = self.configured().lock_timeout;
+        let timeout = self.configured().lock_timeout.min(self.patience);
         Ok(Some(Store::open(&self.location, role, timeout)?))
     }
 }

@@ -8,11 +8,12 @@ use serde::Serialize;
 
 use super::copy::Copy;
 use super::network::{ConfigEntry, Network};
+use crate::cni::AttachmentId;
 use crate::config::Settings;
 use crate::facts::{Event, Ledger, Observation, Time};
 use crate::ipam::{Observer, Target};
 use crate::pool::{Pool, PoolSpec, RangeSet};
-use crate::rules::{self, Judged, Occasion, Plan, Usage, Uses};
+use crate::rules::{self, Judged, Occasion, Plan, Refusal, Usage, Uses};
 use crate::store::{self, Role};
 use crate::text;
 
@@ -33,6 +34,8 @@ pub struct Snapshot<'a> {
     pub source: Option<Source>,
     pub settings: Settings,
     pub state: store::NetworkState,
+    /// By cause.
+    pub failed_adds: BTreeMap<String, u64>,
     /// Addresses of `pool` that are in use with no lease are included, if there is a store.
     pub entries: BTreeMap<IpAddr, Judged>,
     /// Oldest first. Empty unless it was asked for.
@@ -80,6 +83,14 @@ impl<'a> Snapshot<'a> {
         networks: impl IntoIterator<Item = &'a Network>,
         with_history: bool,
     ) -> Vec<(&'a Network, Result<Self>)> {
+        Self::take_all_by(&mut Observer::default(), networks, with_history)
+    }
+
+    pub fn take_all_by(
+        observer: &mut Observer,
+        networks: impl IntoIterator<Item = &'a Network>,
+        with_history: bool,
+    ) -> Vec<(&'a Network, Result<Self>)> {
         let copy = |network| {
             (
                 network,
@@ -88,7 +99,7 @@ impl<'a> Snapshot<'a> {
             )
         };
         let mut looks: Vec<Look<'_>> = networks.into_iter().map(copy).collect();
-        let (mut observer, empty) = (Observer::default(), Ledger::default());
+        let empty = Ledger::default();
         let surveyed = match &mut targets(&mut looks, &empty)[..] {
             [] => Ok(()),
             targets => observer.survey(targets, None),
@@ -123,6 +134,7 @@ impl<'a> Snapshot<'a> {
             source,
             settings: network.settings(&copy.state),
             state: copy.state,
+            failed_adds: copy.failed_adds,
             entries: BTreeMap::new(),
             history: copy.history,
             ledger: copy.ledger,
@@ -163,6 +175,24 @@ impl<'a> Snapshot<'a> {
         plan.freed
             .retain(|address, _| !applied.failed.contains(address));
         Ok((plan, applied.first_failure))
+    }
+
+    /// The refusal that a new pod would get from podlease. It would be called with today's config.
+    pub fn next_refusal(&self) -> Option<Refusal> {
+        let settings = match self.network.config() {
+            Some(_) => self.network.configured(),
+            None => self.settings,
+        };
+        rules::next_refusal(
+            &self.ledger,
+            &self.observation,
+            settings.for_rules(&self.pool),
+        )
+    }
+
+    /// The attachments that the kubelet's runtime should list, since they are its own and live.
+    pub fn live_sandboxes(&self, is_pod_network: bool) -> impl Iterator<Item = &AttachmentId> {
+        rules::live_sandboxes(&self.entries, &self.observation, is_pod_network)
     }
 
     /// Where the network's addresses are up.

@@ -109,7 +109,15 @@ impl<'a> Call<'a> {
     }
 
     pub fn open(&self) -> Result<Store, store::Error> {
-        let mut store = Store::open(self.location, Role::Plugin, self.settings.lock_timeout)?;
+        let opened = Store::open(self.location, Role::Plugin, self.settings.lock_timeout);
+        if let (Err(error), Occasion::Add(_)) = (&opened, self.occasion) {
+            let cause = match error {
+                store::Error::Busy { .. } => FailureCause::LockTimeout,
+                _ => FailureCause::Store,
+            };
+            store::count_failed_add(self.location, cause);
+        }
+        let mut store = opened?;
         if self.has_settings {
             store.state.reclaim = Some(self.settings.reclaim);
             store.state.max_leases = self.settings.max_leases;

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use crate::cni::{Code, Error};
 use crate::config::Location;
-use crate::facts::{Attachment, HostPorts, Ledger, Neighbour, Observation, OsError, Survey};
+use crate::facts::{Attachment, Cached, Ledger, Neighbour, Observation, OsError, Survey};
 use crate::node::{self, NotedPaths, Watchdog};
 use crate::store::DirectoryId;
 use crate::{runtime, store};
@@ -25,7 +25,7 @@ pub struct Target<'a> {
 
 #[derive(Default)]
 pub struct Observer {
-    watchdog: Watchdog,
+    pub watchdog: Watchdog,
 }
 
 impl Observer {
@@ -112,9 +112,9 @@ impl Observer {
                     .sandbox
                     .as_ref()
                     .is_some_and(|it| observation.is_at_its_path(it));
-                // `release --force` frees even that.
-                let is_safe = is_running && observation.caller.is_runtime;
-                !is_safe && !observation.caller.is_after(it.boot.as_ref())
+                let is_over = observation.caller.is_after(it.boot.as_ref());
+                // `release --force` frees even what is running, and the agent asks whose each is.
+                !observation.caller.is_runtime || !is_running && !is_over
             };
             let attachments = ledger.each_attachment().filter(might_free);
             wanted.extend(attachments.map(|it| (index, (location.network.as_str(), &it.id))));
@@ -128,8 +128,7 @@ impl Observer {
         for ((index, (_, owner)), mut cached) in indices.into_iter().zip(wanted).zip(found) {
             let observation = &mut *targets[index].observation;
             if sees_none && expects(observation) {
-                cached.host_ports =
-                    HostPorts::Stuck("the runtime's cache cannot be seen from here".to_owned());
+                cached = Cached::unread("the runtime's cache cannot be seen from here".to_owned());
             }
             if cached != Default::default() {
                 observation.cache.insert(owner.clone(), cached);

@@ -36,7 +36,7 @@ const ANSWERED: u8 = b'\t';
 /// Remembers the paths that have hung, so that one call waits for each only once.
 #[derive(Default)]
 pub struct Watchdog {
-    hung: Vec<PathBuf>,
+    pub hung: Vec<PathBuf>,
 }
 
 type Look<'a> = dyn FnMut(usize, &dyn Fn()) -> Vec<u8> + 'a;

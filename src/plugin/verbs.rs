@@ -1,9 +1,13 @@
 //! What each verb reads from the config, and hands to the rules.
 
-use crate::cni::{AddResult, Args, AttachmentId, Code, Error, Version};
+use std::net::IpAddr;
+
+use crate::cni::{AddResult, Args, AttachmentId, Code, Dns, Error, Route, Version};
 use crate::config::{self, Config, Settings};
+use crate::facts::FailureCause;
+use crate::pool::Pool;
 use crate::rules::Request;
-use crate::{ipam, node};
+use crate::{ipam, node, store};
 
 pub fn add(
     config: &Config<'_>,
@@ -11,29 +15,59 @@ pub fn add(
     netns: &str,
     args: Args<'_>,
 ) -> Result<AddResult, Error> {
-    let settings = config.settings()?;
-    let mut routes = config.routes()?;
-    let addresses = config.requests(args)?;
-    let pool = config.pool()?;
-    config::require_ranges(&pool)?;
-    if config.pod_cidr_file()?.is_some() {
-        // The config's author cannot know the node's families, and such a route has no way out.
-        let has_family = |ipv4| pool.sets().iter().any(|set| set.is_ipv4() == ipv4);
-        routes.retain(|route| route.gw.is_some() || has_family(route.dst.addr().is_ipv4()));
-    }
-    let dns = config.dns()?;
+    let input = AddInput::read(config, args).inspect_err(|error| {
+        store::count_failed_add(&config.location, FailureCause::of_input(error.code));
+    })?;
     let request = Request {
-        owner,
         pod: args.pod(),
+        starter: args.starter(&owner.container),
+        owner,
         sandbox: node::sandbox_at(netns),
-        addresses,
+        addresses: input.addresses,
     };
-    let assignments = ipam::lease(&config.location, settings, &pool, &request, netns)?;
+    let assignments = ipam::lease(
+        &config.location,
+        input.settings,
+        &input.pool,
+        &request,
+        netns,
+    )?;
     Ok(AddResult {
         assignments,
-        routes,
-        dns,
+        routes: input.routes,
+        dns: input.dns,
     })
+}
+
+/// All that ADD reads before it opens the store.
+struct AddInput {
+    settings: Settings,
+    routes: Vec<Route>,
+    addresses: Vec<IpAddr>,
+    pool: Pool,
+    dns: Dns,
+}
+
+impl AddInput {
+    fn read(config: &Config<'_>, args: Args<'_>) -> Result<Self, Error> {
+        let settings = config.settings()?;
+        let mut routes = config.routes()?;
+        let addresses = config.requests(args)?;
+        let pool = config.pool()?;
+        config::require_ranges(&pool)?;
+        if config.pod_cidr_file()?.is_some() {
+            // The config's author cannot know the node's families, and such a route has no way out.
+            let has_family = |ipv4| pool.sets().iter().any(|set| set.is_ipv4() == ipv4);
+            routes.retain(|route| route.gw.is_some() || has_family(route.dst.addr().is_ipv4()));
+        }
+        Ok(Self {
+            settings,
+            routes,
+            addresses,
+            pool,
+            dns: config.dns()?,
+        })
+    }
 }
 
 pub fn del(config: &Config<'_>, owner: &AttachmentId) -> Result<(), Error> {

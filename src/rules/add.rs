@@ -95,6 +95,7 @@ fn commit(
         since: earlier.map_or(caller.now, |it| it.since),
         boot: caller.boot.clone(),
         pod: request.pod.clone(),
+        starter: Some(request.starter),
         sandbox: request.sandbox.clone().or(sign_of_life),
         origin: is_shared.then_some(Origin::Shared),
         seen: None,
@@ -116,9 +117,5 @@ fn commit(
     let entry = Entry::of(Arc::new(attachment), None);
     let event = Some(draft.event(&entry, Action::Lease, leased, reason));
     draft.attachments += usize::from(earlier.is_none());
-    draft.changes.push(Change {
-        writes,
-        event,
-        cause: None,
-    });
+    draft.changes.push(Change { writes, event });
 }

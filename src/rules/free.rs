@@ -2,12 +2,15 @@
 
 use std::net::IpAddr;
 
+use super::sandboxes::is_kubelets;
 use super::{
     Answer, Change, Draft, Judged, Keep, List, Need, Objection, Occasion, Reclaim, State, Verdict,
     Write, ports,
 };
 use crate::cni::AttachmentId;
-use crate::facts::{Action, Attachment, Entries, Entry, HostPorts, Obstacle, ReclaimCause, Survey};
+use crate::facts::{
+    Action, Attachment, Entries, Entry, Event, HostPorts, Obstacle, ReclaimCause, Survey,
+};
 
 /// Why an entry is freed.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,6 +34,13 @@ pub fn grounds(draft: &Draft<'_>, address: IpAddr) -> Option<Grounds> {
     let is_in = |list: Option<&List>| list.zip(entry.owner()).map(|(it, owner)| it.has(owner));
     let is_unlisted =
         |list| is_in(list) == Some(false) && judged.is_unproven() && draft.is_unchanged(address);
+    let is_old = |older_than| {
+        let addresses = entry.attachment().into_iter().flat_map(|it| &it.addresses);
+        let mut files = addresses.filter_map(|&address| draft.file_of(address));
+        files.all(|it| it.modified() <= older_than)
+    };
+    let trusts_list =
+        draft.network.reclaim == Reclaim::Auto && !draft.observation.caller.may_share_filesystem;
     let when = |applies: bool, grounds| applies.then_some(grounds);
     match draft.occasion {
         Occasion::Del(owner) => when(entry.owner()?.is_owner_for(owner), Grounds::Del),
@@ -40,19 +50,24 @@ pub fn grounds(draft: &Draft<'_>, address: IpAddr) -> Option<Grounds> {
         Occasion::Add(_) | Occasion::Status => when(is_stale, Grounds::Stale),
         Occasion::Gc(list) if is_in(list) == Some(true) => None,
         Occasion::Gc(_) | Occasion::GcCommand(_) if is_stale => Some(Grounds::Stale),
-        Occasion::Gc(list) => {
-            let trusts_list = draft.network.reclaim == Reclaim::Auto
-                && !draft.observation.caller.may_share_filesystem;
-            when(trusts_list && is_unlisted(list), Grounds::Unlisted)
-        }
-        Occasion::GcCommand(keep) => {
-            let Keep {
-                list, older_than, ..
-            } = keep?;
-            let addresses = entry.attachment()?.addresses.iter();
-            let mut files = addresses.filter_map(|&address| draft.file_of(address));
-            let is_old = is_unlisted(Some(list)) && files.all(|it| it.modified() <= older_than);
-            when(is_old, Grounds::Unlisted)
+        Occasion::Gc(list) => when(trusts_list && is_unlisted(list), Grounds::Unlisted),
+        Occasion::GcCommand(keep) => when(
+            is_unlisted(Some(keep?.list)) && is_old(keep?.older_than),
+            Grounds::Unlisted,
+        ),
+        Occasion::Agent(runtime) => {
+            let attachment = entry.attachment().filter(|_| entry.is_owned_lease())?;
+            let is_forgotten = is_kubelets(attachment, draft.observation, runtime.is_pod_network)
+                && !runtime.list.has(&attachment.id)
+                && is_old(runtime.older_than);
+            if !is_forgotten || draft.network.reclaim == Reclaim::Never {
+                None
+            } else if is_stale {
+                Some(Grounds::Stale)
+            } else {
+                let is_unlisted = trusts_list && is_unlisted(Some(runtime.list));
+                when(is_unlisted, Grounds::Unlisted)
+            }
         }
         Occasion::Release { address: asked, .. } => when(address == asked, Grounds::Operator),
         Occasion::Look => None,
@@ -106,7 +121,9 @@ pub fn collect_garbage(draft: &mut Draft<'_>) -> Answer {
         return Need::Survey.into();
     }
     let addresses = Vec::from_iter(draft.entries.keys().copied());
-    if let Occasion::GcCommand(Some(Keep { force: false, .. })) = draft.occasion {
+    if let Occasion::GcCommand(Some(Keep { force: false, .. })) | Occasion::Agent(_) =
+        draft.occasion
+    {
         let is_at_risk = |(&address, judged): (_, &Judged)| {
             judged.may_be_live_unseen(draft.survey()) && grounds(draft, address).is_some()
         };
@@ -185,12 +202,11 @@ pub fn free(draft: &mut Draft<'_>, address: IpAddr, grounds: Grounds) -> Option<
     let cause = cause(grounds, &verdict).filter(|_| !entry.is_hold());
     let action = cause.map_or(Action::Release, |_| Action::Reclaim);
     let reason = reason(draft.occasion, grounds, &verdict);
-    let event = Some(draft.event(&entry, action, &addresses, &reason));
-    draft.changes.push(Change {
-        writes,
-        event,
+    let event = Some(Event {
         cause,
+        ..draft.event(&entry, action, &addresses, &reason)
     });
+    draft.changes.push(Change { writes, event });
     if grounds != Grounds::Unused {
         draft.freed.extend(removed);
     }
@@ -213,11 +229,15 @@ fn reason(occasion: Occasion<'_>, grounds: Grounds, verdict: &Verdict) -> String
         (Grounds::Del, _) => "DEL".to_owned(),
         (Grounds::Stale, Occasion::Gc(_)) => format!("GC: {verdict}"),
         (Grounds::Stale, Occasion::GcCommand(_)) => format!("podlease gc: {verdict}"),
+        (Grounds::Stale, Occasion::Agent(_)) => format!("podlease-agent: {verdict}"),
         (Grounds::Stale | Grounds::Unused, _) => verdict.to_string(),
         (Grounds::Needed, _) => {
             format!("its lease file was removed and the address is needed; {verdict}")
         }
         (Grounds::Unlisted, Occasion::Gc(_)) => "GC: the runtime does not list it".to_owned(),
+        (Grounds::Unlisted, Occasion::Agent(_)) => {
+            "podlease-agent: the runtime does not list its sandbox".to_owned()
+        }
         (Grounds::Unlisted, _) => "podlease gc --keep: its container is not listed".to_owned(),
         (Grounds::Operator, Occasion::Release { force: true, .. }) => {
             "podlease release --force".to_owned()

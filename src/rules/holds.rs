@@ -64,7 +64,6 @@ fn confirm(draft: &mut Draft<'_>, address: IpAddr, hold: &Judged, survey: &Surve
     draft.changes.push(Change {
         writes,
         event: attachment.seen.is_none().then_some(event),
-        cause: None,
     });
 }
 
@@ -102,7 +101,6 @@ fn hold_unleased(draft: &mut Draft<'_>, address: IpAddr, survey: &Survey) {
     draft.changes.push(Change {
         writes: Write::saving(record),
         event: earlier.is_none().then_some(event),
-        cause: None,
     });
     draft.entries.insert(address, Judged { entry, verdict });
 }

@@ -11,17 +11,20 @@
 //! | `in_use` | Where is this address up, and does that count? |
 //! | `verdict` | Is this entry live, stale or unknown? |
 //! | `free` | May it be freed on this occasion? |
+//! | `sandboxes` | For which leases does the runtime's list speak, and can it be believed? |
 //! | `ports` | Do a dead pod's host ports stand in the way of that? |
 //! | `holds` | Which holds begin, go on and end? |
 //! | `search` | Which address does an ADD get from each range set? |
 //! | `repeat` | May a repeated ADD have its addresses again? |
 //! | `add` | What does an ADD write? |
+//! | `forecast` | Would the next ADD be refused? |
 //! | `check` | Do an attachment's leases agree with what the runtime remembers? |
 //! | `draft` | Which writes does each of those decisions take, in which order? |
 
 mod add;
 mod check;
 mod draft;
+mod forecast;
 mod free;
 mod holds;
 mod in_use;
@@ -31,6 +34,7 @@ mod ports;
 mod presence;
 mod reconcile;
 mod repeat;
+mod sandboxes;
 mod search;
 #[cfg(test)]
 mod tests;
@@ -40,11 +44,13 @@ mod wording;
 
 pub use check::{Mismatch, check};
 use draft::Draft;
+pub use forecast::{full_for_host_local, next_refusal};
 pub use free::attachment_of;
 pub use in_use::Uses;
-pub use occasion::{Keep, List, Network, Occasion, Reclaim, Request};
+pub use occasion::{Keep, List, Network, Occasion, Reclaim, Request, Sandboxes};
 pub use plan::{Answer, Change, Judged, Need, Objection, Plan, Refusal, Write};
 pub use reconcile::reconcile;
+pub use sandboxes::{live_sandboxes, misses_every};
 pub use search::candidates;
 pub use usage::{Usage, attachments_staying};
 pub use verdict::{State, Verdict};
@@ -63,7 +69,9 @@ pub fn plan(
         Occasion::Add(request) => add::lease(&mut draft, request),
         Occasion::Status => add::rehearse(&draft),
         Occasion::Del(owner) => free::del(&mut draft, owner),
-        Occasion::Gc(_) | Occasion::GcCommand(_) => free::collect_garbage(&mut draft),
+        Occasion::Gc(_) | Occasion::GcCommand(_) | Occasion::Agent(_) => {
+            free::collect_garbage(&mut draft)
+        }
         Occasion::Release { address, force } => free::release(&mut draft, address, force),
         Occasion::Look => Answer::Done,
     };

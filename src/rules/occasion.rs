@@ -6,7 +6,7 @@ use std::num::NonZeroUsize;
 
 use serde::{Deserialize, Serialize};
 
-use crate::cni::{AttachmentId, Pod};
+use crate::cni::{AttachmentId, Pod, Starter};
 use crate::facts::{Sandbox, Time};
 use crate::pool::Pool;
 
@@ -20,6 +20,8 @@ pub enum Occasion<'a> {
     Gc(Option<&'a List>),
     /// `podlease gc`.
     GcCommand(Option<Keep<'a>>),
+    /// The agent, with a list that is not in doubt.
+    Agent(Sandboxes<'a>),
     /// `podlease release`.
     Release {
         address: IpAddr,
@@ -37,6 +39,16 @@ pub struct Keep<'a> {
     pub force: bool,
 }
 
+/// The sandboxes that the kubelet's runtime lists, in any state. It lists one only after its ADD,
+/// so the list speaks only for lease files that are no newer than `older_than`.
+#[derive(Clone, Copy)]
+pub struct Sandboxes<'a> {
+    pub list: &'a List,
+    pub older_than: Time,
+    /// Whether this is the network that the runtime uses for pods.
+    pub is_pod_network: bool,
+}
+
 /// What the rules need of a network's config.
 #[derive(Clone, Copy)]
 pub struct Network<'a> {
@@ -45,8 +57,10 @@ pub struct Network<'a> {
     pub max_leases: Option<NonZeroUsize>,
 }
 
-/// What counts as proof that a lease is dead.
-#[derive(Clone, Copy, Debug, Default, Hash, PartialEq, Serialize, Deserialize)]
+/// What counts as proof that a lease is dead. The later is the stricter.
+#[derive(
+    Clone, Copy, Debug, Default, Hash, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Reclaim {
     #[default]
@@ -58,6 +72,7 @@ pub enum Reclaim {
 pub struct Request {
     pub owner: AttachmentId,
     pub pod: Option<Pod>,
+    pub starter: Starter,
     pub sandbox: Option<Sandbox>,
     /// The particular addresses asked for.
     pub addresses: Vec<IpAddr>,

@@ -6,7 +6,7 @@ use std::num::NonZeroUsize;
 
 use super::Verdict;
 use crate::cni::AttachmentId;
-use crate::facts::{Entry, Event, Name, OsError, Place, ReclaimCause, Record};
+use crate::facts::{Entry, Event, Name, OsError, Place, Record};
 
 pub struct Plan {
     pub answer: Answer,
@@ -94,7 +94,6 @@ pub enum Objection {
 pub struct Change {
     pub writes: Vec<Write>,
     pub event: Option<Event>,
-    pub cause: Option<ReclaimCause>,
 }
 
 /// A call may be killed between any two.

@@ -159,7 +159,6 @@ impl Reconciler<'_> {
                 unexplained,
                 "found a lease file with no note",
             ),
-            cause: None,
         });
         self.repairs.extend(released.into_iter().chain(saved));
     }

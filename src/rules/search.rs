@@ -10,7 +10,7 @@ use crate::facts::{Attachment, Entry, Extent, Rotation};
 use crate::pool::Pool;
 
 /// How often one call surveys while the store keeps changing, as it may under host-local in a swap.
-const MAX_SURVEYS: u8 = 6;
+pub const MAX_SURVEYS: u8 = 6;
 
 /// The order in which free addresses are leased: host-local's round-robin, with the resting last.
 pub fn candidates<'a>(

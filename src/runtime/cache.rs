@@ -12,7 +12,7 @@ use rustix::io::Errno;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::cni::AttachmentId;
+use crate::cni::{Args, AttachmentId};
 use crate::facts::{Cached, HostPorts};
 use crate::node::{self, Watchdog};
 use crate::text;
@@ -131,11 +131,12 @@ pub fn look_up(watchdog: &mut Watchdog, wanted: &[(&str, &AttachmentId)]) -> Vec
                 .map(|index| (index, unread.clone()))
                 .collect()
         });
-        for (index, Cached { netns, host_ports }) in found {
+        for (index, found) in found {
             let cached = &mut all[index];
-            cached.netns = cached.netns.take().or(netns);
+            cached.netns = cached.netns.take().or(found.netns);
+            cached.starter = cached.starter.max(found.starter);
             if cached.host_ports == HostPorts::None {
-                cached.host_ports = host_ports;
+                cached.host_ports = found.host_ports;
             }
         }
     }
@@ -152,10 +153,7 @@ pub(super) fn read(network: &str, owner: &AttachmentId) -> io::Result<Vec<Saved>
 }
 
 fn unread(directory: &Path, error: &dyn std::fmt::Display) -> Cached {
-    Cached {
-        netns: None,
-        host_ports: HostPorts::Stuck(format!("cannot read {}: {error}", directory.display())),
-    }
+    Cached::unread(format!("cannot read {}: {error}", directory.display()))
 }
 
 struct Directory<'a> {
@@ -206,7 +204,9 @@ impl<'a> Directory<'a> {
             Err(error) => return unread(self.path, &error),
         };
         let has_ports = all.iter().any(|it| !it.portmap_configs().is_empty());
+        let starter = |it: &Saved| Args(&it.cni_args()).starter(&it.container_id);
         Cached {
+            starter: all.iter().map(starter).max(),
             netns: all
                 .into_iter()
                 .filter_map(|it| it.netns)

@@ -60,7 +60,7 @@ impl Store {
                 }
                 _ => {}
             }
-            if let Some(cause) = change.cause {
+            if let Some(cause) = change.event.as_ref().and_then(|it| it.cause) {
                 state::count(&mut self.state.reclaims, cause.label());
                 applied.reclaimed.extend(change.event.clone());
             }

@@ -1,11 +1,15 @@
 //! The history: a line of JSON per event, in two files of bounded size.
 
-use std::io::{self, ErrorKind, Write};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
 
 use nix::fcntl::OFlag;
 use nix::sys::stat::fstat;
+use serde::{Deserialize, Serialize};
 
 use super::dir::{self, Dir};
+use super::notes;
+use crate::config::Location;
 use crate::facts::Event;
 
 const CURRENT: &str = "history";
@@ -51,6 +55,62 @@ pub fn read(notes: &Dir) -> io::Result<Vec<Event>> {
         events.extend(parse(&dir::read_whole(&file, MAX_FILE)?));
     }
     Ok(events)
+}
+
+/// How far the history has been read. A file is known by its first line, since it changes its name
+/// and may inherit its inode.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bookmark {
+    file: u64,
+    offset: u64,
+}
+
+/// The events after `bookmark`, which moves to their end. It needs no lock: a line that is being
+/// written is left for the next time.
+pub fn history_after(
+    location: &Location,
+    bookmark: &mut Option<Bookmark>,
+) -> io::Result<Vec<Event>> {
+    let mut files: Vec<(u64, u64, File)> = Vec::new();
+    // The newer first: should it be renamed meanwhile, it is found twice rather than never.
+    for name in [CURRENT, PREVIOUS] {
+        let opened = Dir::open(&notes::path_of(location));
+        let mut file = match opened.and_then(|notes| notes.file(name, OFlag::O_RDONLY)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => continue,
+            opened => opened?,
+        };
+        let Some(id) = first_line(&file)? else {
+            continue;
+        };
+        let read = bookmark.filter(|it| it.file == id).map(|it| it.offset);
+        if files.iter().all(|&(other, ..)| other != id) {
+            let offset = file.seek(SeekFrom::Start(read.unwrap_or(0)))?;
+            files.push((id, offset, file));
+        }
+        if read.is_some() {
+            break;
+        }
+    }
+    let (mut events, mut end) = (Vec::new(), *bookmark);
+    for (id, offset, file) in files.into_iter().rev() {
+        let mut bytes = Vec::new();
+        file.take(MAX_FILE as u64).read_to_end(&mut bytes)?;
+        let whole = memchr::memrchr(b'\n', &bytes).map_or(0, |last| last + 1);
+        events.extend(parse(&bytes[..whole]));
+        end = Some(Bookmark {
+            file: id,
+            offset: offset + whole as u64,
+        });
+    }
+    *bookmark = end;
+    Ok(events)
+}
+
+/// Its fingerprint, once it is whole.
+fn first_line(file: &File) -> io::Result<Option<u64>> {
+    let mut line = Vec::new();
+    BufReader::new(file.take(MAX_FILE as u64)).read_until(b'\n', &mut line)?;
+    Ok(line.ends_with(b"\n").then(|| notes::fingerprint(&line)))
 }
 
 pub fn parse(bytes: &[u8]) -> Vec<Event> {

@@ -8,6 +8,7 @@
 mod apply;
 mod dir;
 mod error;
+mod failures;
 #[cfg(any(fuzzing, test))]
 pub mod fuzz;
 mod history;
@@ -23,12 +24,15 @@ mod state;
 mod tests;
 mod turn;
 
+use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::time::Duration;
 
 pub use apply::free_without_lock;
 use dir::Dir;
 pub use error::Error;
+pub use failures::count_failed_add;
+pub use history::{Bookmark, history_after};
 use leases::LeaseDir;
 pub use leases::{address_named, path_of as lease_dir};
 use lock::Lock;
@@ -175,6 +179,16 @@ impl Store {
 
     pub fn count_failed_add(&mut self, cause: FailureCause) {
         state::count(&mut self.state.failed_adds, cause.label());
+    }
+
+    /// By cause, with the lock or without it.
+    pub fn failed_adds(&self) -> BTreeMap<String, u64> {
+        let mut all = failures::read(&self.location);
+        for (cause, &count) in &self.state.failed_adds {
+            let sum = all.entry(cause.clone()).or_default();
+            *sum = sum.saturating_add(count);
+        }
+        all
     }
 
     /// Writes the history and the stamp, and unlocks. A store that is dropped is as one whose call

@@ -82,7 +82,7 @@ fn rules_out_a_note(error: &io::Error) -> bool {
 }
 
 /// `None` if what is there is no whole note.
-fn read<T: DeserializeOwned>(file: &File, limit: usize) -> io::Result<Option<T>> {
+pub fn read<T: DeserializeOwned>(file: &File, limit: usize) -> io::Result<Option<T>> {
     let mut start = [0; USUAL_NOTE];
     let start = match file.read_at(&mut start, 0) {
         Err(error) if rules_out_a_note(&error) => return Ok(None),
@@ -94,9 +94,12 @@ fn read<T: DeserializeOwned>(file: &File, limit: usize) -> io::Result<Option<T>>
     })
 }
 
+pub fn rewrite(file: &File, note: &impl Serialize) -> io::Result<()> {
+    file.write_all_at(&encode(note)?, 0)
+}
+
 fn write(dir: &Dir, name: &str, note: &impl Serialize) -> io::Result<()> {
-    dir.file(name, OFlag::O_WRONLY | OFlag::O_CREAT)?
-        .write_all_at(&encode(note)?, 0)
+    rewrite(&dir.file(name, OFlag::O_WRONLY | OFlag::O_CREAT)?, note)
 }
 
 fn parse_name(name: &str) -> Option<Name> {
@@ -209,7 +212,7 @@ impl Notes {
 
     pub fn write_state(&mut self, state: &NetworkState) {
         if let Some(file) = self.state.take() {
-            self.change(|_| file.write_all_at(&encode(state)?, 0));
+            self.change(|_| rewrite(&file, state));
         }
     }
 

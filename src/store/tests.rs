@@ -133,6 +133,7 @@ impl Run {
                 self.call(Occasion::Add(&Request {
                     owner,
                     pod: None,
+                    starter: crate::cni::Starter::Kubelet,
                     sandbox: None,
                     addresses,
                 }));

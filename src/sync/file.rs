@@ -37,9 +37,16 @@ pub fn held(path: &Path) -> Vec<IpNet> {
 
 /// Replaces the file, unless it says this already.
 pub fn write(path: &Path, verdict: &Verdict) -> anyhow::Result<()> {
-    let content: String = match verdict {
+    managed_file::ensure(path, content(verdict).as_bytes(), 0o644).map(drop)
+}
+
+pub fn says(path: &Path, verdict: &Verdict) -> bool {
+    text::read_file(path, text::MAX_NAMED_FILE).is_ok_and(|text| text == content(verdict))
+}
+
+fn content(verdict: &Verdict) -> String {
+    match verdict {
         Verdict::Publish(cidrs) => cidrs.iter().map(|cidr| format!("{cidr}\n")).collect(),
         Verdict::Withhold(reason) => format!("# {}\n", Printable(reason)),
-    };
-    managed_file::ensure(path, content.as_bytes(), 0o644).map(drop)
+    }
 }

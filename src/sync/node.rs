@@ -3,7 +3,9 @@
 use std::time::SystemTime;
 
 use ipnet::IpNet;
-use serde::{Deserialize, Deserializer, de};
+use serde::Deserialize;
+
+use crate::kubernetes::{Metadata, NodeView};
 
 #[derive(Deserialize)]
 pub struct Node {
@@ -12,14 +14,7 @@ pub struct Node {
     spec: Spec,
 }
 
-#[derive(Deserialize)]
-struct Metadata {
-    name: String,
-    #[serde(rename = "creationTimestamp", default, deserialize_with = "timestamp")]
-    created: Option<SystemTime>,
-}
-
-#[derive(Default, Deserialize)]
+#[derive(Default, PartialEq, Deserialize)]
 struct Spec {
     #[serde(rename = "podCIDR")]
     first: Option<String>,
@@ -32,6 +27,19 @@ pub struct Conflict {
     pub holder: Node,
     pub theirs: IpNet,
     pub ours: IpNet,
+}
+
+impl NodeView for Node {
+    fn metadata(&self) -> &Metadata {
+        &self.metadata
+    }
+}
+
+/// Whether the two have the same claim to the same podCIDRs.
+impl PartialEq for Node {
+    fn eq(&self, other: &Self) -> bool {
+        self.seniority() == other.seniority() && self.spec == other.spec
+    }
 }
 
 impl Node {
@@ -74,10 +82,4 @@ impl Node {
     fn seniority(&self) -> (Option<SystemTime>, &str) {
         (self.metadata.created, self.name())
     }
-}
-
-fn timestamp<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SystemTime>, D::Error> {
-    let text = Option::<String>::deserialize(deserializer)?;
-    let time = text.as_deref().map(humantime::parse_rfc3339);
-    time.transpose().map_err(de::Error::custom)
 }

@@ -92,6 +92,28 @@ impl<T: fmt::Display> fmt::Display for Printable<T> {
     }
 }
 
+/// A writer for serde_json. It escapes the rest of what could steer a terminal, which can occur
+/// inside strings alone.
+pub struct PrintableJson<W>(pub W);
+
+impl<W: io::Write> io::Write for PrintableJson<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        // serde_json writes whole characters, and all of `bytes` is always taken.
+        let mut rest = str::from_utf8(bytes).map_err(io::Error::other)?;
+        let unescaped = |&(_, c): &(usize, char)| c != '\n' && steers_display(c);
+        while let Some((at, c)) = rest.char_indices().find(unescaped) {
+            write!(self.0, "{}\\u{:04x}", &rest[..at], u32::from(c))?;
+            rest = &rest[at + c.len_utf8()..];
+        }
+        self.0.write_all(rest.as_bytes())?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
 /// Writes one line to stderr. Unlike `eprintln!`, it survives a stderr that is closed or full.
 pub fn log(message: impl fmt::Display) {
     let line = format!("podlease: {}\n", Printable(message));

@@ -8,6 +8,7 @@ fn request(host: u8, addresses: &[u8]) -> Request {
     Request {
         owner: id(host),
         pod: None,
+        starter: Starter::Kubelet,
         sandbox: Some(sandbox(NEW)),
         addresses: addresses.iter().copied().map(ip).collect(),
     }

@@ -241,7 +241,8 @@ fn each_freeing_has_its_reason_and_cause_and_asks_for_a_survey_unless_it_is_prov
                 .any(|it| matches!(it, Write::AskForSurvey(_)))
         };
         let lines = plan.changes.iter().zip(story(&plan.changes));
-        Vec::from_iter(lines.map(|(it, line)| format!("{line}; {:?}; {}", it.cause, asks(it))))
+        let cause = |change: &Change| change.event.as_ref()?.cause;
+        Vec::from_iter(lines.map(|(it, line)| format!("{line}; {:?}; {}", cause(it), asks(it))))
     };
     let case = one_of_each()
         .dead(&[8])

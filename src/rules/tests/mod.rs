@@ -13,7 +13,7 @@ use std::num::NonZeroUsize;
 
 use super::presence::Why;
 use super::*;
-use crate::cni::AttachmentId;
+use crate::cni::{AttachmentId, Starter};
 use crate::facts::*;
 use crate::pool::{Pool, PoolSpec, RangeSpec};
 
@@ -222,8 +222,8 @@ impl Case {
         self.observation.cache.insert(
             id(host),
             Cached {
-                netns: None,
                 host_ports,
+                ..Cached::default()
             },
         );
         self

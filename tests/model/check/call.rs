@@ -245,6 +245,7 @@ impl Call {
             Verb::Add(pod, requested) => plan(Occasion::Add(&Request {
                 owner: id_of(pod),
                 pod: None,
+                starter: crate::cni::Starter::Kubelet,
                 sandbox: Looker {
                     scenario,
                     world,

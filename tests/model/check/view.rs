@@ -193,8 +193,8 @@ impl Looker<'_> {
             .enumerate()
             .filter(|(_, it)| it.is_cached);
         let with_ports = Cached {
-            netns: None,
             host_ports: HostPorts::Open,
+            ..Cached::default()
         };
         cached
             .map(|(number, _)| (id_of(number), with_ports.clone()))

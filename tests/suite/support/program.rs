@@ -9,7 +9,7 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use nix::sys::signal::{Signal, killpg};
@@ -21,6 +21,16 @@ use super::needs::search_path;
 
 /// Turns a hang into a failure. It is far too long to say anything about speed.
 const DEADLINE: Duration = Duration::from_secs(180);
+
+/// Polls until `holds`, for what a daemon does in its own time.
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !holds() {
+        assert!(began.elapsed() < DEADLINE, "waited in vain for {what}");
+        thread::sleep(Duration::from_millis(50));
+    }
+}
 
 /// The binary under test: `$PODLEASE_BIN`, or the one that Cargo built.
 pub fn podlease_bin() -> PathBuf {

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use super::mock::{Cluster, node};
+use crate::api_server::{Cluster, node};
 use crate::support::Process;
 
 #[test]
@@ -85,6 +85,7 @@ fn five_thousand_nodes_are_read_in_less_memory_than_one_page() {
 
     cluster.withholds("older node n4998");
     assert_eq!(cluster.pages_asked().len(), 1 + 10);
+    assert!(cluster.pages_asked().iter().all(|it| it.accepts_gzip));
     let growth = peak_memory(&daemon).saturating_sub(before);
     assert!(growth < 500 * NODE_BYTES / 2, "grew by {growth} bytes");
 }

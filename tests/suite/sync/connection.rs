@@ -3,8 +3,8 @@
 use std::fs;
 use std::net::TcpListener;
 
-use super::https::Authority;
-use super::mock::{Cluster, sync_bin};
+use super::sync_bin;
+use crate::api_server::{Authority, Cluster};
 use crate::support::{Node, needs, podlease_bin};
 
 fn registered(cluster: Cluster) -> Cluster {
@@ -87,6 +87,25 @@ fn bad_credentials_are_named_and_never_shown() {
         );
         assert!(!stderr.contains("secret"), "{stderr}");
     }
+}
+
+#[test]
+fn outside_a_pod_it_goes_by_kubeconfig_and_never_quotes_it() {
+    let cluster = registered(Cluster::new());
+    let outside = cluster.program().without_env("KUBERNETES_SERVICE_HOST");
+    let once = outside
+        .env("KUBECONFIG", cluster.kubeconfig())
+        .arg("--once");
+    cluster.write("token", "not this one");
+    once.clone().run().ok();
+    assert_eq!(cluster.file(), "10.1.0.0/24\n");
+
+    cluster.write("kubeconfig", "users: [{name: u, user: {token: secret}]\n");
+    let stderr = once.run().exits(2).stderr;
+    assert!(
+        stderr.contains("cannot use KUBECONFIG") && !stderr.contains("secret"),
+        "{stderr}"
+    );
 }
 
 #[test]

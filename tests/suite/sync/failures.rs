@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::https::Response;
-use super::mock::{Cluster, is_list, node, status};
+use crate::api_server::{Cluster, Response, is_list, node, status};
 
 const GOOD: &str = "10.1.0.0/24\n";
 

@@ -1,8 +1,68 @@
-//! The real `podlease-sync`, against a stand-in for the API server on loopback.
+//! The real `podlease-sync`, as the node `me`, against a stand-in for the API server.
 
 mod conflicts;
 mod connection;
 mod failures;
-mod https;
-mod mock;
 mod publishing;
+mod watching;
+
+use std::fs;
+use std::path::PathBuf;
+
+use crate::api_server::{Cluster, Request};
+use crate::support::{Process, Program, Ran, podlease_bin};
+
+/// Cargo and scripts/build.sh both put it beside the plugin.
+fn sync_bin() -> PathBuf {
+    podlease_bin().with_file_name("podlease-sync")
+}
+
+fn is_own_get(request: &&Request) -> bool {
+    request.path() == "/api/v1/nodes/me"
+}
+
+impl Cluster {
+    /// The content of the podCIDRFile, which is `cidrs`.
+    #[track_caller]
+    fn file(&self) -> String {
+        fs::read_to_string(self.path("cidrs")).unwrap()
+    }
+
+    /// Asserts that the podCIDRFile is a single comment, with this in it.
+    #[track_caller]
+    fn withholds(&self, reason: &str) {
+        let file = self.file();
+        let only_a_comment = file.starts_with('#') && file.lines().count() == 1;
+        assert!(only_a_comment && file.contains(reason), "{file:?}");
+    }
+
+    fn program(&self) -> Program {
+        self.program_writing("cidrs")
+    }
+
+    fn program_writing(&self, output: &str) -> Program {
+        let program = self.called_by(Program::new(sync_bin()));
+        program.arg("--output").arg(self.path(output))
+    }
+
+    fn once(&self) -> Ran {
+        self.program().arg("--once").run()
+    }
+
+    /// Starts it at an interval, and waits for its first round to end.
+    fn daemon(&self) -> Process {
+        let process = self.program().args(["--interval", "10ms"]).spawn();
+        self.settle();
+        process
+    }
+
+    /// Where it may not watch, waits until a round has begun and ended, which the beginning of the
+    /// next one shows.
+    #[track_caller]
+    fn settle(&self) {
+        let earlier = self.state().requests.len();
+        self.await_state("a round of podlease-sync", |state| {
+            state.requests[earlier..].iter().filter(is_own_get).count() >= 2
+        });
+    }
+}

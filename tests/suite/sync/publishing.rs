@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use nix::sys::signal::Signal;
 use serde_json::json;
 
-use super::mock::{Cluster, node};
+use crate::api_server::{Cluster, node};
 use crate::support::needs;
 
 #[test]
@@ -56,7 +56,11 @@ fn an_unchanged_node_costs_no_write_and_no_list_even_after_a_restart() {
 
     assert_eq!(fs::metadata(cluster.path("cidrs")).unwrap().nlink(), 2);
     assert_eq!(cluster.pages_asked().len(), 1);
-    assert_eq!(log, "podlease: published 10.1.0.0/24\n");
+    let [published, polled] = Vec::from_iter(log.lines())[..] else {
+        panic!("{log}");
+    };
+    assert_eq!(published, "podlease: published 10.1.0.0/24");
+    assert!(polled.contains("allowed to watch nodes"), "{polled}");
 }
 
 #[test]

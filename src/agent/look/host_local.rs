@@ -1,0 +1,51 @@
+//! Which program has the name `host-local`.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::install::{HOST_LOCAL, Occupant};
+use crate::inventory::{Network, Server, Snapshot};
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct HostLocal {
+    /// `None` if there is none that can be read.
+    is_podlease: Option<bool>,
+    /// The inode and change time of the file that was read, which can have tens of megabytes.
+    file: Option<(u64, i64, i64)>,
+}
+
+impl HostLocal {
+    pub fn refresh(&mut self, bin_dir: &Path) {
+        let path = bin_dir.join(HOST_LOCAL);
+        let file = path
+            .metadata()
+            .ok()
+            .map(|it| (it.ino(), it.ctime(), it.ctime_nsec()));
+        if file.is_none() || file != self.file || self.is_podlease.is_none() {
+            let occupant = Occupant::of(&path)
+                .ok()
+                .filter(|&it| it != Occupant::Nothing);
+            self.is_podlease = occupant.map(|it| it == Occupant::Podlease);
+            self.file = file;
+        }
+    }
+
+    pub fn is_podlease(&self) -> bool {
+        self.is_podlease == Some(true)
+    }
+
+    pub fn server_of(&self, network: &Network, snapshot: Option<&Snapshot<'_>>) -> Server {
+        let has_been_called = snapshot.is_some_and(|it| it.state.boot.is_some());
+        let is_podlease = match network.config() {
+            Some(config) if config.network.ipam_type == HOST_LOCAL => self.is_podlease,
+            Some(_) => Some(true),
+            None => None,
+        };
+        match is_podlease.unwrap_or(has_been_called) {
+            true => Server::Podlease,
+            false => Server::HostLocal,
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! One look at the node. It runs in a process of its own, and asks the rules for every decision.
+
+mod history;
+mod host_local;
+mod pod_network;
+mod sweep;
+
+use std::collections::BTreeMap;
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::condition::Condition;
+use super::reclaims::Reclaims;
+use super::runtime::Listing;
+use crate::inventory::metrics::{Metric, Metrics};
+use crate::inventory::{Inventory, Network, Scope, Shortage, Snapshot};
+use crate::ipam::Observer;
+use history::Bookmarks;
+use host_local::HostLocal;
+use pod_network::PodNetwork;
+
+/// What makes `podlease-agent` take a look, rather than run.
+pub const ARGUMENT: &str = "--internal-look";
+
+/// A lock that is busy for longer counts against the store, and must not delay the condition.
+const LOCK_PATIENCE: Duration = Duration::from_secs(3);
+
+const CAN_ALLOCATE: Metric = (
+    "can_allocate",
+    "Whether the network could serve a new pod's ADD.",
+);
+const INSTALLED_AS_HOST_LOCAL: Metric = (
+    "installed_as_host_local",
+    "Whether podlease has the name host-local in the plugin directory.",
+);
+
+#[derive(Serialize, Deserialize)]
+pub struct Question {
+    pub node_name: String,
+    pub conf_dir: Option<PathBuf>,
+    pub bin_dir: PathBuf,
+    pub grace: Duration,
+    pub may_free: bool,
+    pub runtime_name: Option<String>,
+    pub listing: Option<Listing>,
+}
+
+/// What one look leaves for the next.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Memory {
+    /// Paths that gave no answer, and are not to be tried.
+    pub hung: Vec<PathBuf>,
+    bookmarks: Bookmarks,
+    host_local: HostLocal,
+    /// The pod network's name, from when its config could last be read.
+    pod_network: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Report {
+    pub condition: Condition,
+    pub metrics: Metrics,
+    /// The new events, as lines for stdout.
+    pub history: String,
+    pub reclaims: Reclaims,
+    /// Why the leases speak against the runtime's list.
+    pub doubt: Option<String>,
+    /// For the log.
+    pub remarks: Vec<String>,
+}
+
+type Taken<'a> = Vec<(&'a Network, Result<Snapshot<'a>>)>;
+
+pub fn main() -> Result<()> {
+    let input = io::read_to_string(io::stdin())?;
+    let (question, mut memory): (Question, Memory) = serde_json::from_str(&input)?;
+    let report = look(&question, &mut memory);
+    let mut stdout = BufWriter::new(io::stdout().lock());
+    serde_json::to_writer(&mut stdout, &(report, memory))?;
+    Ok(stdout.flush()?)
+}
+
+fn look(question: &Question, memory: &mut Memory) -> Report {
+    let mut remarks = Vec::new();
+    let networks = networks(question, &mut remarks);
+    let pod_network = PodNetwork::find(question, &networks);
+
+    let mut observer = Observer::default();
+    observer.watchdog.hung = std::mem::take(&mut memory.hung);
+    let mut taken = Snapshot::take_all_by(&mut observer, &networks, false);
+    let swept = sweep::all(question, &taken, &pod_network, &mut remarks);
+    if swept == Ok(true) {
+        taken = Snapshot::take_all_by(&mut observer, &networks, false);
+    }
+    memory.hung = observer.watchdog.hung;
+    remarks.extend(taken.iter().filter_map(remark_on));
+
+    memory.host_local.refresh(&question.bin_dir);
+    let (condition, metrics) = judge(&taken, &pod_network, memory);
+    let (history, reclaims) =
+        memory
+            .bookmarks
+            .advance(&question.node_name, &networks, &mut remarks);
+    Report {
+        condition,
+        metrics,
+        history,
+        reclaims,
+        doubt: swept.err(),
+        remarks,
+    }
+}
+
+/// With those that only share a `dataDir` with a config, as Multus's secondary networks do.
+fn networks(question: &Question, remarks: &mut Vec<String>) -> Vec<Network> {
+    let scope = Scope {
+        conf_dir: question.conf_dir.as_deref(),
+        data_dir: None,
+        network: None,
+    };
+    let found = Inventory::find(scope).inspect_err(|error| remarks.push(format!("{error:#}")));
+    let Inventory {
+        mut networks,
+        others,
+        ..
+    } = found.unwrap_or_default();
+    networks.extend(others);
+    networks
+        .iter_mut()
+        .for_each(|it| it.patience = LOCK_PATIENCE);
+    networks
+}
+
+fn remark_on((network, snapshot): &(&Network, Result<Snapshot<'_>>)) -> Option<String> {
+    match snapshot {
+        Err(error) => Some(format!("network {}: {error:#}", network.name)),
+        Ok(snapshot) => (snapshot.closed_namespaces() > 0).then(|| {
+            "cannot enter every network namespace, so a live lease may show as unknown".to_owned()
+        }),
+    }
+}
+
+fn judge(
+    taken: &Taken<'_>,
+    pod_network: &PodNetwork<'_>,
+    memory: &mut Memory,
+) -> (Condition, Metrics) {
+    let mut metrics = Metrics::default();
+    metrics.add(
+        INSTALLED_AS_HOST_LOCAL,
+        &[],
+        memory.host_local.is_podlease().into(),
+    );
+    let mut shortages = BTreeMap::new();
+    for (network, snapshot) in taken {
+        metrics.add_network(network, snapshot.as_ref().ok());
+        let server = memory.host_local.server_of(network, snapshot.as_ref().ok());
+        shortages.insert(
+            &network.name,
+            Shortage::of(network, snapshot.as_ref(), server),
+        );
+    }
+    let condition = match pod_network {
+        PodNetwork::Found(Network { name, .. }) => {
+            memory.pod_network = Some(name.clone());
+            let shortage = shortages.get(name).and_then(Option::as_ref);
+            shortage.map_or_else(|| Condition::available(name), Condition::unavailable)
+        }
+        PodNetwork::Broken {
+            file_name,
+            shortage,
+        } => {
+            let name = memory.pod_network.as_ref().unwrap_or(file_name);
+            shortages.insert(name, Some(shortage.clone()));
+            Condition::unavailable(shortage)
+        }
+        PodNetwork::None(why) => Condition::no_pod_network(why),
+    };
+    for (name, shortage) in shortages {
+        metrics.add(
+            CAN_ALLOCATE,
+            &[("network", name)],
+            shortage.is_none().into(),
+        );
+    }
+    (condition, metrics)
+}

@@ -1,0 +1,105 @@
+//! `podlease-agent`: frees what the runtime has forgotten, and tells Kubernetes and Prometheus
+//! whether this node can start pods. docs/agent.md describes it.
+//!
+//! `rounds` looks at the node every few seconds. The Node, its events and the scrapes are served
+//! from what it last found, each at its own pace, so that no peer can hold another up.
+
+mod condition;
+mod cri;
+mod events;
+mod http;
+mod journal;
+mod look;
+mod looker;
+mod node;
+mod options;
+mod reclaims;
+mod rounds;
+mod runtime;
+
+use std::process::ExitCode;
+use std::time::Duration;
+use std::{env, future};
+
+use anyhow::Result;
+use clap::Parser;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
+use tokio::time;
+
+use crate::kubernetes::ApiOptions;
+use crate::{daemon, text};
+use events::Events;
+use node::{Keeper, Wish};
+use options::Options;
+use rounds::Rounds;
+
+const PROGRAM: &str = "podlease-agent";
+
+/// Well within the 30 seconds that a pod is given to stop.
+const TIME_TO_STOP: Duration = Duration::from_secs(10);
+
+pub fn main() -> ExitCode {
+    let outcome = match env::args_os().nth(1) {
+        Some(first) if first == look::ARGUMENT => look::main(),
+        _ => daemon::block_on(run(Options::parse())),
+    };
+    outcome.map_or_else(
+        |error| {
+            text::log(format_args!("{error:#}"));
+            ExitCode::from(2)
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+async fn run(options: Options) -> Result<()> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let node_name = options.node_name()?;
+    let api = options.api.api(PROGRAM)?;
+    if api.is_none() {
+        let why = ApiOptions::NO_SERVER;
+        text::log(format_args!(
+            "there will be no condition and no events: {why}"
+        ));
+    }
+    let page = http::serve(&options.listen).await?;
+    let events = Events::new(&node_name);
+    let wish = watch::Sender::new(Wish::Undecided);
+    let mut rounds = Rounds::new(&options, &node_name, page, &events, &wish)?;
+
+    let keep_node = async {
+        if let Some(api) = &api {
+            let keeper = Keeper::new(api, &node_name, options.taint, &events);
+            keeper.run(wish.subscribe()).await;
+        }
+    };
+    let post_events = async {
+        match &api {
+            Some(api) => events.post(api).await,
+            None => future::pending().await,
+        }
+    };
+    let (stopped, is_stopped) = tokio::sync::oneshot::channel();
+    let look = async {
+        tokio::select! {
+            () = rounds.run() => {}
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        let _ = stopped.send(());
+        wish.send_replace(Wish::Gone);
+        rounds.finish().await;
+    };
+    let is_late = async {
+        let _ = is_stopped.await;
+        time::sleep(TIME_TO_STOP).await;
+    };
+    tokio::select! {
+        _ = async { tokio::join!(look, keep_node) } => {}
+        () = post_events => {}
+        () = is_late => text::log("stopping unfinished; the Node may still have the condition and the taint"),
+    }
+    Ok(())
+}

@@ -1,0 +1,151 @@
+//! The agent's round: ask the runtime, look at the node, and hand out what was found.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use tokio::sync::watch;
+use tokio::time;
+
+use super::condition::{Condition, Damper};
+use super::events::Events;
+use super::http::{self, Page};
+use super::journal::Journal;
+use super::look::Question;
+use super::looker::Looker;
+use super::node::Wish;
+use super::options::Options;
+use super::runtime::Runtime;
+use crate::inventory::metrics::{Metric, Metrics};
+use crate::{node, text};
+
+/// With the time for which a finding must last, these keep the condition within 30 seconds.
+const PERIOD: Duration = Duration::from_secs(10);
+const PERIOD_WHILE_WAVERING: Duration = Duration::from_secs(4);
+
+const BUILD_INFO: Metric = ("build_info", "The agent's version.");
+const LIST_TRUSTED: Metric = (
+    "runtime_list_trusted",
+    "Whether the runtime's last list of sandboxes could be acted on.",
+);
+const LAST_LOOK: Metric = (
+    "last_look_timestamp_seconds",
+    "When the agent last looked at the node.",
+);
+
+pub struct Rounds<'a> {
+    question: Question,
+    runtime: Runtime,
+    looker: Looker,
+    damper: Damper,
+    journal: Journal,
+    page: watch::Sender<Page>,
+    events: &'a Events,
+    wish: &'a watch::Sender<Wish>,
+    /// Those of the last round, which need not be logged again.
+    remarks: BTreeSet<String>,
+}
+
+impl<'a> Rounds<'a> {
+    pub fn new(
+        options: &Options,
+        node_name: &str,
+        page: watch::Sender<Page>,
+        events: &'a Events,
+        wish: &'a watch::Sender<Wish>,
+    ) -> Result<Self> {
+        let metrics = encode(Metrics::default())?;
+        page.send_modify(|page| page.metrics = metrics);
+        Ok(Self {
+            question: Question {
+                node_name: node_name.to_owned(),
+                conf_dir: options.conf_dir.clone(),
+                bin_dir: options.bin_dir.clone(),
+                grace: options.grace,
+                may_free: !options.observe,
+                runtime_name: None,
+                listing: None,
+            },
+            runtime: Runtime::new(options.runtime_endpoint.clone(), options.pod_uid.clone()),
+            looker: Looker::default(),
+            damper: Damper::default(),
+            journal: Journal::open()?,
+            page,
+            events,
+            wish,
+            remarks: BTreeSet::new(),
+        })
+    }
+
+    /// Never returns.
+    pub async fn run(&mut self) {
+        loop {
+            let began = Instant::now();
+            let mut remarks = BTreeSet::new();
+            let found = self.look(&mut remarks).await.unwrap_or_else(|error| {
+                remarks.insert(format!("{error:#}"));
+                Condition::look_failed(&format!("{error:#}"))
+            });
+            remarks.difference(&self.remarks).for_each(text::log);
+            self.remarks = remarks;
+            self.page.send_modify(|page| page.updated = Instant::now());
+
+            if let Some(condition) = self.damper.consider(found, Instant::now()) {
+                text::log(format_args!("{}: {}", condition.reason, condition.message));
+                self.wish.send_replace(Wish::Show(condition.clone()));
+            }
+            let period = match self.damper.is_wavering() {
+                true => PERIOD_WHILE_WAVERING,
+                false => PERIOD,
+            };
+            // Slow looks must not follow each other without a break.
+            time::sleep(period.saturating_sub(began.elapsed()).max(period / 4)).await;
+        }
+    }
+
+    async fn look(&mut self, remarks: &mut BTreeSet<String>) -> Result<Condition> {
+        let (listing, failure) = match self.runtime.list().await {
+            Ok(listing) => (Some(listing), None),
+            Err(error) => (None, Some(format!("{error:#}"))),
+        };
+        self.question.listing = listing;
+        self.question.runtime_name.clone_from(&self.runtime.name);
+        let mut report = self.looker.look(&self.question).await?;
+
+        let doubt = failure.or(report.doubt);
+        report
+            .metrics
+            .add(LIST_TRUSTED, &[], doubt.is_none().into());
+        report
+            .metrics
+            .add(LAST_LOOK, &[], (node::now().millis() / 1000).into());
+        remarks.extend(report.remarks);
+        remarks.insert(match doubt {
+            Some(doubt) => format!("no lease is freed for now: {doubt}"),
+            None => "the runtime lists its sandboxes".to_owned(),
+        });
+        self.journal.write(report.history);
+        if !report.reclaims.is_empty() {
+            text::log(&report.reclaims);
+            self.events.reclaimed(report.reclaims);
+        }
+        let metrics = encode(report.metrics)?;
+        self.page
+            .send_modify(|page| (page.metrics, page.is_ready) = (metrics, true));
+        Ok(report.condition)
+    }
+
+    /// Writes out the rest of the history, since the node may not come back.
+    pub async fn finish(mut self) {
+        self.question.listing = None;
+        if let Ok(report) = self.looker.look(&self.question).await {
+            self.journal.write(report.history);
+        }
+        self.journal.close().await;
+    }
+}
+
+fn encode(mut metrics: Metrics) -> Result<String> {
+    metrics.add(BUILD_INFO, &[("version", env!("CARGO_PKG_VERSION"))], 1);
+    http::encode(&metrics)
+}

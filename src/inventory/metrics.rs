@@ -1,0 +1,122 @@
+//! The metrics, as data. docs/metrics.md describes each.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Counts, Network, Snapshot};
+use crate::facts::{FailureCause, ReclaimCause};
+use crate::rules::State;
+use crate::text::Printable;
+
+/// A metric's name after `podlease_`, and its help text.
+pub type Metric = (&'static str, &'static str);
+
+const READABLE: Metric = (
+    "store_readable",
+    "Whether the network's leases could be read.",
+);
+const CAPACITY: Metric = ("capacity_addresses", "Addresses that the range set offers.");
+const FREE: Metric = (
+    "free_addresses",
+    "Addresses that are neither leased nor held.",
+);
+const HELD: Metric = (
+    "held_addresses",
+    "Addresses that are kept back with no lease file.",
+);
+const LEASES: Metric = ("leases", "Leased addresses, by state.");
+const ATTACHMENTS: Metric = ("attachments", "Attachments that cannot be reclaimed.");
+const MAX_LEASES: Metric = ("max_leases", "The most attachments that maxLeases allows.");
+const RECLAIMS: Metric = (
+    "reclaims_total",
+    "Attachments freed without a DEL, by cause.",
+);
+const FAILED_ADDS: Metric = ("failed_adds_total", "ADD calls that failed, by cause.");
+
+/// The samples of each metric, by its full name.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Metrics(pub BTreeMap<String, Family>);
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Family {
+    pub help: String,
+    pub is_counter: bool,
+    pub samples: Vec<Sample>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Sample {
+    pub labels: Vec<(String, String)>,
+    pub value: u128,
+}
+
+impl Metrics {
+    pub fn add(&mut self, (name, help): Metric, labels: &[(&str, &str)], value: u128) {
+        let family = self.0.entry(format!("podlease_{name}"));
+        let family = family.or_insert_with(|| Family {
+            help: help.to_owned(),
+            is_counter: name.ends_with("_total"),
+            samples: Vec::new(),
+        });
+        let label = |&(name, value): &(&str, &str)| (name.to_owned(), Printable(value).to_string());
+        let labels = labels.iter().map(label).collect();
+        family.samples.push(Sample { labels, value });
+    }
+
+    /// `snapshot` is `None` if the network cannot be read.
+    pub fn add_network(&mut self, network: &Network, snapshot: Option<&Snapshot<'_>>) {
+        let network = ("network", network.name.as_str());
+        self.add(READABLE, &[network], snapshot.is_some().into());
+        let Some(snapshot) = snapshot else { return };
+        for counts in snapshot.counts() {
+            self.add_set(network, &counts);
+        }
+        self.add(ATTACHMENTS, &[network], snapshot.attachments() as u128);
+        if let Some(max) = snapshot.settings.max_leases {
+            self.add(MAX_LEASES, &[network], max.get() as u128);
+        }
+        for (metric, causes, counted) in [
+            (
+                RECLAIMS,
+                &ReclaimCause::ALL.map(ReclaimCause::label)[..],
+                &snapshot.state.reclaims,
+            ),
+            (
+                FAILED_ADDS,
+                &FailureCause::ALL.map(FailureCause::label)[..],
+                &snapshot.failed_adds,
+            ),
+        ] {
+            // `increase()` misses the first event of a series that is born at 1.
+            let mut all: BTreeMap<_, _> = causes.iter().map(|&cause| (cause, 0)).collect();
+            all.extend(counted.iter().map(|(cause, &n)| (cause.as_str(), n)));
+            for (cause, n) in all {
+                self.add(metric, &[network, ("cause", cause)], n.into());
+            }
+        }
+    }
+
+    fn add_set(&mut self, network: (&str, &str), counts: &Counts<'_>) {
+        let index = counts
+            .set
+            .map_or("none".to_owned(), |(index, _)| index.to_string());
+        let set = ("range_set", index.as_str());
+        if let Some((size, free)) = counts.size().zip(counts.free()) {
+            self.add(CAPACITY, &[network, set], size);
+            self.add(FREE, &[network, set], free);
+        }
+        self.add(HELD, &[network, set], counts.usage.held as u128);
+        for (state, n) in [
+            (State::Live, counts.usage.live),
+            (State::Stale, counts.usage.stale),
+            (State::Unknown, counts.usage.unknown),
+        ] {
+            self.add(
+                LEASES,
+                &[network, set, ("state", &state.to_string())],
+                n as u128,
+            );
+        }
+    }
+}

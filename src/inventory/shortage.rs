@@ -1,0 +1,162 @@
+//! Why a network could not serve a new pod's ADD, and the cure.
+
+use serde::{Deserialize, Serialize};
+
+use super::{ConfigEntry, Network, Snapshot};
+use crate::cni::{Code, Error};
+use crate::config::pod_cidrs;
+use crate::pool::{Pool, PoolSpec, RangeSet};
+use crate::rules::{self, Refusal, State};
+
+/// The program that the runtime calls for a network.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Server {
+    Podlease,
+    HostLocal,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum ShortageCause {
+    PoolExhausted,
+    MaxLeasesReached,
+    NoPodCidr,
+    PodCidrConflict,
+    InvalidConfig,
+    StoreUnreadable,
+}
+
+/// Its words hold no figure that changes as pods come and go.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shortage {
+    pub cause: ShortageCause,
+    pub fault: String,
+    pub cure: String,
+}
+
+impl Shortage {
+    /// `None` if an ADD would be served, or if nothing tells the network's ranges.
+    pub fn of(
+        network: &Network,
+        snapshot: Result<&Snapshot<'_>, &anyhow::Error>,
+        server: Server,
+    ) -> Option<Self> {
+        if let Some(shortage) = network.config().and_then(|it| Self::of_config(it, server)) {
+            return Some(shortage);
+        }
+        match (snapshot, server) {
+            (Err(error), _) => Some(Self::new(
+                ShortageCause::StoreUnreadable,
+                format!(
+                    "the leases of network {} cannot be read: {error:#}",
+                    network.name
+                ),
+                "check the disk; if the lock is busy, `lslocks` on the node shows who holds it",
+            )),
+            (Ok(snapshot), Server::Podlease) => Self::under_podlease(snapshot),
+            (Ok(snapshot), Server::HostLocal) => Self::under_host_local(snapshot),
+        }
+    }
+
+    pub fn invalid_config(fault: String) -> Self {
+        Self::new(ShortageCause::InvalidConfig, fault, "correct the file")
+    }
+
+    fn new(cause: ShortageCause, fault: String, cure: impl Into<String>) -> Self {
+        let cure = cure.into();
+        Self { cause, fault, cure }
+    }
+
+    fn of_config(config: &ConfigEntry, server: Server) -> Option<Self> {
+        let invalid =
+            |error: &Error| Self::invalid_config(format!("{}: {error}", config.file.display()));
+        let ipam = match &config.network.ipam {
+            Ok(ipam) => ipam,
+            // host-local does not read the keys that podlease adds.
+            Err(_) if server == Server::HostLocal && config.network.suits_host_local => {
+                return None;
+            }
+            Err(error) => return Some(invalid(error)),
+        };
+        if server == Server::HostLocal && !config.network.suits_host_local {
+            return Some(Self::new(
+                ShortageCause::InvalidConfig,
+                format!(
+                    "{} needs podlease, but host-local is called",
+                    config.file.display()
+                ),
+                "put podlease in host-local's place, or give ranges that host-local accepts",
+            ));
+        }
+        let subnet_file = config.network.subnet_file.as_deref();
+        let from_flannel = subnet_file.and_then(|it| pod_cidrs::range_sets(it).err());
+        let error = ipam.pool.as_ref().err().or(from_flannel.as_ref())?;
+        let fault = error.msg.clone();
+        Some(match error.code {
+            Code::TryAgainLater if error.details.contains(pod_cidrs::RIVAL) => {
+                Self::new(ShortageCause::PodCidrConflict, fault, &error.details)
+            }
+            Code::TryAgainLater => Self::new(ShortageCause::NoPodCidr, fault, &error.details),
+            _ => invalid(error),
+        })
+    }
+
+    fn under_podlease(snapshot: &Snapshot<'_>) -> Option<Self> {
+        Some(match snapshot.next_refusal()? {
+            Refusal::TooManyLeases(max) => Self::new(
+                ShortageCause::MaxLeasesReached,
+                format!(
+                    "network {} has reached maxLeases ({max})",
+                    snapshot.network.name
+                ),
+                cure_for_full(snapshot, "raise maxLeases"),
+            ),
+            Refusal::Exhausted(index) => Self::exhausted(
+                snapshot,
+                &snapshot.pool.sets()[index],
+                cure_for_full(snapshot, WIDEN),
+            ),
+            // Only a request for an address, or a repeated ADD, meets the others.
+            _ => return None,
+        })
+    }
+
+    fn under_host_local(snapshot: &Snapshot<'_>) -> Option<Self> {
+        let pool = Pool::new(PoolSpec {
+            sets: snapshot.pool.spec().sets.clone(),
+            exclude: Vec::new(),
+        });
+        let pool = pool.ok()?;
+        let index = rules::full_for_host_local(&pool, &snapshot.entries)?;
+        let cure = match is_all_live(snapshot) {
+            true => cure_for_full(snapshot, WIDEN),
+            false => "host-local keeps the leases of pods that are gone; \
+                      put podlease in its place, as the chart's swap mode does"
+                .to_owned(),
+        };
+        Some(Self::exhausted(snapshot, &pool.sets()[index], cure))
+    }
+
+    fn exhausted(snapshot: &Snapshot<'_>, set: &RangeSet, cure: String) -> Self {
+        let fault = format!(
+            "network {} has no free address in {set}",
+            snapshot.network.name
+        );
+        Self::new(ShortageCause::PoolExhausted, fault, cure)
+    }
+}
+
+const WIDEN: &str = "give it a larger range";
+
+fn is_all_live(snapshot: &Snapshot<'_>) -> bool {
+    let mut verdicts = snapshot.entries.values().map(|it| &it.verdict);
+    verdicts.all(|it| it.state() == State::Live)
+}
+
+fn cure_for_full(snapshot: &Snapshot<'_>, more_room: &str) -> String {
+    match is_all_live(snapshot) {
+        true => format!("every lease is live, so move pods off this node, or {more_room}"),
+        false => "some leases are of no pod that can be seen; \
+                  `podlease list` says why each is kept, and `podlease doctor` what frees it"
+            .to_owned(),
+    }
+}

@@ -1,0 +1,37 @@
+//! What the next ADD would meet, told by a caller that only looks.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use super::search::MAX_SURVEYS;
+use super::{Answer, Judged, Network, Occasion, Refusal, plan};
+use crate::facts::{Ledger, Observation};
+use crate::pool::Pool;
+
+/// The refusal that a new pod would get from podlease.
+pub fn next_refusal(
+    ledger: &Ledger,
+    observation: &Observation,
+    network: Network<'_>,
+) -> Option<Refusal> {
+    let mut observation = observation.clone();
+    // That ADD can remove host ports, and there will be no second look.
+    observation.caller.is_runtime = true;
+    observation.surveys_made = MAX_SURVEYS;
+    match plan(ledger, &observation, network, Occasion::Status).answer {
+        Answer::Refused(refusal) => Some(refusal),
+        _ => None,
+    }
+}
+
+/// The first range set in which host-local finds no address. It goes by the files alone, and knows
+/// no `exclude`, so `pool` should have none.
+pub fn full_for_host_local(pool: &Pool, entries: &BTreeMap<IpAddr, Judged>) -> Option<usize> {
+    let files = entries.iter().filter(|(_, it)| !it.entry.is_hold());
+    let mut taken = vec![0; pool.sets().len()];
+    for set in files.filter_map(|(&address, _)| pool.set_offering(address)) {
+        taken[set] += 1;
+    }
+    let mut sets = pool.sets().iter().zip(taken);
+    sets.position(|(set, taken)| taken >= set.size())
+}

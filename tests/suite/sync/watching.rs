@@ -1,0 +1,128 @@
+//! With a role that may watch, it asks nothing until something changes.
+
+use std::fs;
+
+use serde_json::json;
+
+use super::is_own_get;
+use crate::api_server::{Cluster, Response, State};
+use crate::support::{Process, eventually};
+
+fn watching(cluster: &Cluster, names: &[&str]) -> Process {
+    cluster.state().may_watch = true;
+    let process = cluster.program().args(["--interval", "10ms"]).spawn();
+    await_watches(cluster, names);
+    process
+}
+
+#[track_caller]
+fn await_watches(cluster: &Cluster, names: &[&str]) {
+    let is_watched = |state: &State, name| state.watches.iter().any(|it| it.0 == name);
+    cluster.await_state("a watch", |state| {
+        names.iter().all(|&it| is_watched(state, it))
+    });
+}
+
+#[track_caller]
+fn await_file(cluster: &Cluster, text: &str) {
+    let file = || fs::read_to_string(cluster.path("cidrs")).unwrap_or_default();
+    eventually(text, || file().contains(text));
+}
+
+fn gets(cluster: &Cluster) -> usize {
+    cluster.state().requests.iter().filter(is_own_get).count()
+}
+
+#[test]
+fn the_node_is_read_once_for_each_change_that_matters() {
+    let cluster = Cluster::new();
+    let _daemon = watching(&cluster, &["me"]);
+    cluster.withholds("not registered");
+
+    cluster.register("me", 1, &["10.1.0.0/24"]);
+    await_file(&cluster, "10.1.0.0/24");
+    for beat in 0..20 {
+        let mut me = cluster.state().node("me");
+        me["status"]["beat"] = beat.into();
+        cluster.state().put(me);
+    }
+    cluster.delete("me");
+    await_file(&cluster, "not registered");
+    assert_eq!(gets(&cluster), 3);
+}
+
+#[test]
+fn a_withheld_node_watches_its_rival_too() {
+    let cluster = Cluster::new();
+    cluster.register("me", 5, &["10.1.0.0/24"]);
+    cluster.register("old", 1, &["10.1.0.0/24"]);
+    let _daemon = watching(&cluster, &["me", "old"]);
+    cluster.withholds("older node old");
+    cluster.delete("old");
+    await_file(&cluster, "10.1.0.0/24\n");
+    assert_eq!(gets(&cluster), 2);
+}
+
+#[test]
+fn a_watch_that_ends_goes_on_from_its_bookmark_with_no_read() {
+    let cluster = Cluster::new();
+    cluster.register("me", 1, &["10.1.0.0/24"]);
+    let _daemon = watching(&cluster, &["me"]);
+    let object = json!({"kind": "Node", "apiVersion": "v1", "metadata": {"resourceVersion": "77"}});
+    let (_, watch) = cluster.state().watches.pop().unwrap();
+    watch
+        .send(json!({"type": "BOOKMARK", "object": object}).to_string())
+        .unwrap();
+    drop(watch);
+
+    await_watches(&cluster, &["me"]);
+    let last = cluster.state().requests.pop().unwrap();
+    assert_eq!(
+        (last.query("resourceVersion"), gets(&cluster)),
+        (Some("77"), 1)
+    );
+}
+
+#[test]
+fn no_change_is_missed_while_a_watch_is_broken() {
+    let expired = json!({"type": "ERROR", "object": {"kind": "Status", "code": 410}});
+    let failed = json!({"type": "ERROR", "object": {"kind": "Status", "code": 500}});
+    for line in [expired.to_string(), failed.to_string(), "<html>".into()] {
+        let cluster = Cluster::new();
+        cluster.register("me", 1, &["10.1.0.0/24"]);
+        let _daemon = watching(&cluster, &["me"]);
+        let (_, watch) = cluster.state().watches.pop().unwrap();
+        cluster.intercept(|it| it.query("watch").map(|_| Response::new(503, "")));
+        watch.send(line).unwrap();
+        cluster.register("me", 2, &["10.2.0.0/24"]);
+        await_file(&cluster, "10.2.0.0/24");
+
+        cluster.intercept(|_| None);
+        await_watches(&cluster, &["me"]);
+    }
+}
+
+#[test]
+fn a_deleted_file_is_written_again() {
+    let cluster = Cluster::new();
+    cluster.register("me", 1, &["10.1.0.0/24"]);
+    let _daemon = watching(&cluster, &["me"]);
+    fs::remove_file(cluster.path("cidrs")).unwrap();
+    await_file(&cluster, "10.1.0.0/24");
+}
+
+#[test]
+fn a_role_that_may_not_watch_is_not_asked_again_at_each_round() {
+    let cluster = Cluster::new();
+    cluster.register("me", 1, &["10.1.0.0/24"]);
+    let _daemon = cluster.daemon();
+    (0..3).for_each(|_| cluster.settle());
+    let requests = cluster.state().requests.clone();
+    assert_eq!(
+        requests
+            .iter()
+            .filter(|it| it.query("watch").is_some())
+            .count(),
+        1
+    );
+}
