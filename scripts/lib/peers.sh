@@ -59,17 +59,23 @@ get_promtool() {
   missing promtool
 }
 
-get_cnitool() {
-  have cnitool && return
-  mkdir -p "$peers/bin"
-  if have micromamba &&
-    micromamba create -q -y --no-deps -r "$peers/mamba" -p "$peers/conda" -c conda-forge cni; then
-    ln -sf "$peers/conda/bin/cnitool" "$peers/bin/cnitool"
-  elif have go; then
-    GOBIN=$peers/bin go install github.com/containernetworking/cni/cnitool@v1.0.1 || true
-  fi
-  have cnitool || missing cnitool
+# conda_unpack PROGRAM PACKAGE: puts a program that needs no other package on PATH.
+conda_unpack() {
+  have micromamba &&
+    micromamba create -q -y --no-deps -r "$peers/mamba" -p "$peers/conda-$1" -c conda-forge "$2" &&
+    ln -sf "$peers/conda-$1/bin/$1" "$peers/bin/$1"
 }
+
+# get_go_tool PROGRAM CONDA_PACKAGE GO_PACKAGE: from conda-forge, or else built with Go.
+get_go_tool() {
+  have "$1" && return
+  mkdir -p "$peers/bin"
+  conda_unpack "$1" "$2" || { have go && GOBIN=$peers/bin go install "$3"; } || missing "$1"
+}
+
+get_cnitool() { get_go_tool cnitool cni github.com/containernetworking/cni/cnitool@v1.0.1; }
+get_helm() { get_go_tool helm kubernetes-helm helm.sh/helm/v3/cmd/helm@v3.15.1; }
+get_kustomize() { get_go_tool kustomize kustomize sigs.k8s.io/kustomize/kustomize/v5@v5.4.3; }
 
 # Exports PODLEASE_PEERS if it finds host-local.
 find_plugins() {

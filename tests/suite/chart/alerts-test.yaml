@@ -1,0 +1,80 @@
+# For `promtool test rules`. monitoring.rs supplies the rules, and adds the dashboard's queries to the first test.
+rule_files: [rules.json]
+tests:
+  - name: a healthy node with no maxLeases
+    interval: 1m
+    input_series:
+      - { series: 'up{job="kube-system/podlease",node="a"}', values: '1x10 0 1x30' }
+      - { series: 'up{job="other",node="a"}', values: '0x40' }
+      - { series: 'kube_daemonset_status_desired_number_scheduled{daemonset="podlease"}', values: '1x40' }
+      - { series: 'podlease_build_info{node="a",version="1"}', values: '1x40' }
+      - { series: 'podlease_installed_as_host_local{node="a"}', values: '1x40' }
+      - { series: 'podlease_runtime_list_trusted{node="a"}', values: '0x10 1x30' }
+      - { series: 'podlease_last_look_timestamp_seconds{node="a"}', values: '0+60x40' }
+      - { series: 'podlease_can_allocate{node="a",network="pods"}', values: '1x10 0 1x30' }
+      - { series: 'podlease_store_readable{node="a",network="pods"}', values: '1x40' }
+      - { series: 'podlease_attachments{node="a",network="pods"}', values: '3x40' }
+      - { series: 'podlease_capacity_addresses{node="a",network="pods",range_set="0"}', values: '253x40' }
+      - { series: 'podlease_free_addresses{node="a",network="pods",range_set="0"}', values: '250x40' }
+      - { series: 'podlease_held_addresses{node="a",network="pods",range_set="0"}', values: '0x40' }
+      - { series: 'podlease_leases{node="a",network="pods",range_set="0",state="live"}', values: '3x40' }
+      - { series: 'podlease_leases{node="a",network="pods",range_set="0",state="stale"}', values: '0x40' }
+      - { series: 'podlease_failed_adds_total{node="a",network="pods",cause="exhausted"}', values: '0x40' }
+      - { series: 'podlease_reclaims_total{node="a",network="pods",cause="unlisted"}', values: '0x40' }
+    promql_expr_test:
+      - { expr: 'count_over_time(ALERTS{alertstate="firing"}[40m])', eval_time: 40m }
+
+  - name: one fault on each node
+    interval: 1m
+    input_series:
+      - { series: 'up{job="kube-system/podlease",node="full"}', values: '1x40' }
+      - { series: 'up{job="kube-system/podlease",node="down"}', values: '0x40' }
+      - { series: 'podlease_can_allocate{node="full",instance="192.0.2.1:9756",network="pods"}', values: '0x40' }
+      - { series: 'podlease_last_look_timestamp_seconds{node="stalled"}', values: '0x40' }
+      - { series: 'podlease_runtime_list_trusted{node="doubting"}', values: '0x40' }
+      - { series: 'podlease_installed_as_host_local{node="overwritten"}', values: '0x40' }
+      - { series: 'podlease_store_readable{node="locked",network="pods"}', values: '0x40' }
+    promql_expr_test:
+      - expr: count by (alertname, node) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples:
+          - { labels: '{alertname="PodleaseCannotAllocate",node="full"}', value: 1 }
+          - { labels: '{alertname="PodleaseAgentMissing",node="down"}', value: 1 }
+          - { labels: '{alertname="PodleaseAgentStalled",node="stalled"}', value: 1 }
+          - { labels: '{alertname="PodleaseRuntimeListUntrusted",node="doubting"}', value: 1 }
+          - { labels: '{alertname="PodleaseNotInstalled",node="overwritten"}', value: 1 }
+          - { labels: '{alertname="PodleaseStoreUnreadable",node="locked"}', value: 1 }
+    alert_rule_test:
+      - alertname: PodleaseCannotAllocate
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { severity: critical, node: full, instance: "192.0.2.1:9756", network: pods }
+            exp_annotations:
+              summary: Network pods on full cannot give a pod an address
+              description: "`kubectl describe node` shows the reason and the cure, under PodAddressesUnavailable."
+              runbook_url: https://example.com/help#podleasecannotallocate
+
+  - name: no agent at all
+    interval: 1m
+    input_series:
+      - { series: 'up{job="other"}', values: '1x10' }
+    alert_rule_test:
+      - alertname: PodleaseAgentMissing
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: podlease's agent is not reporting from some nodes
+              description: Pods still get addresses, but nothing tells of a full pool there.
+              runbook_url: https://example.com/help#podleaseagentmissing
+
+  - name: an agent that was never scheduled
+    interval: 1m
+    input_series:
+      - { series: 'up{job="kube-system/podlease",node="a"}', values: '1x10' }
+      - { series: 'kube_daemonset_status_desired_number_scheduled{daemonset="podlease-host-local"}', values: '2x10' }
+    promql_expr_test:
+      - expr: count by (alertname, daemonset) (ALERTS{alertstate="firing"})
+        eval_time: 10m
+        exp_samples:
+          - { labels: '{alertname="PodleaseAgentMissing",daemonset="podlease-host-local"}', value: 1 }
