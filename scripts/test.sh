@@ -12,6 +12,8 @@ get_plugins
 get_released
 get_cnitool
 get_promtool
+get_helm
+get_kustomize
 get_tool strace strace
 get_tool prlimit util-linux
 # Only tests that need root use these.
