@@ -13,7 +13,6 @@
 #[cfg(feature = "agent")]
 mod agent;
 mod atomic_file;
-mod audit;
 mod cli;
 mod cni;
 mod config;
@@ -33,14 +32,15 @@ mod plugin;
 mod pool;
 mod rules;
 mod runtime;
-mod severity;
 mod stdio;
 mod store;
 #[cfg(feature = "sync")]
 mod sync;
-mod text;
 
 use std::process::ExitCode;
+
+use podlease_audit as audit;
+use podlease_text as text;
 
 /// Runs `podlease`: the plugin when `CNI_COMMAND` is set, otherwise the operator's commands.
 /// Returns the exit status.

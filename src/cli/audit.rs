@@ -1,19 +1,13 @@
-//! `podlease audit`: its arguments, and the report as people read it.
+//! `podlease audit`.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
-use super::Outcome;
-use super::output::Output;
-use super::table::Table;
-use crate::audit::{self, ClusterCidrs, Report};
-use crate::text::{Printable, count};
-
-/// The most rows that the table gives to one check and severity.
-const MAX_ROWS: usize = 50;
+use super::{Outcome, Output};
+use crate::audit::{self, ClusterCidrs};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -47,57 +41,11 @@ pub fn run(args: &Args, out: &mut Output) -> anyhow::Result<Outcome> {
     if args.json {
         out.json(&report)?;
     } else {
-        print_findings(&report, out)?;
-        print_summary(&report, out)?;
+        audit::print(&report, out)?;
     }
     Ok(if report.problems == 0 {
         Outcome::Fine
     } else {
         Outcome::Problem
     })
-}
-
-fn print_findings(report: &Report, out: &mut Output) -> io::Result<()> {
-    if report.findings.is_empty() {
-        return Ok(());
-    }
-    let mut table = Table::new(["SEVERITY", "CHECK", "FINDING"]);
-    for (&(severity, check), &total) in &report.totals {
-        let findings = report
-            .findings
-            .iter()
-            .filter(|f| (f.severity, f.check) == (severity, check));
-        for finding in findings.take(MAX_ROWS) {
-            table.row([&severity, &check, &finding.message]);
-        }
-        if total > MAX_ROWS {
-            let rest = format!("and {} more like these; see --json", total - MAX_ROWS);
-            table.row([&severity, &check, &rest]);
-        }
-    }
-    writeln!(out, "{table}")
-}
-
-fn print_summary(report: &Report, out: &mut Output) -> io::Result<()> {
-    for gap in &report.not_checked {
-        writeln!(out, "Could not check {}", Printable(gap))?;
-    }
-    let read = &report.read;
-    let kinds = [
-        (read.nodes, "Node"),
-        (read.pods, "Pod"),
-        (read.endpoint_slices, "EndpointSlice"),
-        (read.endpoints, "Endpoints object"),
-        (read.other, "unrelated object"),
-    ];
-    let kinds = kinds.into_iter().filter(|&(n, _)| n > 0);
-    let kinds: Vec<String> = kinds.map(|(n, kind)| count(n, kind)).collect();
-    if kinds.is_empty() {
-        return writeln!(out, "The input lists no objects, so nothing was checked.");
-    }
-    let (problems, notes) = (
-        count(report.problems, "problem"),
-        count(report.notes, "note"),
-    );
-    writeln!(out, "Read {}: {problems}, {notes}.", kinds.join(", "))
 }

@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 
 use super::scope::ScopeArgs;
-use super::table::Table;
 use super::{Outcome, Output};
 use crate::doctor::{self, Report};
+use crate::text::Table;
 use crate::text::count;
 
 /// Check this node's configs, leases, bridges and routes, and say what to do about each finding

@@ -7,14 +7,14 @@ use std::net::IpAddr;
 
 use serde::Serialize;
 
+use super::Output;
 use super::keep_list::is_hex;
-use super::output::Output;
-use super::table::Table;
 use super::time;
 use crate::cni::{AttachmentId, Pod};
 use crate::facts::Time;
 use crate::inventory::Snapshot;
 use crate::rules::{Judged, State};
+use crate::text::Table;
 use crate::{node, text};
 
 /// As many characters of a container id as `crictl` shows.

@@ -10,13 +10,13 @@ use serde::Serialize;
 use super::entry::{self, HolderTable, Owner};
 use super::keep_list::bare_id;
 use super::scope::{self, ScopeArgs};
-use super::table::Table;
 use super::time::{self, Window};
 use super::{Outcome, Output};
 use crate::config::parse_host;
 use crate::facts::{Action, Time};
 use crate::inventory::{End, Period, periods};
 use crate::rules::State;
+use crate::text::Table;
 use crate::{node, text};
 
 /// Show who held an address and when, and why it was freed

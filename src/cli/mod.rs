@@ -9,19 +9,16 @@ mod install;
 mod keep_list;
 mod list;
 mod metrics;
-mod output;
 mod release;
 mod scope;
 mod status;
-mod table;
 mod time;
 
 use std::io::Write;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::text;
-use output::Output;
+use crate::text::{self, Output};
 
 /// How a command ended, when it could do its work. An error instead means exit status 2.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

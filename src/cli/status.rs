@@ -6,9 +6,9 @@ use std::num::NonZeroUsize;
 use serde::{Serialize, Serializer};
 
 use super::scope::{self, ScopeArgs};
-use super::table::Table;
 use super::{Outcome, Output};
 use crate::inventory::{Counts, Snapshot, Source};
+use crate::text::Table;
 use crate::text::{Printable, count};
 
 const BAR_WIDTH: usize = 20;

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::report::{Check, Findings};
 use crate::config::file::{Ipam, UnknownKey};
 use crate::inventory::{ConfigEntry, Inventory, Network};
-use crate::severity::Severity;
+use crate::text::Severity;
 
 /// From this Jaro similarity on, a key is taken for a misspelling of a known one.
 const ALIKE: f64 = 0.75;

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Serialize, Serializer};
 
 use crate::inventory::{Network, Scope};
-use crate::severity::Severity;
+use crate::text::Severity;
 
 #[derive(Default, Serialize)]
 pub struct Report {

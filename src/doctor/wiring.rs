@@ -10,7 +10,7 @@ use crate::inventory::Snapshot;
 use crate::node;
 use crate::node::topology::{self, Route};
 use crate::pool::{Range, RangeSet};
-use crate::severity::Severity;
+use crate::text::Severity;
 use crate::text::some_of;
 
 /// These put pods on another segment, which the node may well reach through a router.

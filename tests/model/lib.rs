@@ -19,8 +19,8 @@ mod pool;
 mod rules;
 #[path = "../../src/store/shortcut.rs"]
 mod shortcut;
-#[path = "../../src/text/mod.rs"]
-mod text;
+
+use podlease_text as text;
 
 #[cfg(test)]
 #[warn(dead_code, unused_imports)]

@@ -5,10 +5,10 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use crate::audit::cluster::{Cluster, Name};
-use crate::audit::report::{Check, Report};
-use crate::severity::Severity;
-use crate::text::{count, some_of};
+use crate::cluster::{Cluster, Name};
+use crate::report::{Check, Report};
+use podlease_text::Severity;
+use podlease_text::{count, some_of};
 
 /// With fewer nodes than this at fault, the fault is taken to be theirs and not the cluster's.
 const MIN_NODES_FOR_A_PATTERN: usize = 5;

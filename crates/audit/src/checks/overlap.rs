@@ -1,8 +1,8 @@
 //! Nodes whose podCIDRs overlap.
 
 use super::{NodeCidr, describe_cidrs, node_names};
-use crate::audit::report::{Check, Report};
-use crate::severity::Severity;
+use crate::report::{Check, Report};
+use podlease_text::Severity;
 
 /// Two CIDRs overlap only if one contains the other, so each finding is one CIDR with all inside it.
 pub fn check<'a>(mut sorted: &[NodeCidr<'a>], report: &mut Report<'a>) {

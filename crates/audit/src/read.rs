@@ -11,7 +11,7 @@ use serde_json::error::Category;
 
 use super::cluster::Cluster;
 use super::object::Object;
-use crate::text;
+use podlease_text as text;
 
 /// Reads any number of JSON documents, each an object, a list object or an array of either.
 pub fn read(source: impl Read) -> Result<Cluster> {

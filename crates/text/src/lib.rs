@@ -1,14 +1,17 @@
 //! Text that crosses the program's edge: decoding files as people save them, and showing it safely.
 
+mod output;
+mod severity;
+mod table;
 mod utf16;
 mod wording;
 
 use std::fmt::{self, Write as _};
-use std::fs::File;
 use std::io::{self, Cursor, Read};
-use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
-use std::path::Path;
 
+pub use output::Output;
+pub use severity::Severity;
+pub use table::Table;
 pub use wording::{MAX_NAMED, count, some_of};
 
 /// The most that is read from a file named in a config.
@@ -59,8 +62,12 @@ pub fn read(source: impl Read, limit: usize) -> io::Result<String> {
 }
 
 /// Reads and decodes a file of at most `limit` bytes. Never waits for a FIFO or a device.
-pub fn read_file(path: &Path, limit: usize) -> io::Result<String> {
-    let flags = nix::libc::O_NONBLOCK | nix::libc::O_NOCTTY;
+#[cfg(unix)]
+pub fn read_file(path: &std::path::Path, limit: usize) -> io::Result<String> {
+    use std::fs::File;
+    use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
+
+    let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
     let file = File::options().read(true).custom_flags(flags).open(path)?;
     if file.metadata()?.file_type().is_fifo() {
         return Err(io::Error::other("a FIFO, not a file"));

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::holders::Holders;
-use crate::audit::cluster::{Cluster, Endpoint, Pod, Stage};
-use crate::audit::report::{Check, Report};
-use crate::severity::Severity;
-use crate::text::{MAX_NAMED, count, some_of};
+use crate::cluster::{Cluster, Endpoint, Pod, Stage};
+use crate::report::{Check, Report};
+use podlease_text::Severity;
+use podlease_text::{MAX_NAMED, count, some_of};
 
 pub fn check<'a>(cluster: &'a Cluster, holders: &Holders<'a>, report: &mut Report<'a>) {
     if cluster.endpoints.is_empty() {

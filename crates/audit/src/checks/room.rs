@@ -5,9 +5,9 @@ use std::str::FromStr;
 use ipnet::IpNet;
 
 use super::{NodeCidr, describe_cidrs, group, node_names};
-use crate::audit::report::{Check, Report};
-use crate::severity::Severity;
-use crate::text::count;
+use crate::report::{Check, Report};
+use podlease_text::Severity;
+use podlease_text::count;
 
 /// kube-controller-manager's `--cluster-cidr`: one CIDR, or one of each family.
 #[derive(Clone)]

@@ -6,11 +6,13 @@
 mod checks;
 mod cluster;
 mod object;
+mod print;
 mod quantity;
 mod read;
 mod report;
 mod section;
 
 pub use checks::{ClusterCidrs, check};
+pub use print::print;
 pub use read::read;
 pub use report::Report;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::net::IpAddr;
 
-use crate::audit::cluster::{Cluster, Name, Pod, Stage};
+use crate::cluster::{Cluster, Name, Pod, Stage};
 
 pub struct Holder<'a> {
     pub address: IpAddr,

@@ -4,7 +4,7 @@ use std::fmt;
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::text::Printable;
+use crate::Printable;
 
 /// A table of `N` columns. Cells are made printable, so outside text can go straight in.
 pub struct Table<const N: usize> {

@@ -3,10 +3,10 @@
 use ipnet::IpNet;
 
 use super::{describe_cidrs, group, node_names};
-use crate::audit::cluster::{Cluster, Name};
-use crate::audit::report::{Check, Report};
-use crate::severity::Severity;
-use crate::text::{count, some_of};
+use crate::cluster::{Cluster, Name};
+use crate::report::{Check, Report};
+use podlease_text::Severity;
+use podlease_text::{count, some_of};
 
 pub fn check<'a>(cluster: &'a Cluster, report: &mut Report<'a>) {
     let (mut admitted, mut too_small, mut unknown) = (Vec::new(), Vec::new(), Vec::new());

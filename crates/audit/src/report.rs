@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Serialize, Serializer};
 
 use super::cluster::{Cluster, Kind, Name};
-use crate::severity::Severity;
+use podlease_text::Severity;
 
 /// The most findings that are kept of one check and severity. The rest are only counted, so that a
 /// cluster in which everything is wrong needs little more memory than a sound one.

@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, StdoutLock, Write};
 
 use serde::Serialize;
 
-use crate::text::PrintableJson;
+use crate::PrintableJson;
 
 /// Buffered stdout that falls silent once the reader has gone, so that `podlease … | head` neither
 /// complains nor abandons an action half way.

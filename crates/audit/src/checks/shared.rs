@@ -1,10 +1,10 @@
 //! Pods that show the same address, and whether they really share it.
 
 use super::holders::{Holder, Holders};
-use crate::audit::cluster::Stage;
-use crate::audit::report::{Check, Report};
-use crate::severity::Severity;
-use crate::text::{count, some_of};
+use crate::cluster::Stage;
+use crate::report::{Check, Report};
+use podlease_text::Severity;
+use podlease_text::{count, some_of};
 
 pub fn check<'a>(holders: &Holders<'a>, report: &mut Report<'a>) {
     let mut on_host = Vec::new();

@@ -15,8 +15,8 @@ use ipnet::IpNet;
 
 use super::cluster::{Cluster, Name};
 use super::report::Report;
-use crate::text::{count, some_of};
 use holders::Holders;
+use podlease_text::{count, some_of};
 pub use room::ClusterCidrs;
 
 const NO_NODES: &str = "the input has no Nodes";

@@ -1,0 +1,60 @@
+//! The report as people read it.
+
+use std::io::{self, Write};
+
+use podlease_text::{Printable, Table, count};
+
+use crate::Report;
+
+/// The most rows that the table gives to one check and severity.
+const MAX_ROWS: usize = 50;
+
+pub fn print(report: &Report, out: &mut impl Write) -> io::Result<()> {
+    print_findings(report, out)?;
+    print_summary(report, out)
+}
+
+fn print_findings(report: &Report, out: &mut impl Write) -> io::Result<()> {
+    if report.findings.is_empty() {
+        return Ok(());
+    }
+    let mut table = Table::new(["SEVERITY", "CHECK", "FINDING"]);
+    for (&(severity, check), &total) in &report.totals {
+        let findings = report
+            .findings
+            .iter()
+            .filter(|f| (f.severity, f.check) == (severity, check));
+        for finding in findings.take(MAX_ROWS) {
+            table.row([&severity, &check, &finding.message]);
+        }
+        if total > MAX_ROWS {
+            let rest = format!("and {} more like these; see --json", total - MAX_ROWS);
+            table.row([&severity, &check, &rest]);
+        }
+    }
+    writeln!(out, "{table}")
+}
+
+fn print_summary(report: &Report, out: &mut impl Write) -> io::Result<()> {
+    for gap in &report.not_checked {
+        writeln!(out, "Could not check {}", Printable(gap))?;
+    }
+    let read = &report.read;
+    let kinds = [
+        (read.nodes, "Node"),
+        (read.pods, "Pod"),
+        (read.endpoint_slices, "EndpointSlice"),
+        (read.endpoints, "Endpoints object"),
+        (read.other, "unrelated object"),
+    ];
+    let kinds = kinds.into_iter().filter(|&(n, _)| n > 0);
+    let kinds: Vec<String> = kinds.map(|(n, kind)| count(n, kind)).collect();
+    if kinds.is_empty() {
+        return writeln!(out, "The input lists no objects, so nothing was checked.");
+    }
+    let (problems, notes) = (
+        count(report.problems, "problem"),
+        count(report.notes, "note"),
+    );
+    writeln!(out, "Read {}: {problems}, {notes}.", kinds.join(", "))
+}
