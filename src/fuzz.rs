@@ -104,6 +104,10 @@ pub fn notes(bytes: &[u8]) {
     }
 }
 
+pub fn refusals(bytes: &[u8]) {
+    store::fuzz::refusals(bytes);
+}
+
 pub fn runtime_cache(bytes: &[u8]) {
     if let Some(saved) = crate::runtime::Saved::parse(&decode(bytes)) {
         let _ = saved.cni_args();
@@ -128,13 +132,14 @@ mod tests {
     #[test]
     fn every_seed_passes_its_target() {
         type Target = fn(&[u8]);
-        let targets: [(&str, Target); 8] = [
+        let targets: &[(&str, Target)] = &[
             ("audit", super::audit),
             ("cni_args", super::cni_args),
             ("config", super::config),
             ("lease_file", super::lease_file),
             ("notes", super::notes),
             ("pod_cidr_file", super::pod_cidr_file),
+            ("refusals", super::refusals),
             ("resolv_conf", super::resolv_conf),
             ("runtime_cache", super::runtime_cache),
         ];

@@ -9,12 +9,11 @@ use serde::Serialize;
 
 use super::Output;
 use super::keep_list::is_hex;
-use super::time;
 use crate::cni::{AttachmentId, Pod};
 use crate::facts::Time;
 use crate::inventory::Snapshot;
 use crate::rules::{Judged, State};
-use crate::text::Table;
+use crate::text::{Table, time};
 use crate::{node, text};
 
 /// As many characters of a container id as `crictl` shows.

@@ -4,19 +4,18 @@ use std::io::Write;
 use std::net::IpAddr;
 
 use anyhow::{Context, Result};
-use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use super::entry::{self, HolderTable, Owner};
 use super::keep_list::bare_id;
 use super::scope::{self, ScopeArgs};
-use super::time::{self, Window};
 use super::{Outcome, Output};
 use crate::config::parse_host;
 use crate::facts::{Action, Time};
 use crate::inventory::{End, Period, periods};
 use crate::rules::State;
 use crate::text::Table;
+use crate::text::time::{self, TimeZone, Window};
 use crate::{node, text};
 
 /// Show who held an address and when, and why it was freed
@@ -82,7 +81,7 @@ impl<'a> Row<'a> {
 }
 
 pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
-    let zone = TimeZone::try_system().unwrap_or(TimeZone::UTC);
+    let zone = time::local_zone();
     let window = args.at.as_deref().map(|at| window(at, &zone)).transpose()?;
     let networks = args.scope.networks()?;
     let (read, outcome) = scope::snapshots(&networks, true);
@@ -92,7 +91,7 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
         keep_those_of(subject.trim(), &mut found);
     }
     if let Some(Window { first, last }) = window {
-        found.retain(|period| period.touches(first, last));
+        found.retain(|period| period.touches(first.into(), last.into()));
     }
     found.sort_by_key(|period| period.since);
 
@@ -126,7 +125,7 @@ fn window(at: &str, zone: &TimeZone) -> Result<Window> {
         format!("{first} to {last}")
     };
     let name = zone.iana_name().unwrap_or("as set by TZ or /etc/localtime");
-    let future = if window.first > now {
+    let future = if window.first > now.into() {
         ", which is in the future"
     } else {
         ""

@@ -12,7 +12,6 @@ mod metrics;
 mod release;
 mod scope;
 mod status;
-mod time;
 
 use std::io::Write;
 

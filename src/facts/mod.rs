@@ -7,6 +7,7 @@ mod ledger;
 mod observation;
 mod os_error;
 mod record;
+mod refused;
 mod sandbox;
 mod time;
 
@@ -18,5 +19,6 @@ pub use observation::{
 };
 pub use os_error::OsError;
 pub use record::{Claim, Holder, Origin, Place, Record, Seen};
+pub use refused::RefusedAdd;
 pub use sandbox::{BootId, Directory, Identity, MountNamespace, Recorder, Sandbox};
 pub use time::Time;

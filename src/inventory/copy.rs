@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::Network;
-use crate::facts::{Caller, Event, Ledger};
+use crate::facts::{Caller, Event, Ledger, RefusedAdd};
 use crate::pool::PoolSpec;
 use crate::store::{NetworkState, Role, Stamp, Store};
 
@@ -19,6 +19,7 @@ pub struct Copy {
     pub caller: Caller,
     pub state: NetworkState,
     pub failed_adds: BTreeMap<String, u64>,
+    pub refused_adds: Vec<RefusedAdd>,
     pub last_pool: Option<PoolSpec>,
     pub history: Vec<Event>,
     /// The store's directories, as they were when the copying began.
@@ -52,6 +53,7 @@ impl Copy {
             ledger: store.ledger(entries, None),
             caller,
             failed_adds: store.failed_adds(),
+            refused_adds: store.refused_adds(),
             last_pool: store.last_pool(),
             history: if with_history {
                 store.history()?

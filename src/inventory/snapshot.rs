@@ -8,9 +8,10 @@ use serde::Serialize;
 
 use super::copy::Copy;
 use super::network::{ConfigEntry, Network};
+use super::{Server, Shortage};
 use crate::cni::AttachmentId;
 use crate::config::Settings;
-use crate::facts::{Event, Ledger, Observation, Time};
+use crate::facts::{Event, Ledger, Observation, RefusedAdd, Time};
 use crate::ipam::{Observer, Target};
 use crate::pool::{Pool, PoolSpec, RangeSet};
 use crate::rules::{self, Judged, Occasion, Plan, Refusal, Usage, Uses};
@@ -36,6 +37,8 @@ pub struct Snapshot<'a> {
     pub state: store::NetworkState,
     /// By cause.
     pub failed_adds: BTreeMap<String, u64>,
+    /// The one that was refused last comes last.
+    pub refused_adds: Vec<RefusedAdd>,
     /// Addresses of `pool` that are in use with no lease are included, if there is a store.
     pub entries: BTreeMap<IpAddr, Judged>,
     /// Oldest first. Empty unless it was asked for.
@@ -135,6 +138,7 @@ impl<'a> Snapshot<'a> {
             settings: network.settings(&copy.state),
             state: copy.state,
             failed_adds: copy.failed_adds,
+            refused_adds: copy.refused_adds,
             entries: BTreeMap::new(),
             history: copy.history,
             ledger: copy.ledger,
@@ -188,6 +192,34 @@ impl<'a> Snapshot<'a> {
             &self.observation,
             settings.for_rules(&self.pool),
         )
+    }
+
+    /// The program that serves the network, as far as its config and its notes tell.
+    pub fn server(&self) -> Server {
+        // podlease may have been installed under host-local's name, and not been called yet.
+        let needs_podlease = self.network.config().is_some_and(|config| {
+            config.network.ipam_type != "host-local" || !config.network.suits_host_local
+        });
+        match needs_podlease || self.state.boot.is_some() {
+            true => Server::Podlease,
+            false => Server::HostLocal,
+        }
+    }
+
+    /// Why a new pod would get no address.
+    pub fn shortage(&self) -> Option<Shortage> {
+        Shortage::of(self.network, Ok(self), self.server())
+    }
+
+    /// Whether the pod has been leased an address since it was last refused, and still has it.
+    pub fn has_served(&self, refused: &RefusedAdd) -> bool {
+        let attachments = self.entries.values().filter_map(|it| it.entry.attachment());
+        attachments
+            .filter(|it| it.since >= refused.last)
+            .any(|it| match &refused.pod {
+                Some(pod) => it.pod.as_ref() == Some(pod),
+                None => it.id == refused.owner,
+            })
     }
 
     /// The attachments that the kubelet's runtime should list, since they are its own and live.

@@ -109,21 +109,32 @@ impl<'a> Call<'a> {
     }
 
     pub fn open(&self) -> Result<Store, store::Error> {
-        let opened = Store::open(self.location, Role::Plugin, self.settings.lock_timeout);
-        if let (Err(error), Occasion::Add(_)) = (&opened, self.occasion) {
-            let cause = match error {
-                store::Error::Busy { .. } => FailureCause::LockTimeout,
-                _ => FailureCause::Store,
-            };
-            store::count_failed_add(self.location, cause);
-        }
-        let mut store = opened?;
+        let mut store = Store::open(self.location, Role::Plugin, self.settings.lock_timeout)?;
         if self.has_settings {
             store.state.reclaim = Some(self.settings.reclaim);
             store.state.max_leases = self.settings.max_leases;
         }
         store.state.has_cache = self.has_cache.unwrap_or(store.state.has_cache);
         Ok(store)
+    }
+
+    /// Ends a call for which [`Self::open`] has failed.
+    pub fn locked_out(&self, error: store::Error) -> Error {
+        let cause = match error {
+            store::Error::Busy { .. } => FailureCause::LockTimeout,
+            _ => FailureCause::Store,
+        };
+        if let Occasion::Add(_) = self.occasion {
+            store::count_failed_add(self.location, cause);
+        }
+        self.on_record(cause, error.into())
+    }
+
+    fn on_record(&self, cause: FailureCause, error: Error) -> Error {
+        if let Occasion::Add(it) = self.occasion {
+            store::record_refusal(self.location, &it.owner, it.pod.as_ref(), cause, &error);
+        }
+        error
     }
 
     /// Goes on from `store` until the plan is applied. Gives `None` if a STATUS finds the lock busy.
@@ -143,7 +154,10 @@ impl<'a> Call<'a> {
                 ..Carried::default()
             };
             match step {
-                Step::Finished(outcome) => break outcome.map(Some),
+                Step::Finished(Ok(plan)) => break Ok(Some(plan)),
+                Step::Finished(Err(error)) => {
+                    break Err(self.on_record(FailureCause::of(error.code), error));
+                }
                 Step::Fetch(need, mut ledger) => {
                     ledger.generation.take_if(|_| carried.cannot_stamp);
                     carried.failure = self.fetch(&need, &ledger).err();
@@ -170,7 +184,7 @@ impl<'a> Call<'a> {
             store = match (self.open(), self.occasion) {
                 (Ok(store), _) => store,
                 (Err(store::Error::Busy { .. }), Occasion::Status) => break Ok(None),
-                (Err(error), _) => break Err(error.into()),
+                (Err(error), _) => break Err(self.locked_out(error)),
             };
         };
         self.queue.leave();

@@ -25,7 +25,7 @@ pub fn lease(
 ) -> Result<Vec<Assignment>, Error> {
     let mut call = Call::new(location, settings, pool, Occasion::Add(request));
     call.netns = Some(netns);
-    let store = call.open()?;
+    let store = call.open().map_err(|error| call.locked_out(error))?;
     let Some(Answer::Leased(addresses)) = call.run(store)?.map(|plan| plan.answer) else {
         return Err(Error::new(Code::TryAgainLater, "no address was leased"));
     };

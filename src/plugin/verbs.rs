@@ -16,7 +16,9 @@ pub fn add(
     args: Args<'_>,
 ) -> Result<AddResult, Error> {
     let input = AddInput::read(config, args).inspect_err(|error| {
-        store::count_failed_add(&config.location, FailureCause::of_input(error.code));
+        let (location, cause) = (&config.location, FailureCause::of_input(error.code));
+        store::count_failed_add(location, cause);
+        store::record_refusal(location, &owner, args.pod().as_ref(), cause, error);
     })?;
     let request = Request {
         pod: args.pod(),

@@ -4,9 +4,9 @@ use std::net::IpAddr;
 use std::time::{Duration, SystemTime};
 
 use super::released::Released;
-use super::{NetworkState, history, leases, notes};
+use super::{NetworkState, history, leases, notes, refusals};
 use crate::cni::AttachmentId;
-use crate::facts::{Record, Time};
+use crate::facts::{Record, RefusedAdd, Time};
 use crate::pool::PoolSpec;
 
 pub fn check_lease_of(owner: &AttachmentId) {
@@ -54,4 +54,17 @@ pub fn notes(bytes: &[u8]) -> Option<PoolSpec> {
     released.forget(|address| address.is_ipv4());
     assert!(released.resting().iter().all(IpAddr::is_ipv6));
     serde_json::from_slice(bytes).ok()
+}
+
+/// As the whole file, and as the JSON of one slot.
+pub fn refusals(bytes: &[u8]) {
+    assert!(refusals::parse(bytes).len() <= refusals::SLOTS);
+    assert!(refusals::place(bytes, 1).0 < refusals::SLOTS);
+    if let Ok(refused) = serde_json::from_slice::<RefusedAdd>(bytes) {
+        let _ = SystemTime::from(refused.last);
+        if let Some(slot) = refusals::encode(refused.clone()) {
+            let read: RefusedAdd = notes::decode(&slot).unwrap();
+            assert!(read.pod == refused.pod && refused.message.starts_with(&read.message));
+        }
+    }
 }

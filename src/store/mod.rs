@@ -16,7 +16,9 @@ mod leases;
 mod lock;
 mod neighbours;
 mod notes;
+mod own_lock;
 mod read;
+mod refusals;
 mod released;
 mod shortcut;
 mod state;
@@ -40,12 +42,13 @@ pub use neighbours::{DirectoryId, directory_id, leases_in, names_in};
 use notes::Notes;
 pub use notes::{fingerprint, path_of as notes_dir};
 pub use read::Wanted;
+pub use refusals::record_refusal;
 use released::Released;
 pub use state::{LastRefusal, NetworkState, Stamp};
 pub use turn::{Task, Turn};
 
 use crate::config::Location;
-use crate::facts::{Caller, Event, FailureCause};
+use crate::facts::{Caller, Event, FailureCause, RefusedAdd};
 use crate::node;
 use crate::pool::PoolSpec;
 
@@ -189,6 +192,11 @@ impl Store {
             *sum = sum.saturating_add(count);
         }
         all
+    }
+
+    /// The one that was refused last comes last.
+    pub fn refused_adds(&self) -> Vec<RefusedAdd> {
+        refusals::read(&self.location)
     }
 
     /// Writes the history and the stamp, and unlocks. A store that is dropped is as one whose call

@@ -1,15 +1,20 @@
 //! Text that crosses the program's edge: decoding files as people save them, and showing it safely.
 
+mod format;
 mod output;
+mod screen;
 mod severity;
 mod table;
+pub mod time;
 mod utf16;
 mod wording;
 
 use std::fmt::{self, Write as _};
 use std::io::{self, Cursor, Read};
 
+pub use format::Format;
 pub use output::Output;
+pub use screen::{Screen, Tone, warn};
 pub use severity::Severity;
 pub use table::Table;
 pub use wording::{MAX_NAMED, count, some_of};

@@ -4,11 +4,22 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
+use crate::Tone;
+
 /// Only a problem changes the exit status. Problems sort first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
     Problem,
     Note,
+}
+
+impl Severity {
+    pub fn tone(self) -> Tone {
+        match self {
+            Self::Problem => Tone::Bad,
+            Self::Note => Tone::Doubtful,
+        }
+    }
 }
 
 impl fmt::Display for Severity {

@@ -4,17 +4,22 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow, bail};
 use jiff::fmt::temporal::Pieces;
-use jiff::tz::{Offset, TimeZone};
+use jiff::tz::Offset;
+pub use jiff::tz::TimeZone;
 use jiff::{Timestamp, civil};
 use serde::Serializer;
 
-use crate::facts::Time;
-
 const FORMS: &str = "write 2026-01-02T14:02:00Z, 2026-01-02T14:02:00+01:00, \"2026-01-02 14:02\", 14:02 or \"10m ago\"";
 
+/// This machine's, or the one that `TZ` names.
+pub fn local_zone() -> TimeZone {
+    TimeZone::try_system().unwrap_or(TimeZone::UTC)
+}
+
 /// Zero if `later` is not.
-pub fn between(earlier: Time, later: Time) -> Duration {
-    Duration::from_millis(later.millis().saturating_sub(earlier.millis()))
+pub fn between(earlier: impl Into<SystemTime>, later: impl Into<SystemTime>) -> Duration {
+    let elapsed = later.into().duration_since(earlier.into());
+    elapsed.unwrap_or_default()
 }
 
 /// The largest unit of which there are at least two.
@@ -27,16 +32,34 @@ pub fn brief(age: Duration) -> String {
 }
 
 /// RFC 3339 in UTC, for JSON.
-pub fn rfc3339(time: Time) -> String {
-    humantime::format_rfc3339_millis(time.into()).to_string()
+pub fn rfc3339(time: impl Into<SystemTime>) -> String {
+    format!("{:.3}", timestamp(time))
 }
 
-pub fn serialize<S: Serializer>(time: &Time, serializer: S) -> Result<S::Ok, S::Error> {
+pub fn parse_rfc3339(text: &str) -> Option<SystemTime> {
+    text.parse::<Timestamp>().ok().map(SystemTime::from)
+}
+
+pub fn serialize<S: Serializer>(
+    time: &(impl Into<SystemTime> + Copy),
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(&rfc3339(*time))
 }
 
+/// For a narrow table: the time of day, with the date unless that is today's.
+pub fn short(time: impl Into<SystemTime>, zone: &TimeZone, now: impl Into<SystemTime>) -> String {
+    let [local, now] = [timestamp(time), timestamp(now)].map(|it| it.to_zoned(zone.clone()));
+    let form = if local.date() == now.date() {
+        "%T"
+    } else {
+        "%F %R"
+    };
+    local.strftime(form).to_string()
+}
+
 /// RFC 3339 with the zone's offset, to the second.
-pub fn show(time: Time, zone: &TimeZone) -> String {
+pub fn show(time: impl Into<SystemTime>, zone: &TimeZone) -> String {
     let local = timestamp(time).to_zoned(zone.clone());
     let offset = if local.offset() == Offset::UTC {
         "Z"
@@ -46,21 +69,21 @@ pub fn show(time: Time, zone: &TimeZone) -> String {
     local.strftime(&format!("%FT%T{offset}")).to_string()
 }
 
-fn timestamp(time: Time) -> Timestamp {
-    Timestamp::try_from(SystemTime::from(time)).unwrap_or(Timestamp::MAX)
+fn timestamp(time: impl Into<SystemTime>) -> Timestamp {
+    Timestamp::try_from(time.into()).unwrap_or(Timestamp::MAX)
 }
 
 /// The time that someone means. `14:02` is that whole minute, and a date the whole day.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Window {
-    pub first: Time,
-    pub last: Time,
+    pub first: SystemTime,
+    pub last: SystemTime,
 }
 
 impl Window {
     /// A time with no offset is in `zone`, and one with no date is the latest such before `now`.
-    pub fn parse(text: &str, zone: &TimeZone, now: Time) -> Result<Self> {
-        let text = text.trim();
+    pub fn parse(text: &str, zone: &TimeZone, now: impl Into<SystemTime>) -> Result<Self> {
+        let (text, now) = (text.trim(), now.into());
         if text.eq_ignore_ascii_case("now") {
             return Ok(Self::new(timestamp(now), 1));
         }
@@ -85,6 +108,14 @@ impl Window {
                 window => Ok(window),
             },
             (_, today) => today,
+        }
+    }
+
+    /// As [`Self::parse`], but a bare duration, as `kubectl logs --since` takes, is that long ago.
+    pub fn parse_since(text: &str, zone: &TimeZone, now: impl Into<SystemTime>) -> Result<Self> {
+        match humantime::parse_duration(text.trim()) {
+            Ok(age) => Ok(Self::new(timestamp(now).checked_sub(age)?, 1)),
+            Err(_) => Self::parse(text, zone, now),
         }
     }
 
@@ -119,9 +150,13 @@ impl Window {
     }
 
     fn new(start: Timestamp, millis: u64) -> Self {
-        let first = Time::from(SystemTime::from(start));
-        let last = Time::from_millis(first.millis() + millis.saturating_sub(1));
-        Self { first, last }
+        // Not every system's clock goes back further.
+        let first = start.max(Timestamp::UNIX_EPOCH);
+        let last = first.checked_add(Duration::from_millis(millis.saturating_sub(1)));
+        Self {
+            first: first.into(),
+            last: last.unwrap_or(Timestamp::MAX).into(),
+        }
     }
 }
 
@@ -132,11 +167,11 @@ mod tests {
     fn parse(text: &str) -> Result<String> {
         let berlin = TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap();
         let now = humantime::parse_rfc3339("2026-01-02T14:00:00Z").unwrap();
-        let Window { first, last } = Window::parse(text, &berlin, now.into())?;
+        let Window { first, last } = Window::parse(text, &berlin, now)?;
         Ok(format!(
             "{} {}",
             rfc3339(first),
-            last.millis() + 1 - first.millis()
+            between(first, last).as_millis() + 1
         ))
     }
 

@@ -1,0 +1,169 @@
+//! Where text is shown: how wide it may be, and whether it may have colour.
+
+use std::env;
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+
+use anstyle::{AnsiColor, Style};
+use terminal_size::{Height, Width, terminal_size_of};
+use textwrap::core::{Word, break_words};
+use textwrap::wrap_algorithms::wrap_first_fit;
+use unicode_width::UnicodeWidthStr;
+
+use crate::Printable;
+
+/// For a terminal that does not know its size, as one in a container may not.
+const USUAL_WIDTH: usize = 80;
+const MIN_WIDTH: usize = 20;
+
+/// What a state means for the reader.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Tone {
+    Good,
+    Doubtful,
+    Bad,
+}
+
+impl Tone {
+    pub(crate) fn style(self) -> Style {
+        match self {
+            Self::Good => AnsiColor::Green.on_default(),
+            Self::Doubtful => AnsiColor::Yellow.on_default(),
+            Self::Bad => AnsiColor::Red.on_default(),
+        }
+    }
+}
+
+/// The default is a pipe: no limit and no colour.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Screen {
+    pub(crate) width: Option<usize>,
+    pub(crate) has_colour: bool,
+    is_for_people: bool,
+}
+
+impl Screen {
+    pub fn stdout() -> Self {
+        Self::of(io::stdout().is_terminal(), terminal_size_of(io::stdout()))
+    }
+
+    pub fn stderr() -> Self {
+        Self::of(io::stderr().is_terminal(), terminal_size_of(io::stderr()))
+    }
+
+    fn of(is_terminal: bool, size: Option<(Width, Height)>) -> Self {
+        if !is_terminal {
+            return Self::default();
+        }
+        let width = size.map(|(Width(width), _)| width);
+        let width = width.or_else(|| env::var("COLUMNS").ok()?.parse().ok().filter(|&it| it > 0));
+        Self {
+            width: Some(width.map_or(USUAL_WIDTH, usize::from).max(MIN_WIDTH)),
+            has_colour: env::var_os("NO_COLOR").is_none_or(|it| it.is_empty())
+                && env::var_os("TERM").is_none_or(|it| it != "dumb"),
+            is_for_people: true,
+        }
+    }
+
+    pub(crate) fn widened(self) -> Self {
+        Self {
+            width: None,
+            is_for_people: true,
+            ..self
+        }
+    }
+
+    /// Whether output must fit a terminal, so that the short form is called for.
+    pub fn is_narrow(self) -> bool {
+        self.width.is_some()
+    }
+
+    /// A terminal, or `-o wide`. A script may be reading anything else, and counts on its columns.
+    pub fn is_for_people(self) -> bool {
+        self.is_for_people
+    }
+
+    /// `text`, made printable, and in colour if there may be any.
+    pub fn paint(self, text: impl Display, tone: Tone) -> String {
+        let style = if self.has_colour {
+            tone.style()
+        } else {
+            Style::new()
+        };
+        format!("{style}{}{style:#}", Printable(text))
+    }
+
+    /// `text`, made printable and wrapped, with a newline at its end.
+    pub fn prose(self, text: impl Display) -> String {
+        self.hanging("", text)
+    }
+
+    /// As [`Self::prose`], after `lead`. Further lines are indented by as much.
+    pub fn hanging(self, lead: &str, text: impl Display) -> String {
+        let (lead, text) = (Printable(lead).to_string(), Printable(text).to_string());
+        let Some(width) = self.width else {
+            return format!("{lead}{text}\n");
+        };
+        let lines = wrap(&text, width.saturating_sub(lead.width()).max(MIN_WIDTH / 2));
+        let next_line = format!("\n{}", " ".repeat(lead.width()));
+        format!("{lead}{}\n", lines.join(&next_line))
+    }
+}
+
+/// As [`crate::log`], but wrapped on a terminal.
+pub fn warn(message: impl Display) {
+    let lines = Screen::stderr().hanging("podlease: ", message);
+    let _ = io::stderr().write_all(lines.as_bytes());
+}
+
+/// A command between backticks stays on one line if it can, so that it can be copied.
+pub(crate) fn wrap(text: &str, width: usize) -> Vec<String> {
+    let (mut words, mut start, mut end, mut is_quoted) = (Vec::new(), 0, 0, false);
+    for piece in text.split_inclusive(' ') {
+        end += piece.len();
+        is_quoted ^= piece.matches('`').count() % 2 == 1;
+        if is_quoted && end < text.len() {
+            continue;
+        }
+        match &text[start..end] {
+            whole if whole.trim_end().width() <= width => words.push(Word::from(whole)),
+            long => words.extend(long.split_inclusive(' ').map(Word::from)),
+        }
+        start = end;
+    }
+    let words = break_words(words, width);
+    let join = |line: &[Word<'_>]| {
+        let line = String::from_iter(line.iter().flat_map(|it| [it.word, it.whitespace]));
+        line.trim_end().to_owned()
+    };
+    let lines = wrap_first_fit(&words, &[width as f64]);
+    lines.into_iter().map(join).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_is_broken_only_if_no_line_can_hold_it() {
+        let text = "first run `podlease gc --dry-run`, then look";
+        assert_eq!(
+            wrap(text, 26),
+            ["first run", "`podlease gc --dry-run`,", "then look"]
+        );
+        assert_eq!(
+            wrap(text, 20),
+            ["first run `podlease", "gc --dry-run`, then", "look"]
+        );
+    }
+
+    #[test]
+    fn no_line_is_too_wide_and_nothing_is_lost() {
+        let text = "a `stray tick, /a/very/long/path/with/no/space and 日本語のポッド名前";
+        for width in 2..60 {
+            let lines = wrap(text, width);
+            assert!(lines.iter().all(|it| it.width() <= width), "{lines:?}");
+            assert_eq!(lines.concat().replace(' ', ""), text.replace(' ', ""));
+        }
+    }
+}
