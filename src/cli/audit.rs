@@ -16,7 +16,8 @@ Examples:
   podlease audit cluster.json --cluster-cidr 10.244.0.0/16,fd00:244::/56
   podlease audit cluster.json --json | jq '.findings[] | select(.severity == \"problem\")'
 
-Exit status: 0 if no problem was found, 1 if one was, 2 if the input cannot be read.")]
+Exit status: 0 if no problem was found, 1 if one was, 2 if the input cannot be read or has no
+Nodes and no Pods.")]
 pub struct Args {
     /// Nodes, Pods, EndpointSlices or Endpoints, from `kubectl get -o json`; - for standard input
     #[arg(value_hint = clap::ValueHint::FilePath)]
@@ -43,9 +44,9 @@ pub fn run(args: &Args, out: &mut Output) -> anyhow::Result<Outcome> {
     } else {
         audit::print(&report, out)?;
     }
-    Ok(if report.problems == 0 {
-        Outcome::Fine
-    } else {
-        Outcome::Problem
+    Ok(match report.problems {
+        _ if report.has_checked_nothing() => Outcome::Incomplete,
+        0 => Outcome::Fine,
+        _ => Outcome::Problem,
     })
 }

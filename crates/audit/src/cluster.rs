@@ -9,6 +9,8 @@ use std::rc::Rc;
 use ipnet::IpNet;
 use serde::{Serialize, Serializer};
 
+use crate::Lease;
+
 /// Objects are keyed by name, so one that is in the input twice counts once, as its last copy.
 #[derive(Default)]
 pub struct Cluster {
@@ -16,6 +18,8 @@ pub struct Cluster {
     pub pods: BTreeMap<Name, Pod>,
     /// Endpoints and EndpointSlices, each with those of its addresses that name a pod.
     pub endpoints: BTreeMap<Name, Vec<Endpoint>>,
+    /// By node. Only a caller that can reach the nodes has any.
+    pub leases: BTreeMap<Name, Vec<Lease>>,
     /// How many objects were of other kinds.
     pub skipped: usize,
     pub words: Words,
@@ -34,7 +38,7 @@ impl Words {
         }
     }
 
-    fn share(&mut self, text: &str) -> Word {
+    pub fn share(&mut self, text: &str) -> Word {
         Word(self.0.get(text).cloned().unwrap_or_else(|| {
             let new = Rc::<str>::from(text);
             self.0.insert(new.clone());
@@ -93,6 +97,8 @@ impl fmt::Display for Name {
 pub struct Node {
     /// With host bits cleared.
     pub pod_cidrs: Vec<IpNet>,
+    /// Its own: the internal ones first, in the order of its status.
+    pub addresses: Vec<IpAddr>,
     /// How many pods the node admits.
     pub max_pods: Option<u64>,
 }
@@ -101,8 +107,12 @@ pub struct Pod {
     pub uid: Option<Uid>,
     pub node: Option<Name>,
     pub addresses: Box<[IpAddr]>,
+    /// Those on Multus's other networks, each with the network's name.
+    pub secondary: Box<[(Word, IpAddr)]>,
     pub host_network: bool,
     pub stage: Stage,
+    /// Whether a later dump shows it gone, going or with other addresses.
+    pub has_changed: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -122,6 +132,12 @@ impl Pod {
             Stage::Active | Stage::Terminating => &self.addresses,
             Stage::Finished => &[],
         }
+    }
+
+    /// Whether it may be using `address` now, on any network.
+    pub fn holds(&self, address: IpAddr) -> bool {
+        let is_secondary = self.secondary.iter().any(|(_, it)| *it == address);
+        self.held().contains(&address) || is_secondary && self.stage != Stage::Finished
     }
 }
 

@@ -1,10 +1,12 @@
 //! Checks a cluster's addresses offline, from a JSON dump of its objects.
 //!
 //! `read` streams the dump, `object` picks the few fields that matter into a `cluster::Cluster`,
-//! and `checks` turns that into a `report::Report`.
+//! and `checks` turns that into a `report::Report`. A caller that can reach the nodes adds their
+//! leases in between.
 
 mod checks;
 mod cluster;
+mod lease;
 mod object;
 mod print;
 mod quantity;
@@ -13,6 +15,8 @@ mod report;
 mod section;
 
 pub use checks::{ClusterCidrs, check};
+pub use cluster::Cluster;
+pub use lease::{Lease, LeasePod, LeaseState};
 pub use print::print;
 pub use read::read;
 pub use report::Report;

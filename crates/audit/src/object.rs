@@ -10,7 +10,7 @@ use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::cluster::{Cluster, Endpoint, Kind, Name, Node, Pod, Stage, Uid, Words};
+use super::cluster::{Cluster, Endpoint, Kind, Name, Node, Pod, Stage, Uid, Word, Words};
 use super::quantity;
 use super::section::Section;
 
@@ -36,6 +36,24 @@ struct Metadata {
     namespace: Value,
     uid: Value,
     deletion_timestamp: Value,
+    annotations: Section<Annotations>,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+struct Annotations {
+    #[serde(rename = "k8s.v1.cni.cncf.io/network-status")]
+    network_status: Value,
+    /// The name that Multus used before 3.7.
+    #[serde(rename = "k8s.v1.cni.cncf.io/networks-status")]
+    networks_status: Value,
+}
+
+/// An entry of those annotations.
+#[derive(Deserialize)]
+struct NetworkStatus {
+    name: String,
+    ips: Option<Vec<String>>,
 }
 
 #[derive(Default, Deserialize, Serialize)]
@@ -57,6 +75,7 @@ struct Status {
     pod_ip: Value,
     #[serde(rename = "podIPs")]
     pod_ips: Value,
+    addresses: Value,
     allocatable: Value,
     capacity: Value,
 }
@@ -68,6 +87,13 @@ struct SliceEndpoint<'a> {
     addresses: Option<Vec<&'a str>>,
     conditions: Option<Conditions>,
     target_ref: Option<Target<'a>>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object")]
+struct NodeAddress<'a> {
+    r#type: Option<&'a str>,
+    address: Option<&'a str>,
 }
 
 #[derive(Deserialize)]
@@ -183,8 +209,13 @@ impl Object {
                 quantity::parse(&written)
                     .with_context(|| format!("{count} is not a number of pods"))
             });
+        let mut listed: Vec<NodeAddress> = field(&status.addresses, "status.addresses")?;
+        listed.sort_by_key(|it| it.r#type != Some("InternalIP"));
+        // The others are host names.
+        let addresses = listed.iter().filter_map(|it| address(it.address?).ok());
         Ok(Node {
             pod_cidrs,
+            addresses: addresses.collect(),
             max_pods: max_pods.transpose()?,
         })
     }
@@ -201,14 +232,34 @@ impl Object {
             _ if metadata.deletion_timestamp.is_null() => Stage::Active,
             _ => Stage::Terminating,
         };
+        let addresses = distinct(addresses.map(address))?;
+        let secondary = self.secondary(&addresses, words);
         let node = |name| words.name(Kind::Node, None, name);
         Ok(Pod {
             uid: text(&metadata.uid, "metadata.uid")?.map(Uid::of),
             node: text(&spec.node_name, "spec.nodeName")?.map(node),
-            addresses: distinct(addresses.map(address))?.into(),
+            addresses: addresses.into(),
+            secondary,
             host_network: field(&spec.host_network, "spec.hostNetwork")?,
             stage,
+            has_changed: false,
         })
+    }
+
+    /// Any pod's owner can write the annotation, so one that cannot be read must not stop the audit.
+    fn secondary(&self, primary: &[IpAddr], words: &mut Words) -> Box<[(Word, IpAddr)]> {
+        let annotations = &self.metadata.0.annotations.0;
+        let text = (annotations.network_status.as_str()).or(annotations.networks_status.as_str());
+        let networks = text.and_then(|it| serde_json::from_str::<Vec<NetworkStatus>>(it).ok());
+        let mut found = Vec::new();
+        for NetworkStatus { name, ips } in networks.into_iter().flatten() {
+            let addresses = ips.iter().flatten().filter_map(|it| address(it).ok());
+            let others = addresses.filter(|it| !primary.contains(it) && !is_link_local(*it));
+            found.extend(others.map(|it| (words.share(&name), it)));
+        }
+        found.sort();
+        found.dedup();
+        found.into()
     }
 
     fn pod_endpoints(&self, owner: &Name, words: &mut Words) -> Result<Vec<Endpoint>> {
@@ -276,6 +327,13 @@ fn address(text: &str) -> Result<IpAddr> {
         .ok()
         .map(|address: IpAddr| address.to_canonical());
     address.with_context(|| format!("{text:?} is not an IP address"))
+}
+
+fn is_link_local(address: IpAddr) -> bool {
+    match address {
+        IpAddr::V4(v4) => v4.is_link_local(),
+        IpAddr::V6(v6) => v6.is_unicast_link_local(),
+    }
 }
 
 fn cidr(text: &str) -> Result<IpNet> {

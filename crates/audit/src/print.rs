@@ -52,6 +52,10 @@ fn print_summary(report: &Report, out: &mut impl Write) -> io::Result<()> {
     if kinds.is_empty() {
         return writeln!(out, "The input lists no objects, so nothing was checked.");
     }
+    if report.has_checked_nothing() {
+        let kinds = kinds.join(", ");
+        return writeln!(out, "Read {kinds}, so nothing was checked.");
+    }
     let (problems, notes) = (
         count(report.problems, "problem"),
         count(report.notes, "note"),

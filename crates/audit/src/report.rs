@@ -49,7 +49,12 @@ pub struct Finding<'a> {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Check {
     CidrOverlap,
+    NoPodCidr,
+    CidrCoversNode,
     SharedAddress,
+    SharedSecondaryAddress,
+    UnleasedAddress,
+    LeaseMismatch,
     HostNetwork,
     PodOutsideCidr,
     CidrsIgnored,
@@ -85,6 +90,11 @@ impl<'a> Report<'a> {
         }
     }
 
+    /// With no Node and no Pod, no check can run, and having found no problem means nothing.
+    pub fn has_checked_nothing(&self) -> bool {
+        self.read.nodes == 0 && self.read.pods == 0
+    }
+
     pub(super) fn add(
         &mut self,
         severity: Severity,
@@ -118,7 +128,12 @@ impl fmt::Display for Check {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::CidrOverlap => "cidr-overlap",
+            Self::NoPodCidr => "no-pod-cidr",
+            Self::CidrCoversNode => "cidr-covers-node",
             Self::SharedAddress => "shared-address",
+            Self::SharedSecondaryAddress => "shared-secondary-address",
+            Self::UnleasedAddress => "unleased-address",
+            Self::LeaseMismatch => "lease-mismatch",
             Self::HostNetwork => "host-network",
             Self::PodOutsideCidr => "pod-outside-cidr",
             Self::CidrsIgnored => "cidrs-ignored",

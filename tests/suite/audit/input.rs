@@ -121,8 +121,14 @@ fn a_missing_kind_is_reported() {
     audit(&twins())
         .could_not_check("no Nodes")
         .could_not_check("no EndpointSlices or Endpoints");
-    let empty = audit_of(list(&[])).run().ok();
-    assert!(empty.stdout.contains("nothing was checked"), "{empty:?}");
+}
+
+#[test]
+fn having_checked_nothing_is_no_success() {
+    for objects in [vec![], vec![json!({"kind": "Service"})]] {
+        let ran = audit_of(list(&objects)).run().exits(2);
+        assert!(ran.stdout.contains("nothing was checked"), "{ran:?}");
+    }
 }
 
 #[test]

@@ -3,8 +3,10 @@
 mod endpoints;
 mod generate;
 mod input;
+mod leases;
 mod nodes;
 mod output;
+mod plan;
 mod pods;
 mod scale;
 
@@ -65,7 +67,10 @@ impl From<Program> for Report {
             .findings()
             .iter()
             .any(|finding| finding.starts_with("problem"));
-        assert_eq!(ran.exits(problem.into()).stderr, "");
+        let read = &report.0["read"];
+        let is_blind = read["nodes"] == 0 && read["pods"] == 0;
+        let status = if is_blind { 2 } else { problem.into() };
+        assert_eq!(ran.exits(status).stderr, "");
         report
     }
 }

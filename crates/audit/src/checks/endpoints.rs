@@ -26,7 +26,7 @@ pub fn check<'a>(cluster: &'a Cluster, holders: &Holders<'a>, report: &mut Repor
                 ..
             } = endpoint;
             let pod = cluster.pods.get(target);
-            if pod.is_some_and(|pod| pod.held().contains(address)) {
+            if pod.is_some_and(|pod| pod.holds(*address)) {
                 continue;
             }
             let holders = holders.at(*address);

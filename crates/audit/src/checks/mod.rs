@@ -2,11 +2,15 @@
 //! overlaps every other is one finding, found as quickly as none.
 
 mod capacity;
+mod covered;
 mod endpoints;
 mod holders;
+mod leases;
+mod missing;
 mod outside;
 mod overlap;
 mod room;
+mod secondary;
 mod shared;
 
 use std::collections::BTreeMap;
@@ -16,7 +20,7 @@ use ipnet::IpNet;
 use super::cluster::{Cluster, Name};
 use super::report::Report;
 use holders::Holders;
-use podlease_text::{count, some_of};
+use podlease_text::some_of;
 pub use room::ClusterCidrs;
 
 const NO_NODES: &str = "the input has no Nodes";
@@ -34,7 +38,8 @@ pub fn check<'a>(cluster: &'a Cluster, cluster_cidrs: Option<&ClusterCidrs>) -> 
             NO_NODES,
         );
     } else {
-        skip_nodes_without_cidr(cluster, &mut report);
+        missing::check(cluster, &mut report);
+        covered::check(cluster, &pod_cidrs, cluster_cidrs, &mut report);
         overlap::check(&pod_cidrs, &mut report);
         outside::check(cluster, &mut report);
         capacity::check(cluster, &mut report);
@@ -46,6 +51,8 @@ pub fn check<'a>(cluster: &'a Cluster, cluster_cidrs: Option<&ClusterCidrs>) -> 
         );
     } else {
         shared::check(&holders, &mut report);
+        secondary::check(cluster, &mut report);
+        leases::check(cluster, &mut report);
         endpoints::check(cluster, &holders, &mut report);
     }
     if let Some(cluster_cidrs) = cluster_cidrs {
@@ -76,21 +83,6 @@ fn describe_cidrs(cidrs: &[NodeCidr]) -> String {
 
 fn node_names<'a>(cidrs: &[NodeCidr<'a>]) -> impl Iterator<Item = &'a Name> {
     cidrs.iter().map(|&(_, node)| node)
-}
-
-fn skip_nodes_without_cidr(cluster: &Cluster, report: &mut Report) {
-    let bare = cluster
-        .nodes
-        .iter()
-        .filter(|(_, node)| node.pod_cidrs.is_empty());
-    let bare: Vec<&Name> = bare.map(|(name, _)| name).collect();
-    if !bare.is_empty() {
-        let what = format!("the ranges of {}", count(bare.len(), "node"));
-        report.skip(
-            &what,
-            format_args!("no podCIDR on {}", some_of(&bare, |node| node)),
-        );
-    }
 }
 
 fn group<K: Ord, V>(pairs: impl IntoIterator<Item = (K, V)>) -> BTreeMap<K, Vec<V>> {

@@ -11,7 +11,7 @@ use podlease_text::count;
 
 /// kube-controller-manager's `--cluster-cidr`: one CIDR, or one of each family.
 #[derive(Clone)]
-pub struct ClusterCidrs(Vec<IpNet>);
+pub struct ClusterCidrs(pub(super) Vec<IpNet>);
 
 impl FromStr for ClusterCidrs {
     type Err = String;
