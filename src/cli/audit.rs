@@ -8,6 +8,7 @@ use anyhow::Context;
 
 use super::{Outcome, Output};
 use crate::audit::{self, ClusterCidrs};
+use crate::text::Format;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -25,9 +26,8 @@ pub struct Args {
     /// Also say how many more nodes fit in this CIDR, or in this IPv4,IPv6 pair
     #[arg(long, value_name = "CIDR[,CIDR]")]
     cluster_cidr: Option<ClusterCidrs>,
-    /// Print JSON instead of a table
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    format: Format,
 }
 
 pub fn run(args: &Args, out: &mut Output) -> anyhow::Result<Outcome> {
@@ -39,10 +39,10 @@ pub fn run(args: &Args, out: &mut Output) -> anyhow::Result<Outcome> {
         cluster.with_context(|| format!("cannot read {}", args.file.display()))?
     };
     let report = audit::check(&cluster, args.cluster_cidr.as_ref());
-    if args.json {
+    if args.format.is_json() {
         out.json(&report)?;
     } else {
-        audit::print(&report, out)?;
+        audit::print_on(args.format.screen(), &report, out)?;
     }
     Ok(match report.problems {
         _ if report.has_checked_nothing() => Outcome::Incomplete,

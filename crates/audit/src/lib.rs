@@ -17,6 +17,6 @@ mod section;
 pub use checks::{ClusterCidrs, check};
 pub use cluster::Cluster;
 pub use lease::{Lease, LeasePod, LeaseState};
-pub use print::print;
+pub use print::{print, print_on};
 pub use read::read;
 pub use report::Report;

@@ -2,23 +2,35 @@
 
 use std::io::{self, Write};
 
-use podlease_text::{Printable, Table, count};
+use podlease_text::{Screen, Table, count};
 
 use crate::Report;
 
 /// The most rows that the table gives to one check and severity.
 const MAX_ROWS: usize = 50;
 
+/// As for a pipe.
 pub fn print(report: &Report, out: &mut impl Write) -> io::Result<()> {
-    print_findings(report, out)?;
-    print_summary(report, out)
+    print_on(Screen::default(), report, out)
 }
 
-fn print_findings(report: &Report, out: &mut impl Write) -> io::Result<()> {
+pub fn print_on(screen: Screen, report: &Report, out: &mut impl Write) -> io::Result<()> {
+    print_findings(screen, report, out)?;
+    for gap in &report.not_checked {
+        write!(
+            out,
+            "{}",
+            screen.prose(format_args!("Could not check {gap}"))
+        )?;
+    }
+    write!(out, "{}", screen.prose(summary(report)))
+}
+
+fn print_findings(screen: Screen, report: &Report, out: &mut impl Write) -> io::Result<()> {
     if report.findings.is_empty() {
         return Ok(());
     }
-    let mut table = Table::new(["SEVERITY", "CHECK", "FINDING"]);
+    let mut table = Table::new(["SEVERITY", "CHECK", "FINDING"]).ending_in_prose();
     for (&(severity, check), &total) in &report.totals {
         let findings = report
             .findings
@@ -26,19 +38,17 @@ fn print_findings(report: &Report, out: &mut impl Write) -> io::Result<()> {
             .filter(|f| (f.severity, f.check) == (severity, check));
         for finding in findings.take(MAX_ROWS) {
             table.row([&severity, &check, &finding.message]);
+            table.tone("SEVERITY", severity.tone());
         }
         if total > MAX_ROWS {
             let rest = format!("and {} more like these; see --json", total - MAX_ROWS);
             table.row([&severity, &check, &rest]);
         }
     }
-    writeln!(out, "{table}")
+    writeln!(out, "{}", table.on(screen))
 }
 
-fn print_summary(report: &Report, out: &mut impl Write) -> io::Result<()> {
-    for gap in &report.not_checked {
-        writeln!(out, "Could not check {}", Printable(gap))?;
-    }
+fn summary(report: &Report) -> String {
     let read = &report.read;
     let kinds = [
         (read.nodes, "Node"),
@@ -50,15 +60,15 @@ fn print_summary(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let kinds = kinds.into_iter().filter(|&(n, _)| n > 0);
     let kinds: Vec<String> = kinds.map(|(n, kind)| count(n, kind)).collect();
     if kinds.is_empty() {
-        return writeln!(out, "The input lists no objects, so nothing was checked.");
+        return "The input lists no objects, so nothing was checked.".to_owned();
     }
     if report.has_checked_nothing() {
         let kinds = kinds.join(", ");
-        return writeln!(out, "Read {kinds}, so nothing was checked.");
+        return format!("Read {kinds}, so nothing was checked.");
     }
     let (problems, notes) = (
         count(report.problems, "problem"),
         count(report.notes, "note"),
     );
-    writeln!(out, "Read {}: {problems}, {notes}.", kinds.join(", "))
+    format!("Read {}: {problems}, {notes}.", kinds.join(", "))
 }

@@ -31,8 +31,7 @@ fn a_node_needs_a_pod_cidr_only_where_others_have_one() {
     audit(&[old.clone(), late.clone(), proxy])
         .finds(&["problem no-pod-cidr: late"])
         .says("unlike 1 other node");
-    audit(&[old, late.clone(), pod("web", "late", &["10.9.0.2"])])
-        .finds(&["note no-pod-cidr: late"]);
+    audit(&[old, late.clone(), pod("web", "late", &["10.9.0.2"])]).finds(&[]);
     audit(&[node("old", &[]), late]).finds(&[]);
 }
 

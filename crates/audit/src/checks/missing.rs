@@ -26,28 +26,20 @@ fn nodes(cluster: &Cluster, is_wanted: impl Fn(&Node) -> bool) -> Vec<&Name> {
     wanted.map(|(name, _)| name).collect()
 }
 
-fn without_any<'a>(cluster: &Cluster, bare: Vec<&'a Name>, report: &mut Report<'a>) {
+fn without_any<'a>(cluster: &Cluster, mut bare: Vec<&'a Name>, report: &mut Report<'a>) {
     let others = cluster.nodes.len() - bare.len();
     let addressed = (cluster.pods.values()).filter(|it| !it.host_network && !it.held().is_empty());
     let served: BTreeSet<_> = addressed.filter_map(|pod| pod.node.as_ref()).collect();
-    let (served, stuck): (Vec<_>, Vec<_>) = bare.into_iter().partition(|it| served.contains(it));
-    let cause = "the cluster CIDR may be used up, which kube-controller-manager reports as CIDRNotAvailable";
-    for (severity, nodes, remark) in [
-        (Severity::Problem, stuck, cause),
-        (
-            Severity::Note,
-            served,
-            "pods there have addresses all the same",
-        ),
-    ] {
-        if !nodes.is_empty() {
-            let message = format!(
-                "no podCIDR on {}, unlike {}; {remark}",
-                some_of(&nodes, |node| node),
-                count(others, "other node"),
-            );
-            report.add(severity, Check::NoPodCidr, message, nodes);
-        }
+    // Such a node's pods get their addresses elsewhere.
+    bare.retain(|node| !served.contains(node));
+    if !bare.is_empty() {
+        let message = format!(
+            "no podCIDR on {}, unlike {}; the cluster CIDR may be used up, which \
+             kube-controller-manager reports as CIDRNotAvailable",
+            some_of(&bare, |node| node),
+            count(others, "other node"),
+        );
+        report.add(Severity::Problem, Check::NoPodCidr, message, bare);
     }
 }
 
@@ -57,7 +49,7 @@ fn without_a_family<'a>(cluster: &'a Cluster, report: &mut Report<'a>) {
         let has = |node: &Node| (node.pod_cidrs.iter()).any(|it| it.addr().is_ipv4() == is_ipv4);
         let lacking = nodes(cluster, |node| !node.pod_cidrs.is_empty() && !has(node));
         let having = nodes(cluster, has).len();
-        if !lacking.is_empty() && having > 0 {
+        if !lacking.is_empty() && having >= lacking.len() {
             let message = format!(
                 "no {family} podCIDR on {}, unlike {}",
                 some_of(&lacking, |node| node),
