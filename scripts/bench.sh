@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Times podlease beside its release 0.1.0, host-local and an empty program.
 # docs/benchmark.md has the method.
-#   scripts/bench.sh [pairs | quick | burst | size | slow | refusals | nonlocal | metrics]...
+#   scripts/bench.sh [pairs | quick | burst | size | slow | refusals | nonlocal | metrics | agent]...
 # It runs in private namespaces, so it needs root or unprivileged user namespaces.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -14,7 +14,7 @@ get_plugins
 get_released
 get_tool ip iproute2
 [[ -x /usr/bin/time ]] || apt_install time || echo "the size and metrics parts need GNU time" >&2
-scripts/build.sh --plugin
+if [[ $# -eq 0 || " $* " == *" agent "* ]]; then scripts/build.sh; else scripts/build.sh --plugin; fi
 
 work=$(realpath -m "${CARGO_TARGET_DIR:-target}/bench")
 mkdir -p "$work"

@@ -122,7 +122,7 @@ pub fn finish_refused(child: Child, code: u32) {
 pub struct Network {
     program: PathBuf,
     data_dir: tempfile::TempDir,
-    config: Vec<u8>,
+    pub config: Vec<u8>,
 }
 
 impl Network {

@@ -1,6 +1,7 @@
 //! Times whole processes: podlease, its release 0.1.0, host-local and an empty program. Run it
 //! through scripts/bench.sh; docs/benchmark.md has the method and the results.
 
+mod agent;
 mod harness;
 mod metrics;
 mod nonlocal_bind;
@@ -37,7 +38,7 @@ fn main() {
         .filter(|arg| !arg.starts_with('-'))
         .collect();
     let known = [
-        "pairs", "quick", "burst", "size", "slow", "refusals", "nonlocal", "metrics",
+        "pairs", "quick", "burst", "size", "slow", "refusals", "nonlocal", "metrics", "agent",
     ];
     assert!(
         parts.iter().all(|part| known.contains(&&**part)),
@@ -68,6 +69,9 @@ fn main() {
     }
     if is_wanted("metrics") {
         metrics::run();
+    }
+    if is_wanted("agent") {
+        agent::run();
     }
 }
 

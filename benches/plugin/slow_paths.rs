@@ -34,7 +34,7 @@ pub fn run() {
 }
 
 /// Puts the address that `result` leases on the pod's interface.
-fn bring_up(pod: usize, result: &[u8]) {
+pub fn bring_up(pod: usize, result: &[u8]) {
     let address = leased_by(result);
     ip(
         &["-n", &netns(pod)],

@@ -137,7 +137,7 @@ impl Events {
 
 /// Tries until the server has it, or will never take it.
 async fn deliver(api: &Api, event: &Value) {
-    let mut backoff = Backoff::starting_at(Duration::from_secs(1)).up_to(Duration::from_secs(20));
+    let mut backoff = Backoff::for_writing();
     let mut log = ChangeLog::default();
     while let Err(error) = api.create_event(event).await {
         let code = Refusal::code_of(&error);

@@ -102,8 +102,8 @@ impl Asker {
     /// The only socket that serves the CRI.
     async fn choose(&mut self) -> Result<(PathBuf, Cri)> {
         let mut choices = Vec::new();
-        for socket in self.candidates() {
-            let opened = open(&socket).await;
+        for (socket, path) in self.candidates() {
+            let opened = open(&path).await;
             let is_choice = match &opened {
                 Ok(_) => {
                     self.have_served.insert(socket.clone());
@@ -133,16 +133,25 @@ impl Asker {
         Ok((socket, cri))
     }
 
-    fn candidates(&self) -> Vec<PathBuf> {
+    /// Each by its usual name, and by the path that leads to it from here.
+    fn candidates(&self) -> Vec<(PathBuf, PathBuf)> {
         if let Some(endpoint) = &self.endpoint {
-            return vec![endpoint.clone()];
+            return vec![(endpoint.clone(), endpoint.clone())];
         }
         // People link k3s's socket to containerd's usual place.
         let mut by_file = BTreeMap::new();
         for socket in SOCKETS.map(Path::new) {
-            let file = socket.canonicalize().unwrap_or(socket.to_owned());
+            // A container is better given the node's /run as /var/run.
+            let aside = Path::new("/var").join(socket.strip_prefix("/").unwrap_or(socket));
+            let file = if socket.exists() {
+                socket.to_owned()
+            } else {
+                aside
+            };
             let identity = file.metadata().map(|it| (it.dev(), it.ino()));
-            by_file.entry(identity.or(Err(socket))).or_insert(file);
+            by_file
+                .entry(identity.or(Err(socket)))
+                .or_insert((socket.to_owned(), file));
         }
         by_file.into_values().collect()
     }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use http::StatusCode;
+
 use super::Refusal;
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
@@ -14,25 +16,41 @@ const LONGEST_REQUESTED: Duration = Duration::from_secs(300);
 pub struct Backoff {
     next: Duration,
     longest: Duration,
+    longest_if_denied: Duration,
 }
 
 impl Backoff {
     pub fn starting_at(next: Duration) -> Self {
-        let longest = LONGEST_BACKOFF;
-        Self { next, longest }
+        Self {
+            next,
+            longest: LONGEST_BACKOFF,
+            longest_if_denied: LONGEST_BACKOFF,
+        }
     }
 
-    pub fn up_to(self, longest: Duration) -> Self {
-        Self { longest, ..self }
+    /// For a write, which should follow an outage closely, but may have been left out of the role.
+    pub fn for_writing() -> Self {
+        Self {
+            next: Duration::from_secs(1),
+            longest: Duration::from_secs(15),
+            longest_if_denied: Duration::from_secs(600),
+        }
     }
 
     pub async fn wait_after(&mut self, error: &anyhow::Error) {
-        tokio::time::sleep(jittered(self.delay(Refusal::pause_asked_by(error)))).await;
+        let is_denied = Refusal::code_of(error) == Some(StatusCode::FORBIDDEN);
+        let delay = self.delay(is_denied, Refusal::pause_asked_by(error));
+        tokio::time::sleep(jittered(delay)).await;
     }
 
-    fn delay(&mut self, asked: Option<Duration>) -> Duration {
-        let delay = self.next;
-        self.next = self.longest.min(delay * 2);
+    fn delay(&mut self, is_denied: bool, asked: Option<Duration>) -> Duration {
+        let longest = if is_denied {
+            self.longest_if_denied
+        } else {
+            self.longest
+        };
+        let delay = self.next.min(longest);
+        self.next = delay * 2;
         delay.max(asked.unwrap_or_default().min(LONGEST_REQUESTED))
     }
 }
@@ -49,8 +67,18 @@ mod tests {
     #[test]
     fn delays_double_up_to_a_minute() {
         let mut backoff = Backoff::starting_at(Duration::from_secs(1));
-        let delays = [(); 8].map(|()| backoff.delay(None).as_secs());
+        let delays = [(); 8].map(|()| backoff.delay(false, None).as_secs());
         assert_eq!(delays, [1, 2, 4, 8, 16, 32, 60, 60]);
+    }
+
+    #[test]
+    fn a_write_is_tried_seldom_only_while_it_is_denied() {
+        let mut backoff = Backoff::for_writing();
+        let delays = [(); 12].map(|()| backoff.delay(true, None).as_secs());
+        assert_eq!(
+            (delays[11], backoff.delay(false, None).as_secs()),
+            (600, 15)
+        );
     }
 
     #[test]
@@ -58,7 +86,7 @@ mod tests {
         for (asked, waited) in [(0, 2), (90, 90), (u64::MAX, 300)] {
             let asked = Some(Duration::from_secs(asked));
             let mut backoff = Backoff::starting_at(Duration::from_secs(2));
-            assert_eq!(backoff.delay(asked).as_secs(), waited);
+            assert_eq!(backoff.delay(false, asked).as_secs(), waited);
         }
     }
 }

@@ -1,5 +1,7 @@
 //! The real binaries, run as their users run them. One test program, so that it links once.
 
+#[cfg(feature = "agent")]
+mod agent;
 #[cfg(feature = "sync")]
 #[cfg_attr(not(feature = "agent"), allow(dead_code))]
 mod api_server;

@@ -72,7 +72,12 @@ fn one(
         let is_marked = it.entry.attachment().is_some_and(|it| it.is_marked_dead);
         it.entry.owner().is_some_and(is_kept) && !is_marked
     };
-    let leases = plan.freed.len() + plan.left.values().filter(|it| needs_mark(it)).count();
+    let leases = plan.freed.len()
+        + snapshot
+            .entries
+            .values()
+            .filter(|it| needs_mark(it))
+            .count();
     if leases == 0 {
         return Ok(false);
     }

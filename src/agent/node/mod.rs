@@ -15,7 +15,7 @@ use crate::kubernetes::{Api, Backoff, Watcher, jittered};
 use crate::text;
 use object::Node;
 
-/// How often the Node is read where it cannot be watched, and the longest wait after a failure.
+/// How often the Node is read where it cannot be watched.
 const INTERVAL: Duration = Duration::from_secs(15);
 
 /// Before another program's change is undone, so that two cannot quarrel at full speed.
@@ -52,7 +52,7 @@ impl<'a> Keeper<'a> {
 
     /// Returns after the wish has become [`Wish::Gone`].
     pub async fn run(&self, mut wishes: watch::Receiver<Wish>) {
-        let fresh_backoff = Backoff::starting_at(Duration::from_secs(1)).up_to(INTERVAL);
+        let fresh_backoff = Backoff::for_writing();
         let (mut backoff, mut log) = (fresh_backoff, ChangeLog::default());
         let watcher = Watcher::new(self.api, INTERVAL);
         loop {

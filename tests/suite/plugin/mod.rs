@@ -8,6 +8,7 @@ mod cnitool;
 mod del;
 mod examples;
 mod exclude;
+mod failed_adds;
 mod fixtures;
 mod flat_cost;
 mod gc;

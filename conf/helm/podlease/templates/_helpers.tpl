@@ -45,7 +45,7 @@
 {{- $applied := ternary (dig "fieldsV1" "f:spec" "f:template" "f:spec" "f:containers" dict .) dict (has .manager (list "kubectl" "kubectl-client-side-apply")) }}
 {{- range $container, $isWanted := $wanted }}
 {{- if and (not $isWanted) (hasKey $applied (printf "k:{\"name\":%q}" $container)) }}
-{{- fail (printf "kubectl applied the container %s, which Helm may leave running. Its pods stay if you first run: kubectl -n %s delete daemonset %s --cascade=orphan" $container $.Release.Namespace $name) }}
+{{- fail (printf "kubectl applied the container %s, which Helm may leave running. Nodes go on leasing if you first run: kubectl -n %s delete daemonset %s" $container $.Release.Namespace $name) }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -1,0 +1,124 @@
+//! A stand-in for a runtime's CRI socket. It encodes its answers by hand, so that it shares no
+//! mistake with the agent's types.
+
+use std::convert::Infallible;
+use std::os::unix::net::UnixListener;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::{fs, future, thread};
+
+use http::{HeaderMap, Response};
+use http_body_util::{BodyExt, Full};
+use hyper::body::Bytes;
+use hyper::server::conn::http2;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use tokio::sync::oneshot;
+
+use crate::support::Node;
+
+#[derive(Clone)]
+pub enum Answer {
+    /// The sandboxes' ids. Each pod's uid is `uid-` and the id.
+    List(Vec<&'static str>),
+    Fails,
+    Hangs,
+    /// As the containerd under Docker does.
+    NoCri,
+}
+
+/// Dropping it closes the socket, and leaves its file.
+pub struct Runtime {
+    answer: Arc<Mutex<Answer>>,
+    _running: oneshot::Sender<()>,
+}
+
+impl Runtime {
+    pub fn serve(node: &Node, socket: &str, answer: Answer) -> Self {
+        let listener = node.enter(|| {
+            fs::create_dir_all(Path::new(socket).parent().unwrap()).unwrap();
+            let _ = fs::remove_file(socket);
+            UnixListener::bind(socket).unwrap()
+        });
+        listener.set_nonblocking(true).unwrap();
+        let name = if socket.contains("crio") {
+            "cri-o"
+        } else {
+            "containerd"
+        };
+        let (answer, (running, stopped)) = (Arc::new(Mutex::new(answer)), oneshot::channel());
+        let shared = answer.clone();
+        thread::spawn(move || {
+            let runtime = tokio::runtime::Builder::new_current_thread()
+                .enable_io()
+                .build();
+            runtime.unwrap().block_on(async {
+                tokio::spawn(accept(listener, name, shared));
+                let _ = stopped.await;
+            });
+        });
+        Self {
+            answer,
+            _running: running,
+        }
+    }
+
+    pub fn answers(&self, answer: Answer) {
+        *self.answer.lock().unwrap() = answer;
+    }
+}
+
+async fn accept(listener: UnixListener, name: &'static str, answer: Arc<Mutex<Answer>>) {
+    let listener = tokio::net::UnixListener::from_std(listener).unwrap();
+    while let Ok((stream, _)) = listener.accept().await {
+        let answer = answer.lock().unwrap().clone();
+        let service = service_fn(move |request: http::Request<_>| {
+            let answer = answer.clone();
+            async move {
+                let method = request
+                    .uri()
+                    .path()
+                    .strip_prefix("/runtime.v1.RuntimeService/");
+                let (status, message) = match (method.unwrap(), answer) {
+                    (_, Answer::NoCri) => (12, Vec::new()),
+                    ("Version", _) => (0, [field(1, b"0.1.0"), field(2, name.as_bytes())].concat()),
+                    ("ListPodSandbox", Answer::List(ids)) => {
+                        (0, ids.iter().flat_map(sandbox).collect())
+                    }
+                    (_, Answer::Hangs) => future::pending().await,
+                    _ => (14, Vec::new()),
+                };
+                let framed = [&[0][..], &(message.len() as u32).to_be_bytes(), &message].concat();
+                let trailers =
+                    HeaderMap::from_iter([("grpc-status".parse().unwrap(), status.into())]);
+                let body =
+                    Full::new(Bytes::from(framed)).with_trailers(future::ready(Some(Ok(trailers))));
+                Ok::<_, Infallible>(
+                    Response::builder()
+                        .header("content-type", "application/grpc")
+                        .body(body)
+                        .unwrap(),
+                )
+            }
+        });
+        tokio::spawn(
+            http2::Builder::new(TokioExecutor::new())
+                .serve_connection(TokioIo::new(stream), service),
+        );
+    }
+}
+
+/// One that is not ready.
+fn sandbox(id: &&str) -> Vec<u8> {
+    let metadata = [field(1, b"name"), field(2, format!("uid-{id}").as_bytes())].concat();
+    let state = vec![3 << 3, 1];
+    field(
+        1,
+        &[field(1, id.as_bytes()), field(2, &metadata), state].concat(),
+    )
+}
+
+fn field(number: u8, bytes: &[u8]) -> Vec<u8> {
+    let length = i8::try_from(bytes.len()).unwrap() as u8;
+    [&[number << 3 | 2, length], bytes].concat()
+}
