@@ -26,6 +26,33 @@ pub fn configs(conf_dir: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
+/// The configs that a runtime loads.
+pub fn files(conf_dir: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = configs(conf_dir)?;
+    files.retain(|file| !file.is_dir());
+    Ok(files)
+}
+
+/// Those, and then nerdctl's, which has a directory for each namespace of containerd. Other
+/// directories there hold backups, and files that only look like configs.
+pub fn with_nested(conf_dir: &Path) -> Result<Vec<PathBuf>> {
+    let mut all = files(conf_dir)?;
+    for dir in entries(conf_dir)?.iter().filter(|it| it.is_dir()) {
+        all.extend(
+            files(dir)
+                .into_iter()
+                .flatten()
+                .filter(|it| is_nerdctls(it)),
+        );
+    }
+    Ok(all)
+}
+
+pub fn is_nerdctls(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default();
+    name.as_encoded_bytes().starts_with(b"nerdctl-")
+}
+
 pub fn is_config(file: &Path) -> bool {
     let extension = file.extension().unwrap_or_default();
     EXTENSIONS.iter().any(|known| extension == *known)

@@ -37,7 +37,7 @@ fn report_duplicate(
     findings: &mut Findings<'_>,
 ) {
     let mut message = format!(
-        "{address} is up in {} namespaces: {}",
+        "{address} is up in {} network namespaces: {}",
         places.len(),
         some_of(places, |it| it)
     );

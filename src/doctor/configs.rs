@@ -1,64 +1,101 @@
-//! Faults in config files.
+//! Faults in a network's `ipam`, and in the files that give its ranges.
 
 use std::path::Path;
 
 use super::report::{Check, Findings};
+use super::runtime::Runtime;
+use super::{PluginDirs, spelling};
 use crate::config::file::{Ipam, UnknownKey};
-use crate::inventory::{ConfigEntry, Inventory, Network};
+use crate::inventory::{ConfigEntry, Inventory, Network, Snapshot};
 use crate::text::Severity;
 
-/// From this Jaro similarity on, a key is taken for a misspelling of a known one.
-const ALIKE: f64 = 0.75;
+pub fn check(
+    network: &Network,
+    runtime: &Runtime,
+    plugin_dirs: &PluginDirs,
+    findings: &mut Findings<'_>,
+) {
+    for config in &network.configs {
+        let severity = runtime.severity_in(&config.file);
+        invalid_ipam(config, findings);
+        no_subnet_file(config, severity, findings);
+        too_much_for_host_local(config, plugin_dirs, severity, findings);
+        for unknown in &config.network.unknown_keys {
+            unknown_key(&config.file, unknown, findings);
+        }
+    }
+}
 
-pub fn check_files(inventory: &Inventory, findings: &mut Findings<'_>) {
-    for (path, cause) in &inventory.unreadable {
+/// Kubernetes's pods have leases, but the config directory is empty.
+pub fn none_left(snapshot: &Snapshot<'_>, inventory: &Inventory, findings: &mut Findings<'_>) {
+    let mut pods = snapshot.entries.values().filter_map(|it| it.entry.pod());
+    if inventory.files.is_empty()
+        && inventory.unreadable.is_empty()
+        && pods.any(|pod| !pod.uid.is_empty())
+        && let Some(dir) = inventory.conf_dirs.iter().find(|dir| dir.is_dir())
+    {
         findings.problem(
+            Check::NoConfig,
+            format!("pods have leases, but {} has no config, so no new pod can start", dir.display()),
+            "restart the network plugin's pod on this node, which writes it; if the runtime has its configs elsewhere, give --conf-dir",
+        );
+    }
+}
+
+fn invalid_ipam(ConfigEntry { file, network }: &ConfigEntry, findings: &mut Findings<'_>) {
+    match &network.ipam {
+        Err(error) => findings.problem(
             Check::InvalidConfig,
-            format!("{}: {cause}", path.display()),
-            "correct the file, or move it out of the config directory",
-        );
+            format!("{}: {error}", file.display()),
+            "correct the file; every ADD fails until then",
+        ),
+        Ok(Ipam { pool: Err(error), .. }) => findings.problem(
+            Check::NoPodCidr,
+            format!("{}: {error}", file.display()),
+            "every ADD fails until the podCIDRFile is right; read the log of podlease-sync, or of whatever writes it",
+        ),
+        Ok(_) => {}
     }
-    if inventory.networks.is_empty() {
-        findings.note(
-            Check::NotChecked,
-            Inventory::NOTHING_FOUND,
-            "run as root, on the node itself",
+}
+
+/// flannel's plugin fails every ADD without its subnet file.
+fn no_subnet_file(config: &ConfigEntry, severity: Severity, findings: &mut Findings<'_>) {
+    if let Some(error) = config.flannel_fault() {
+        let message = format!("{}: {}", config.file.display(), error.msg);
+        findings.add(severity, Check::NoPodCidr, message, error.details);
+    }
+}
+
+/// The config needs podlease under host-local's name, but the real host-local has it.
+fn too_much_for_host_local(
+    ConfigEntry { file, network }: &ConfigEntry,
+    plugin_dirs: &PluginDirs,
+    severity: Severity,
+    findings: &mut Findings<'_>,
+) {
+    if network.ipam_type == "host-local"
+        && network.ipam.is_ok()
+        && !network.suits_host_local
+        && let Some(program) = plugin_dirs.real_host_local()
+    {
+        findings.add(
+            severity,
+            Check::WrongPlugin,
+            format!(
+                "{}: its ranges need podlease, but {} is the real host-local",
+                file.display(),
+                program.display()
+            ),
+            "run `podlease install --as-host-local` again, as after an upgrade of the plugins, or set ipam.type to podlease",
         );
     }
 }
 
-pub fn check(network: &Network, findings: &mut Findings<'_>) {
-    for ConfigEntry { file, network } in &network.configs {
-        match &network.ipam {
-            Err(error) => findings.problem(
-                Check::InvalidConfig,
-                format!("{}: {error}", file.display()),
-                "correct the file; every ADD fails until then",
-            ),
-            Ok(Ipam { pool: Err(error), .. }) => findings.problem(
-                Check::NoPodCidr,
-                format!("{}: {error}", file.display()),
-                "every ADD fails until the podCIDRFile is right; read the log of podlease-sync, or of whatever writes it",
-            ),
-            Ok(_) => {}
-        }
-        for unknown in &network.unknown_keys {
-            report_key(file, unknown, findings);
-        }
-    }
-}
-
-fn report_key(file: &Path, unknown: &UnknownKey, findings: &mut Findings<'_>) {
+fn unknown_key(file: &Path, unknown: &UnknownKey, findings: &mut Findings<'_>) {
     let UnknownKey { parent, key, known } = unknown;
-    let lower = key.to_lowercase();
-    let likeness =
-        |known: &&str| strsim::jaro(crate::text::clip(&lower, 64), &known.to_lowercase());
-    let closest = known
-        .iter()
-        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
     // JSON has no comments, so people write them as keys.
-    let is_comment = lower.contains("comment") || key.starts_with(['_', '#', '/']);
-    let (severity, advice) = match closest.filter(|known| likeness(known) >= ALIKE) {
+    let is_comment = key.to_lowercase().contains("comment") || key.starts_with(['_', '#', '/']);
+    let (severity, advice) = match spelling::closest(key, known.iter().copied()) {
         _ if is_comment => (Severity::Note, "nothing, if it is a comment".to_owned()),
         Some(meant) => (Severity::Problem, format!("did you mean {meant}?")),
         None => (

@@ -2,29 +2,43 @@
 
 mod addresses;
 mod configs;
+mod files;
 mod leases;
 mod overlap;
+mod plugin_dirs;
+mod refusals;
 mod report;
+mod room;
+mod runtime;
+mod spelling;
 mod wiring;
 
+pub use plugin_dirs::PluginDirs;
 pub use report::Report;
 use report::{Check, Findings};
+use runtime::Runtime;
 
 use crate::inventory::{Inventory, Scope, Snapshot};
 
-pub fn examine(scope: Scope<'_>) -> anyhow::Result<Report> {
+pub fn examine(scope: Scope<'_>, plugin_dirs: &PluginDirs) -> anyhow::Result<Report> {
     let inventory = Inventory::find(scope)?;
     let mut report = Report::default();
-    configs::check_files(&inventory, &mut Findings::of_node(&mut report));
 
     // Networks that were not asked about still explain, or clash with, those that were.
     let mut taken = Snapshot::take_all(inventory.networks.iter().chain(&inventory.others), false);
+    let snapshots = taken.iter().flat_map(|(_, snapshot)| snapshot);
+    let runtime = Runtime::of(scope, &inventory, snapshots);
     let others = taken.split_off(inventory.networks.len());
+
+    let findings = &mut Findings::of_node(&mut report);
+    files::check(scope, &inventory, &runtime, plugin_dirs, findings);
+    let node = wiring::Node::look(findings);
+
     let mut snapshots = Vec::new();
     for (network, snapshot) in taken {
         report.networks.push(network.name.clone());
         let findings = &mut Findings::of_network(&mut report, network, scope);
-        configs::check(network, findings);
+        configs::check(network, &runtime, plugin_dirs, findings);
         match snapshot {
             Ok(snapshot) => snapshots.push(snapshot),
             Err(error) => findings.problem(
@@ -39,10 +53,13 @@ pub fn examine(scope: Scope<'_>) -> anyhow::Result<Report> {
     snapshots.extend(others.into_iter().flat_map(|(_, snapshot)| snapshot));
     for (index, snapshot) in snapshots[..examined].iter().enumerate() {
         let findings = &mut Findings::of_network(&mut report, snapshot.network, scope);
+        configs::none_left(snapshot, &inventory, findings);
         addresses::check(snapshot, &snapshots, findings);
         leases::check(snapshot, findings);
-        overlap::check(snapshot, &snapshots[index + 1..], findings);
-        wiring::check(snapshot, &snapshots, findings);
+        room::check(snapshot, findings);
+        overlap::check(snapshot, &snapshots[index + 1..], &runtime, findings);
+        wiring::check(snapshot, &snapshots, &runtime, &node, findings);
+        refusals::check(snapshot, findings);
     }
     report.findings.sort_by_key(|finding| finding.severity);
     Ok(report)

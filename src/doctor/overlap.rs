@@ -2,12 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use super::report::{Check, Findings};
+use super::report::{Check, Findings, problem_if};
+use super::runtime::Runtime;
 use crate::inventory::Snapshot;
 use crate::pool::{RangeSet, Span};
 use crate::text::some_of;
 
-pub fn check(snapshot: &Snapshot<'_>, others: &[Snapshot<'_>], findings: &mut Findings<'_>) {
+pub fn check(
+    snapshot: &Snapshot<'_>,
+    others: &[Snapshot<'_>],
+    runtime: &Runtime,
+    findings: &mut Findings<'_>,
+) {
     if !is_in_use(snapshot) {
         return;
     }
@@ -26,7 +32,11 @@ pub fn check(snapshot: &Snapshot<'_>, others: &[Snapshot<'_>], findings: &mut Fi
             ([], _) => format!("{names} both lease or offer {}", some_of(&claimed, |it| it)),
             _ => format!("{names} both lease from {}", some_of(&spans, |it| it)),
         };
-        findings.problem(
+        // Packages leave configs that nothing uses, and those of CRI-O and podman can be alike.
+        let both = [snapshot, other];
+        let is_idle = |it: &&Snapshot<'_>| !runtime.uses(it) && it.leased().next().is_none();
+        findings.add(
+            problem_if(both.iter().any(|it| runtime.has_chosen(it)) || !both.iter().any(is_idle)),
             Check::SharedSubnet,
             message,
             "unless they are separate segments, give each its own range, or remove the old one's config and free its leases",

@@ -1,6 +1,7 @@
 //! What `doctor` found.
 
 use std::fmt;
+use std::path::Path;
 
 use serde::{Serialize, Serializer};
 
@@ -17,9 +18,8 @@ pub struct Report {
 
 impl Report {
     pub fn is_incomplete(&self) -> bool {
-        self.findings
-            .iter()
-            .any(|it| it.check == Check::UnreadableStore)
+        let has_checked_nothing = self.networks.is_empty() && self.problems == 0;
+        has_checked_nothing || (self.findings.iter()).any(|it| it.check == Check::UnreadableStore)
     }
 }
 
@@ -48,6 +48,19 @@ pub enum Check {
     SharedSubnet,
     OldBridgeAddress,
     ForeignRoute,
+    WrongExtension,
+    NoConfig,
+    ShadowedConfig,
+    MissingPlugin,
+    MissingFile,
+    NoIpam,
+    WrongPlugin,
+    RefusedAdds,
+    ManySandboxes,
+    UnusableBridge,
+    SharedBridge,
+    NoGateway,
+    SubnetOverlap,
     NotChecked,
 }
 
@@ -68,6 +81,19 @@ impl fmt::Display for Check {
             Self::SharedSubnet => "shared-subnet",
             Self::OldBridgeAddress => "old-bridge-address",
             Self::ForeignRoute => "foreign-route",
+            Self::WrongExtension => "wrong-extension",
+            Self::NoConfig => "no-config",
+            Self::ShadowedConfig => "shadowed-config",
+            Self::MissingPlugin => "missing-plugin",
+            Self::MissingFile => "missing-file",
+            Self::NoIpam => "no-ipam",
+            Self::WrongPlugin => "wrong-plugin",
+            Self::RefusedAdds => "refused-adds",
+            Self::ManySandboxes => "many-sandboxes",
+            Self::UnusableBridge => "unusable-bridge",
+            Self::SharedBridge => "shared-bridge",
+            Self::NoGateway => "no-gateway",
+            Self::SubnetOverlap => "subnet-overlap",
             Self::NotChecked => "not-checked",
         })
     }
@@ -102,7 +128,7 @@ impl<'a> Findings<'a> {
             ("--conf-dir", scope.conf_dir),
             ("--data-dir", scope.data_dir),
         ] {
-            flags.extend(dir.map(|dir| format!(" {flag} {}", quoted(&dir.to_string_lossy()))));
+            flags.extend(dir.map(|dir| format!(" {flag} {}", quoted_path(dir))));
         }
         Self {
             report,
@@ -114,6 +140,19 @@ impl<'a> Findings<'a> {
     /// A podlease command for this network, ready to paste.
     pub fn command(&self, arguments: &str) -> String {
         format!("podlease {arguments} {}", self.flags)
+    }
+
+    /// Advice to free leases, which begins with a dry run.
+    pub fn freeing(&self, arguments: &str) -> String {
+        let command = self.command(arguments);
+        format!("`{command} --dry-run` shows what would be freed, and does it without --dry-run")
+    }
+
+    pub fn freeing_leaks(&self) -> String {
+        let gc = self.command("gc --keep -");
+        format!(
+            "`crictl pods -q | {gc} --dry-run` shows the leases of pods that are gone, and frees them without --dry-run"
+        )
     }
 
     pub fn problem(&mut self, check: Check, message: impl Into<String>, advice: impl Into<String>) {
@@ -143,6 +182,17 @@ impl<'a> Findings<'a> {
             advice: advice.into(),
         });
     }
+}
+
+pub fn problem_if(is_problem: bool) -> Severity {
+    match is_problem {
+        true => Severity::Problem,
+        false => Severity::Note,
+    }
+}
+
+pub fn quoted_path(path: &Path) -> String {
+    quoted(&path.to_string_lossy())
 }
 
 /// One word for a shell. Advice gets pasted, so outside text in it must not be able to run.

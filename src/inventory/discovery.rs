@@ -11,7 +11,8 @@ use super::network::{ConfigEntry, Network};
 use crate::config::{DEFAULT_DATA_DIR, Location, file, listing};
 use crate::store;
 
-const CONF_DIRS: [&str; 2] = [file::DEFAULT_CONF_DIR, file::K3S_CONF_DIR];
+/// A network that is in both goes by k3s's config, as its runtime does.
+const CONF_DIRS: [&str; 2] = [file::K3S_CONF_DIR, file::DEFAULT_CONF_DIR];
 
 /// Where to look. Naming either directory leaves out the networks that are not in it.
 #[derive(Clone, Copy)]
@@ -26,6 +27,10 @@ pub struct Inventory {
     pub networks: Vec<Network>,
     /// Those that [`Scope::network`] rules out, and those that only share a `dataDir` with a config.
     pub others: Vec<Network>,
+    /// The directories that were searched for configs.
+    pub conf_dirs: Vec<PathBuf>,
+    /// Each config that could be read, with its text, whatever IPAM it uses.
+    pub files: Vec<(PathBuf, String)>,
     /// Config files and directories that cannot be read, each with the cause.
     pub unreadable: Vec<(PathBuf, String)>,
 }
@@ -40,7 +45,7 @@ impl Inventory {
         }
         if let Some(dir) = scope.conf_dir {
             fs::read_dir(dir).with_context(|| format!("cannot read {}", dir.display()))?;
-            found.add_configs(listing::configs(dir)?, scope.data_dir);
+            found.add_configs(dir, scope.data_dir)?;
         }
         if let Some(dir) = scope.data_dir {
             found.add_directories(dir)?;
@@ -65,11 +70,9 @@ impl Inventory {
 
     fn add_default_configs(&mut self) {
         for dir in CONF_DIRS.map(Path::new) {
-            match listing::configs(dir) {
-                Ok(files) => self.add_configs(files, None),
-                Err(error) => self
-                    .unreadable
-                    .push((dir.to_owned(), error.root_cause().to_string())),
+            if let Err(error) = self.add_configs(dir, None) {
+                let cause = error.root_cause().to_string();
+                self.unreadable.push((dir.to_owned(), cause));
             }
         }
     }
@@ -103,12 +106,23 @@ impl Inventory {
     }
 
     /// `data_dir` stands in for the `dataDir` of every config.
-    fn add_configs(&mut self, files: Vec<PathBuf>, data_dir: Option<&Path>) {
-        for path in files.into_iter().filter(|path| !path.is_dir()) {
-            let networks = file::read(&path).unwrap_or_else(|error| {
-                self.unreadable.push((path.clone(), error.to_string()));
-                Vec::new()
-            });
+    fn add_configs(&mut self, conf_dir: &Path, data_dir: Option<&Path>) -> Result<()> {
+        // People link k3s's directory to the usual one.
+        let is_same = |other: &PathBuf| other.canonicalize().ok() == conf_dir.canonicalize().ok();
+        if self.conf_dirs.iter().any(is_same) {
+            return Ok(());
+        }
+        let paths = listing::with_nested(conf_dir)?;
+        self.conf_dirs.push(conf_dir.to_owned());
+        for path in paths {
+            let read = file::read_text(&path).and_then(|text| Ok((file::parse(&text)?, text)));
+            let (networks, text) = match read {
+                Ok(read) => read,
+                Err(error) => {
+                    self.unreadable.push((path, error.to_string()));
+                    continue;
+                }
+            };
             for network in networks {
                 let mut location = network.location.clone();
                 location.data_dir = data_dir.map_or(location.data_dir, Path::to_owned);
@@ -117,7 +131,9 @@ impl Inventory {
                     .configs
                     .push(ConfigEntry { file, network });
             }
+            self.files.push((path, text));
         }
+        Ok(())
     }
 
     fn add_directories(&mut self, data_dir: &Path) -> Result<()> {

@@ -1,6 +1,7 @@
 //! The networks of this node as the operator's commands see them: which there are, what each holds
 //! now, and who held its addresses before.
 
+mod choice;
 mod copy;
 mod discovery;
 pub mod metrics;
@@ -9,6 +10,7 @@ mod period;
 mod shortage;
 mod snapshot;
 
+pub use choice::{Choice, Chosen};
 pub use discovery::{Inventory, Scope};
 pub use network::{ConfigEntry, Network};
 pub use period::{End, Period, periods};

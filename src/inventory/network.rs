@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::cni::Error;
 use crate::config::file::{self, Ipam};
 use crate::config::{Location, Settings, pod_cidrs};
 use crate::pool::{Pool, PoolSpec};
@@ -33,6 +34,22 @@ impl ConfigEntry {
             .as_ref()
             .ok()?
             .as_ref()
+    }
+
+    /// Whether its `ipam` is invalid, or a file that should give its ranges does not.
+    pub fn has_fault(&self) -> bool {
+        let ipam = self.network.ipam.as_ref();
+        !ipam.is_ok_and(|it| it.pool.is_ok()) || self.flannel_fault().is_some()
+    }
+
+    /// Why flannel's plugin could not learn the ranges now.
+    pub fn flannel_fault(&self) -> Option<Error> {
+        let mut error = pod_cidrs::range_sets(self.network.subnet_file.as_ref()?).err()?;
+        error.msg = error
+            .msg
+            .replacen("podCIDRFile", "flannel's subnet file", 1);
+        error.details = "flannel writes it when it starts; see that its pod runs on this node, and read its log".into();
+        Some(error)
     }
 
     /// The ranges that flannel would add to a call now.

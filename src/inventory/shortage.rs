@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{ConfigEntry, Network, Snapshot};
 use crate::cni::{Code, Error};
 use crate::config::pod_cidrs;
+use crate::ipam::{self, Hoard};
 use crate::pool::{Pool, PoolSpec, RangeSet};
 use crate::rules::{self, Refusal, State};
 
@@ -87,8 +88,7 @@ impl Shortage {
                 "put podlease in host-local's place, or give ranges that host-local accepts",
             ));
         }
-        let subnet_file = config.network.subnet_file.as_deref();
-        let from_flannel = subnet_file.and_then(|it| pod_cidrs::range_sets(it).err());
+        let from_flannel = config.flannel_fault();
         let error = ipam.pool.as_ref().err().or(from_flannel.as_ref())?;
         let fault = error.msg.clone();
         Some(match error.code {
@@ -153,6 +153,12 @@ fn is_all_live(snapshot: &Snapshot<'_>) -> bool {
 }
 
 fn cure_for_full(snapshot: &Snapshot<'_>, more_room: &str) -> String {
+    if let Some(Hoard { pod, .. }) = ipam::hoards(&snapshot.entries).first() {
+        return format!(
+            "the runtime keeps many sandboxes of pod {pod}; find why it fails, and remove its old \
+             sandboxes with `crictl rmp`"
+        );
+    }
     match is_all_live(snapshot) {
         true => format!("every lease is live, so move pods off this node, or {more_room}"),
         false => "some leases are of no pod that can be seen; \

@@ -4,14 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::net::IpAddr;
 
-use crate::cni::{AttachmentId, Code, Error};
+use crate::cni::{AttachmentId, Code, Error, Pod};
 use crate::facts::Event;
-use crate::pool::Pool;
+use crate::pool::{Pool, RangeSet};
 use crate::rules::{Judged, Mismatch, Plan, Refusal, State, Usage};
 use crate::text::some_of;
 
-/// From this many attachments on, a pod is more likely leaking them than using them.
-const MANY_LEASES: usize = 3;
+/// From this many sandboxes on, a pod is more likely leaking them than being restarted.
+const MANY_SANDBOXES: usize = 3;
+
+/// A pod of which the runtime keeps many sandboxes, each with its addresses.
+pub struct Hoard<'a> {
+    pub pod: &'a Pod,
+    pub sandboxes: usize,
+}
 
 pub fn error(
     refusal: &Refusal,
@@ -45,6 +51,12 @@ pub fn error(
                 held,
                 ..
             } = usage;
+            if size == 0 {
+                return for_set(Code::Exhausted, index, cause).details(format!(
+                    "network {network} has 0 addresses in this set, since the gateway and \
+                     ipam.exclude leave none; widen the range, or exclude less"
+                ));
+            }
             let counts = format!(
                 "network {network} has {size} addresses in this set: {live} live, {stale} stale, \
                  {}, {held} held with no lease",
@@ -87,7 +99,7 @@ pub fn error(
             let details = match plan.left.get(&address).filter(|_| set.offers(address)) {
                 None => "ipam.exclude rules it out".to_owned(),
                 Some(Judged { entry, verdict }) => format!(
-                    "it is held by {} ({}: {verdict}){}; `podlease release {address}` on the node frees it",
+                    "it is held by {} ({}: {verdict}){}; on the node, `podlease release {address} --dry-run` shows whether it can be freed",
                     entry.holder(),
                     verdict.state(),
                     ports(plan),
@@ -98,8 +110,9 @@ pub fn error(
         Refusal::Unplaced(ref addresses) => {
             let list: Vec<_> = addresses.iter().map(IpAddr::to_string).collect();
             let msg = format!("failed to allocate all requested IPs: {}", list.join(" "));
-            Error::new(Code::RequestRefused, msg)
-                .details("each requested address must lie in a range set of its own")
+            let causes = some_of(addresses, |&address| unplaced(address, pool));
+            let details = format!("{causes}; request another address, or change the ranges");
+            Error::new(Code::RequestRefused, msg).details(details)
         }
     }
 }
@@ -111,29 +124,61 @@ fn attachments(plan: &Plan) -> impl Iterator<Item = &Judged> {
     entries.filter(move |it| it.entry.owner().is_some_and(|owner| seen.insert(owner)))
 }
 
-fn advice(network: &str, plan: &Plan) -> String {
+/// The largest first. Stale leases do not count, since an ADD takes them when it needs them.
+pub fn hoards(entries: &BTreeMap<IpAddr, Judged>) -> Vec<Hoard<'_>> {
     let mut by_pod = BTreeMap::new();
-    for pod in attachments(plan).filter_map(|it| it.entry.pod()) {
+    let staying = entries
+        .values()
+        .filter(|it| it.verdict.state() != State::Stale);
+    for (pod, owner) in staying.filter_map(|it| it.entry.pod().zip(it.entry.owner())) {
         let name = (&pod.namespace, &pod.name);
-        let (_, count) = by_pod.entry(name).or_insert((pod, 0));
-        *count += 1;
+        let (_, sandboxes) = by_pod.entry(name).or_insert((pod, BTreeSet::new()));
+        sandboxes.insert(&owner.container);
     }
-    let mut greedy: Vec<_> = by_pod
-        .into_values()
-        .filter(|&(_, count)| count >= MANY_LEASES)
-        .collect();
-    greedy.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+    let hoard = |(pod, ids): (_, BTreeSet<_>)| Hoard {
+        pod,
+        sandboxes: ids.len(),
+    };
+    let mut hoards = Vec::from_iter(by_pod.into_values().map(hoard));
+    hoards.retain(|it| it.sandboxes >= MANY_SANDBOXES);
+    hoards.sort_by_key(|it| std::cmp::Reverse(it.sandboxes));
+    hoards
+}
 
+/// Why `address`, which was requested, has no range set.
+fn unplaced(address: IpAddr, pool: &Pool) -> String {
+    if let Some(index) = pool.set_of(address) {
+        let set = &pool.sets()[index];
+        return format!(
+            "{address} is a second request in range set {set}, which gives a pod one address"
+        );
+    }
+    let mut ranges = pool.sets().iter().flat_map(RangeSet::ranges);
+    let mut text = format!("{address} is outside {}", some_of(pool.sets(), |set| set));
+    if let Some(range) = ranges.find(|range| range.subnet().contains(&address)) {
+        let subnet = range.subnet();
+        let _ = write!(
+            text,
+            ", which is all that rangeStart and rangeEnd leave of {subnet}"
+        );
+    }
+    text
+}
+
+fn advice(network: &str, plan: &Plan) -> String {
     let mut text = ports(plan);
-    for (pod, count) in greedy.iter().take(3) {
-        let _ = write!(text, "; pod {pod} holds {count} leases");
+    for Hoard { pod, sandboxes } in hoards(&plan.left).iter().take(3) {
+        let _ = write!(
+            text,
+            "; pod {pod} holds {sandboxes} leases, one for each of its sandboxes"
+        );
     }
     text.push_str(". On the node, `podlease list` shows the holders");
     if attachments(plan).any(|it| it.verdict.state() == State::Unknown) {
         let _ = write!(
             text,
-            ", and `crictl pods -q | podlease gc --network {network} --keep -` frees the unknown \
-             leases of pods that are gone"
+            ", and `crictl pods -q | podlease gc --network {network} --keep - --dry-run` the \
+             unknown leases of pods that are gone; without --dry-run it frees them"
         );
     }
     text

@@ -1,12 +1,19 @@
-//! The node's routes, and the subnets of its interfaces.
+//! The node's routes and interfaces.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
 use nix::ifaddrs::getifaddrs;
+use nix::libc;
 use nix::sys::socket::SockaddrStorage;
+
+use super::netlink::{self, Socket};
+
+/// The size of `ifinfomsg`.
+const LINK: usize = 16;
 
 #[derive(Debug, PartialEq)]
 pub struct Route {
@@ -69,19 +76,50 @@ fn ipv6_route(line: &str) -> Option<Route> {
     })
 }
 
-/// The addresses of one interface with their prefix lengths, link-local ones aside.
-pub fn addresses_of(device: &str) -> io::Result<Vec<IpNet>> {
-    let is_link_local = |address: &IpNet| match address.addr() {
-        IpAddr::V4(v4) => v4.is_link_local(),
-        IpAddr::V6(v6) => v6.is_unicast_link_local(),
-    };
-    Ok(getifaddrs()?
-        .filter(|entry| entry.interface_name == device)
-        .filter_map(|entry| {
-            IpNet::with_netmask(ip_of(entry.address?)?, ip_of(entry.netmask?)?).ok()
-        })
-        .filter(|address| !is_link_local(address))
-        .collect())
+pub struct Interface {
+    pub name: String,
+    pub index: i32,
+    pub is_bridge: bool,
+    pub is_up: bool,
+    /// The index of the bridge or bond that it is a port of.
+    pub master: Option<i32>,
+    /// In the kernel's order, with their prefix lengths. IPv6's link-local ones are left out.
+    pub addresses: Vec<IpNet>,
+}
+
+pub fn interfaces() -> io::Result<Vec<Interface>> {
+    let mut by_name = BTreeMap::new();
+    Socket::open()?.dump(libc::RTM_GETLINK, &[0; LINK], |message| {
+        by_name.extend(interface(message).map(|it| (it.name.clone(), it)));
+    })?;
+    let is_link_local =
+        |it: &IpNet| matches!(it, IpNet::V6(v6) if v6.addr().is_unicast_link_local());
+    for entry in getifaddrs()? {
+        let parts = (entry.address.and_then(ip_of)).zip(entry.netmask.and_then(ip_of));
+        let address = parts.and_then(|(ip, mask)| IpNet::with_netmask(ip, mask).ok());
+        // An IPv4 address may have a label, such as eth0:1.
+        let name = entry.interface_name.split(':').next().unwrap_or_default();
+        if let Some(interface) = by_name.get_mut(name) {
+            interface
+                .addresses
+                .extend(address.filter(|it| !is_link_local(it)));
+        }
+    }
+    Ok(by_name.into_values().collect())
+}
+
+fn interface(message: &[u8]) -> Option<Interface> {
+    let find = |kind| netlink::find(message, LINK, kind);
+    let kind = find(libc::IFLA_LINKINFO).and_then(|it| netlink::find(it, 0, libc::IFLA_INFO_KIND));
+    let name = find(libc::IFLA_IFNAME)?.split(|&byte| byte == 0).next()?;
+    Some(Interface {
+        name: String::from_utf8_lossy(name).into_owned(),
+        index: netlink::number(message, 4)?,
+        is_bridge: kind == Some(b"bridge\0"),
+        is_up: netlink::number(message, 8)? & libc::IFF_UP != 0,
+        master: find(libc::IFLA_MASTER).and_then(|it| netlink::number(it, 0)),
+        addresses: Vec::new(),
+    })
 }
 
 fn ip_of(address: SockaddrStorage) -> Option<IpAddr> {

@@ -8,6 +8,7 @@ mod api_server;
 mod audit;
 mod chart;
 mod commands;
+mod explain;
 mod healing;
 mod install;
 mod plugin;

@@ -5,20 +5,31 @@ use std::fs;
 use serde_json::json;
 
 use super::{IN_CONTAINER, Site, TINY, V4, assert_has, columns};
-use crate::support::{Plugin, Reply, needs, peer, podlease_bin};
+use crate::support::{Plugin, Program, Reply, needs, peer, podlease_bin};
+
+/// On a node that has podlease, and something under the name of each main plugin.
+fn doctor(site: &Site) -> Program {
+    let dir = site.net.scratch().join("bin");
+    if fs::create_dir(&dir).is_ok() {
+        for name in ["podlease", "bridge", "ptp", "macvlan"] {
+            std::os::unix::fs::symlink(podlease_bin(), dir.join(name)).unwrap();
+        }
+    }
+    site.podlease("doctor").arg("--bin-dir").arg(dir)
+}
 
 /// Asserts that these checks, and no others, find a problem. Gives the report as people read it.
 #[track_caller]
 fn problems(site: &Site, checks: &[&str]) -> String {
     let status = i32::from(!checks.is_empty());
-    let report = site.podlease("doctor --json").run().exits(status).json();
+    let report = doctor(site).arg("--json").run().exits(status).json();
     let found = columns(&report["findings"], &["severity", "check"]);
     let found: Vec<_> = found
         .iter()
         .filter_map(|it| it.strip_prefix("problem "))
         .collect();
     assert_eq!(found, checks, "{report:#}");
-    site.podlease("doctor").run().exits(status).stdout
+    doctor(site).run().exits(status).stdout
 }
 
 /// Has the config's own plugin set up a new pod.
@@ -166,6 +177,7 @@ fn the_advice_for_dead_leases_can_be_pasted() {
         .nth(1)
         .unwrap()
         .strip_prefix("podlease")
+        .and_then(|it| it.strip_suffix("--dry-run"))
         .unwrap();
     site.node
         .sh(&format!("{}{advice}", podlease_bin().display()));
@@ -196,7 +208,7 @@ fn two_networks_clash_only_where_their_ranges_do() {
         &problems(&site, &["shared-subnet"]),
         "both lease from 10.77.0.2-10.77.0.6",
     );
-    site.podlease("doctor --network second").run().exits(1);
+    doctor(&site).args(["--network", "second"]).run().exits(1);
     site.edit(|config| config["ipam"]["exclude"] = json!([TINY]));
     problems(&site, &[]);
 }
@@ -222,7 +234,7 @@ fn a_container_says_that_it_cannot_see_the_pods() {
     needs!(Node);
     let site = Site::with_subnet(V4);
     site.start("web", Plugin::Podlease);
-    let report = site.podlease("doctor").under(IN_CONTAINER).run().ok();
+    let report = doctor(&site).under(IN_CONTAINER).run().ok();
     assert_has(
         &report.stdout,
         "namespaces of 1 lease: 10.77.0.2 (shop/web)",

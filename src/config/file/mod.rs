@@ -2,11 +2,19 @@
 //!
 //! A file holds less than a call does. flannel, Calico and some runtimes add the ranges only then.
 
+mod bridge;
+mod chain;
+mod keys;
+
+use std::fmt;
 use std::path::{Path, PathBuf};
 
+pub use bridge::Bridge;
+pub use chain::{Chain, object_at, text_at};
+pub use keys::UnknownKey;
+
 pub use super::json::Object;
-use super::ranges::{self, RANGE_KEYS, ROUTE_KEYS};
-use super::{Config, Location, MAX_CONFIG, Settings, network_name, require_ranges};
+use super::{Config, Location, MAX_CONFIG, Settings, ranges, require_ranges};
 use crate::cni::{self, Code, Error, Version};
 use crate::pool::{Pool, Span};
 use crate::text;
@@ -15,21 +23,6 @@ pub const DEFAULT_CONF_DIR: &str = "/etc/cni/net.d";
 pub const K3S_CONF_DIR: &str = "/var/lib/rancher/k3s/agent/etc/cni/net.d";
 
 const FLANNEL_SUBNET_FILE: &str = "/run/flannel/subnet.env";
-
-const IPAM_KEYS: [&str; 12] = [
-    "type",
-    "ranges",
-    "routes",
-    "resolvConf",
-    "dataDir",
-    "podCIDRFile",
-    "exclude",
-    "maxLeases",
-    "reuseDelay",
-    "reclaim",
-    "statusWhenFull",
-    "lockTimeout",
-];
 
 /// A plugin in a file whose addresses come from podlease or host-local.
 pub struct Network {
@@ -40,10 +33,11 @@ pub struct Network {
     pub ipam_type: String,
     /// Whether the real host-local would accept the ranges and routes.
     pub suits_host_local: bool,
-    /// The device that the `bridge` plugin would use, directly or for flannel.
-    pub bridge: Option<String>,
-    /// Whether the plugin gives that device the gateway's address.
-    pub is_gateway: bool,
+    /// See [`Chain::delegate`].
+    pub delegate: Option<usize>,
+    pub bridge: Option<Bridge>,
+    /// Whether pods get a route through the range's gateway.
+    pub routes_via_gateway: bool,
     /// Where flannel finds the ranges that it adds to a call.
     pub subnet_file: Option<PathBuf>,
     /// Keys under `ipam` that nothing reads.
@@ -59,70 +53,70 @@ pub struct Ipam {
     pub pool: Result<Option<Pool>, Error>,
 }
 
-pub struct UnknownKey {
-    /// The object that holds the key, such as `plugins[0].ipam`.
-    pub parent: String,
-    pub key: String,
-    /// The keys that would be read there.
-    pub known: Vec<&'static str>,
+/// A runtime goes by the file's name alone to tell a list from a single plugin.
+#[derive(Clone, Copy)]
+pub enum Misnamed {
+    List,
+    Plugin,
 }
 
-pub fn read(path: &Path) -> Result<Vec<Network>, Error> {
-    let text = text::read_file(path, MAX_CONFIG);
-    parse(&text.map_err(|error| Error::new(Code::Io, cni::os_reason(&error)))?)
-}
-
-/// Whether the file's main plugin is Multus.
-pub fn is_multus(path: &Path) -> bool {
-    let text = text::read_file(path, MAX_CONFIG).unwrap_or_default();
-    let main_type = || {
-        let main = plugins(Object::parse(&text).ok()?)
-            .ok()?
-            .into_iter()
-            .next()?;
-        main.get("type").string().ok()?.map(String::from)
-    };
-    matches!(main_type().as_deref(), Some("multus" | "multus-shim"))
-}
-
-fn plugins(root: Object<'_>) -> Result<Vec<Object<'_>>, Error> {
-    if !root.get("plugins").is_given() {
-        return Ok(vec![root]);
+impl Misnamed {
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::List => "conflist",
+            Self::Plugin => "conf",
+        }
     }
-    let mut plugins = Vec::new();
-    for item in root.get("plugins").items()? {
-        plugins.extend(item.object()?);
+}
+
+impl fmt::Display for Misnamed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let list = match self {
+            Self::List => "a list",
+            Self::Plugin => "no list",
+        };
+        let extension = self.extension();
+        write!(
+            f,
+            "it has {list} of plugins, so its name must end in .{extension}"
+        )
     }
-    Ok(plugins)
+}
+
+/// `own` is the file's own chain.
+pub fn misnamed(path: &Path, own: &Chain<'_>) -> Option<Misnamed> {
+    match (
+        own.is_list,
+        path.extension().is_some_and(|it| it == "conflist"),
+    ) {
+        (true, false) => Some(Misnamed::List),
+        (false, true) if !has_drop_ins(path, own) => Some(Misnamed::Plugin),
+        _ => None,
+    }
+}
+
+/// From libcni 1.3, a list's plugins may be files in a directory that has the network's name.
+pub fn has_drop_ins(path: &Path, own: &Chain<'_>) -> bool {
+    let is_dir = |name: &String| path.with_file_name(name).is_dir();
+    !own.is_list && own.main_type().is_none() && own.name.as_ref().is_ok_and(is_dir)
+}
+
+pub fn read_text(path: &Path) -> Result<String, Error> {
+    text::read_file(path, MAX_CONFIG).map_err(|error| Error::new(Code::Io, cni::os_reason(&error)))
 }
 
 /// The networks in a file. One that uses another IPAM plugin has none.
 pub fn parse(text: &str) -> Result<Vec<Network>, Error> {
-    let root = Object::parse(text)?;
-    let (name, version) = (network_name(&root), version(&root));
-    let mut ours = Vec::new();
-    for plugin in plugins(root)? {
-        ours.extend(Caller::of(plugin)?);
+    let mut networks = Vec::new();
+    for chain in Chain::all_in(text)? {
+        for plugin in chain.plugins {
+            if let Some(caller) = Caller::of(plugin)? {
+                let (name, version) = (chain.name.clone()?, chain.version.clone()?);
+                networks.push(caller.into_network(name, version, chain.delegate)?);
+            }
+        }
     }
-    if ours.is_empty() {
-        return Ok(Vec::new());
-    }
-    let (name, version) = (name?, version?);
-    ours.into_iter()
-        .map(|caller| caller.into_network(name.clone(), version))
-        .collect()
-}
-
-/// A runtime uses the newest that it knows of `cniVersion` and `cniVersions`.
-fn version(root: &Object<'_>) -> Result<Version, Error> {
-    let mut newest = None;
-    for item in root.get("cniVersions").items()? {
-        newest = newest.max(Version::parse(item.string()?.as_deref()).ok());
-    }
-    let single = Version::parse(root.get("cniVersion").string()?.as_deref());
-    single
-        .map(|single| newest.unwrap_or(single).max(single))
-        .or_else(|error| newest.ok_or(error))
+    Ok(networks)
 }
 
 /// A plugin that calls podlease or host-local.
@@ -169,12 +163,15 @@ impl<'a> Caller<'a> {
             || ranges::range_objects(&self.ipam).is_ok_and(|all| all.iter().any(is_tiny))
     }
 
-    fn into_network(self, name: String, version: Version) -> Result<Network, Error> {
-        let bridge = self.bridge()?;
+    fn into_network(
+        self,
+        name: String,
+        version: Version,
+        delegate: Option<usize>,
+    ) -> Result<Network, Error> {
+        let bridge = Bridge::of(&self.plugin, &self.plugin_type)?;
         let is_beyond_host_local = self.is_beyond_host_local();
         let is_flannel = self.plugin_type == "flannel";
-        let is_set = |key| self.plugin.get(key).is_true();
-        let is_gateway = is_flannel || is_set("isGateway") || is_set("isDefaultGateway");
         let subnet_file = super::path(&self.plugin.get("subnetFile"))?
             .or_else(|| Some(FLANNEL_SUBNET_FILE.into()))
             .filter(|_| is_flannel);
@@ -187,31 +184,21 @@ impl<'a> Caller<'a> {
         let has_ranges = |completed: &bool| {
             config.routes().is_ok() && (*completed || Ipam::pool(&config).is_ok())
         };
+        let routes = config.routes().unwrap_or_default();
         Ok(Network {
+            // A list of the wrong shape is reported as a fault in `ipam`.
+            unknown_keys: keys::unknown(&config.ipam, &self.plugin_type).unwrap_or_default(),
             plugin_type: self.plugin_type,
             ipam_type: self.ipam_type,
             suits_host_local: !is_beyond_host_local
                 && completed_by_caller.as_ref().is_ok_and(has_ranges),
             bridge,
-            is_gateway,
+            delegate,
+            routes_via_gateway: is_flannel || routes.iter().any(|route| route.gw.is_none()),
             subnet_file,
-            // A list of the wrong shape is reported as a fault in `ipam`.
-            unknown_keys: unknown_keys(&config.ipam).unwrap_or_default(),
             ipam: completed_by_caller.and_then(|completed| Ipam::read(&config, completed)),
             location: config.location,
         })
-    }
-
-    fn bridge(&self) -> Result<Option<String>, Error> {
-        let delegate = self.plugin.get("delegate").object()?;
-        let (plugin, default_type) = match self.plugin_type.as_str() {
-            "flannel" => (delegate.as_ref(), "bridge"),
-            other => (Some(&self.plugin), other),
-        };
-        let string = |key| plugin.map_or(Ok(None), |plugin| plugin.get(key).string());
-        let is_bridge = string("type")?.as_deref().unwrap_or(default_type) == "bridge";
-        let device = string("bridge")?.unwrap_or("cni0".into());
-        Ok(is_bridge.then(|| device.into_owned()))
     }
 }
 
@@ -247,25 +234,4 @@ impl Ipam {
             Ok(Some(written))
         })
     }
-}
-
-fn unknown_keys(ipam: &Object<'_>) -> Result<Vec<UnknownKey>, Error> {
-    let mut unknown = Vec::new();
-    let mut check = |object: &Object<'_>, known: &[&'static str]| {
-        unknown.extend(object.other_keys(known).map(|key| UnknownKey {
-            parent: object.path().to_owned(),
-            key: key.to_owned(),
-            known: known.to_vec(),
-        }));
-    };
-    check(ipam, &[&IPAM_KEYS[..], &RANGE_KEYS].concat());
-    for range in ranges::range_objects(ipam)? {
-        check(&range, &RANGE_KEYS);
-    }
-    for item in ipam.get("routes").items()? {
-        item.object()?
-            .iter()
-            .for_each(|route| check(route, &ROUTE_KEYS));
-    }
-    Ok(unknown)
 }

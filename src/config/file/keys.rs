@@ -1,0 +1,63 @@
+//! Keys under `ipam` that nothing reads.
+
+use super::Object;
+use crate::cni::Error;
+use crate::config::ranges::{self, RANGE_KEYS, ROUTE_KEYS};
+
+const IPAM_KEYS: [&str; 12] = [
+    "type",
+    "ranges",
+    "routes",
+    "resolvConf",
+    "dataDir",
+    "podCIDRFile",
+    "exclude",
+    "maxLeases",
+    "reuseDelay",
+    "reclaim",
+    "statusWhenFull",
+    "lockTimeout",
+];
+
+pub struct UnknownKey {
+    /// The object that holds the key, such as `plugins[0].ipam`.
+    pub parent: String,
+    pub key: String,
+    /// The keys that would be read there.
+    pub known: Vec<&'static str>,
+}
+
+/// Calico reads these itself.
+const CALICO_KEYS: [&str; 4] = ["assign_ipv4", "assign_ipv6", "ipv4_pools", "ipv6_pools"];
+
+pub fn unknown(ipam: &Object<'_>, plugin_type: &str) -> Result<Vec<UnknownKey>, Error> {
+    let mut unknown = Vec::new();
+    // Tools write the `harmless` ones, which are therefore no mistake, and no word to suggest.
+    let mut check = |object: &Object<'_>, known: &[&'static str], harmless: &[&str]| {
+        let accepted = [known, harmless].concat();
+        unknown.extend(object.other_keys(&accepted).map(|key| UnknownKey {
+            parent: object.path().to_owned(),
+            key: key.to_owned(),
+            known: known.to_vec(),
+        }));
+    };
+    // host-local's own Go type has a name, which it fills in from the network's.
+    let mut harmless = vec!["name"];
+    harmless.extend(CALICO_KEYS.iter().filter(|_| plugin_type == "calico"));
+    check(ipam, &[&IPAM_KEYS[..], &RANGE_KEYS].concat(), &harmless);
+    for range in ranges::range_objects(ipam)? {
+        // nerdctl keeps its `--ip-range` beside the bounds that it made of it.
+        let has_bounds = range.get("rangeStart").is_given();
+        check(
+            &range,
+            &RANGE_KEYS,
+            has_bounds.then_some("ipRange").as_slice(),
+        );
+    }
+    for item in ipam.get("routes").items()? {
+        if let Some(route) = item.object()? {
+            check(&route, &ROUTE_KEYS, &[]);
+        }
+    }
+    Ok(unknown)
+}

@@ -1,0 +1,87 @@
+//! Whether the runtime can use the config files, and which it uses. These checks hold for any IPAM.
+
+mod loading;
+mod needs;
+mod order;
+mod shape;
+
+use std::path::Path;
+
+use super::PluginDirs;
+use super::report::{Check, Findings};
+use super::runtime::Runtime;
+use crate::config::file::{Chain, Object};
+use crate::inventory::{Inventory, Scope};
+
+struct File<'a> {
+    path: &'a Path,
+    own: Chain<'a>,
+    /// Multus's.
+    delegates: Vec<Chain<'a>>,
+}
+
+impl<'a> File<'a> {
+    fn parse(path: &'a Path, text: &'a str) -> Option<Self> {
+        let mut chains = Chain::all_in(text).ok()?.into_iter();
+        Some(Self {
+            path,
+            own: chains.next()?,
+            delegates: chains.collect(),
+        })
+    }
+
+    fn chains(&self) -> impl Iterator<Item = &Chain<'a>> {
+        [&self.own].into_iter().chain(&self.delegates)
+    }
+
+    fn plugins(&self) -> impl Iterator<Item = &Object<'a>> {
+        self.chains().flat_map(|chain| &chain.plugins)
+    }
+
+    /// A finding's message.
+    fn has(&self, fault: impl std::fmt::Display) -> String {
+        format!("{}: {fault}", self.path.display())
+    }
+}
+
+pub fn check(
+    scope: Scope<'_>,
+    inventory: &Inventory,
+    runtime: &Runtime,
+    plugin_dirs: &PluginDirs,
+    findings: &mut Findings<'_>,
+) {
+    let files = inventory.files.iter();
+    let files = Vec::from_iter(files.filter_map(|(path, text)| File::parse(path, text)));
+    let configs = || inventory.networks.iter().flat_map(|it| &it.configs);
+    let is_asked_for =
+        |file: &&File<'_>| scope.network.is_none() || configs().any(|it| it.file == file.path);
+
+    loading::unreadable(inventory, findings);
+    loading::passed_over(inventory, findings);
+    order::shadowed(&files, runtime, findings);
+    for file in files.iter().filter(is_asked_for) {
+        loading::misnamed(file, findings);
+        loading::not_plain_utf8(file, findings);
+        shape::check(file, runtime, findings);
+        needs::plugins(file, runtime, plugin_dirs, findings);
+        needs::files(file, runtime, findings);
+    }
+    if plugin_dirs.is_empty() && !files.is_empty() {
+        findings.note(
+            Check::NotChecked,
+            "found no plugin directory, so the plugins were not looked for",
+            "give --bin-dir",
+        );
+    }
+    if inventory.networks.is_empty() {
+        let advice = match &runtime.chosen {
+            Some(chosen) => format!(
+                "pods use {}, whose addresses only its own IPAM plugin can check",
+                chosen.file.display()
+            ),
+            None => "run as root, on the node itself".to_owned(),
+        };
+        findings.note(Check::NotChecked, Inventory::NOTHING_FOUND, advice);
+    }
+}

@@ -1,0 +1,99 @@
+//! Pools that are running out, and what fills them.
+
+use std::collections::BTreeSet;
+
+use super::report::{Check, Findings};
+use crate::inventory::Snapshot;
+use crate::ipam::{self, Hoard};
+use crate::rules::{Judged, State};
+use crate::text::count;
+
+/// The alert rules in conf/prometheus/ draw the line at the same place.
+const NEARLY_FULL_PERCENT: u128 = 90;
+
+pub fn check(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
+    many_sandboxes(snapshot, findings);
+    full_sets(snapshot, findings);
+    full_limit(snapshot, findings);
+}
+
+/// The runtime keeps making sandboxes for one pod, and each holds its addresses.
+fn many_sandboxes(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
+    for Hoard { pod, sandboxes } in ipam::hoards(&snapshot.entries) {
+        findings.problem(
+            Check::ManySandboxes,
+            format!("pod {pod} has {sandboxes} sandboxes, each of which holds addresses"),
+            "its events say why it fails; `crictl pods` lists its sandboxes, and `crictl rmp` removes the old ones",
+        );
+    }
+}
+
+fn full_sets(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
+    for counts in snapshot.counts() {
+        let Some((_, set)) = counts.set else { continue };
+        // An ADD takes the stale ones when it needs them.
+        let (used, size) = (counts.usage.used() - counts.usage.stale, set.size());
+        if is_nearly_full(used, size) {
+            let message = format!("{used} of {size} addresses in {set} are taken");
+            let advice = cure(snapshot, used, size, "widen the range", findings);
+            findings.problem(Check::NearlyFull, message, advice);
+        }
+    }
+}
+
+fn full_limit(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
+    let Some(max) = snapshot.settings.max_leases else {
+        return;
+    };
+    let (used, size) = (snapshot.attachments(), max.get() as u128);
+    if is_nearly_full(used, size) {
+        let message = format!(
+            "pods have {}, and maxLeases is {max}",
+            count(used, "attachment")
+        );
+        let advice = cure(snapshot, used, size, "raise maxLeases", findings);
+        findings.problem(Check::NearlyFull, message, advice);
+    }
+}
+
+fn is_nearly_full(used: usize, size: u128) -> bool {
+    used as u128 * 100 >= size.saturating_mul(NEARLY_FULL_PERCENT)
+}
+
+/// More room is the cure only if running pods alone would fill what there is.
+fn cure(
+    snapshot: &Snapshot<'_>,
+    used: usize,
+    size: u128,
+    more_room: &str,
+    findings: &Findings<'_>,
+) -> String {
+    let holders = |is_wanted: fn(&Judged) -> bool| {
+        let wanted = snapshot.entries.iter().filter(|(_, it)| is_wanted(it));
+        // A dual-stack attachment has an address in each set, and counts once.
+        let holders = wanted.map(|(address, it)| it.entry.owner().ok_or(address));
+        BTreeSet::from_iter(holders).len()
+    };
+    let unproven = holders(Judged::is_unproven);
+    let unknown = holders(|it| it.verdict.state() == State::Unknown);
+    let hoards = ipam::hoards(&snapshot.entries);
+    let hoarded: usize = hoards.iter().map(|it| it.sandboxes - 1).sum();
+
+    let mut cures = Vec::new();
+    if let Some(Hoard { pod, .. }) = hoards.first() {
+        cures.push(format!("remove the old sandboxes of pod {pod}"));
+    }
+    if unproven > 0 {
+        let leaks = findings.freeing_leaks();
+        cures.push(format!("{unproven} of the holders may be leaks: {leaks}"));
+    }
+    let list = findings.command("list");
+    if size == 0 {
+        cures.push("the gateway and ipam.exclude leave no address, so widen the range".to_owned());
+    } else if is_nearly_full(used.saturating_sub(unknown + hoarded), size) {
+        cures.push(format!("`{list}` shows that running pods fill it, so lower the kubelet's maxPods or {more_room}"));
+    } else if unknown > unproven {
+        cures.push(format!("`{list}` says why each address is kept"));
+    }
+    cures.join("; ")
+}

@@ -1,0 +1,126 @@
+//! The node's interfaces and routes, against today's ranges.
+
+mod bridge;
+mod gateway;
+mod routes;
+mod subnets;
+
+use std::io;
+
+use ipnet::IpNet;
+
+use super::report::{Check, Findings};
+use super::runtime::Runtime;
+use crate::config::file::{self, Bridge};
+use crate::inventory::Snapshot;
+use crate::node::topology::{self, Interface, Route};
+use crate::pool::{Range, RangeSet};
+use crate::rules::State;
+
+pub struct Node {
+    interfaces: Vec<Interface>,
+    routes: Vec<Route>,
+}
+
+impl Node {
+    pub fn look(findings: &mut Findings<'_>) -> Self {
+        Self {
+            interfaces: or_none(topology::interfaces(), "interfaces", findings),
+            routes: or_none(topology::routes(), "routes", findings),
+        }
+    }
+
+    fn interface(&self, name: &str) -> Option<&Interface> {
+        self.interfaces.iter().find(|it| it.name == name)
+    }
+
+    fn ports_of(&self, bridge: &str) -> Vec<&Interface> {
+        let index = self.interface(bridge).map(|it| it.index);
+        let is_port = |it: &&Interface| index.is_some() && it.master == index;
+        self.interfaces.iter().filter(is_port).collect()
+    }
+
+    /// Whether the bridge joins the pods to a segment beyond this node.
+    fn has_uplink(&self, bridge: &str) -> bool {
+        (self.ports_of(bridge).iter()).any(|it| !it.name.starts_with("veth"))
+    }
+}
+
+fn or_none<T>(read: io::Result<Vec<T>>, what: &str, findings: &mut Findings<'_>) -> Vec<T> {
+    read.unwrap_or_else(|error| {
+        let message = format!("cannot read the node's {what}: {error}");
+        findings.note(Check::NotChecked, message, "run on the node itself");
+        Vec::new()
+    })
+}
+
+/// A network whose config is known, on its node.
+struct Wiring<'a> {
+    snapshot: &'a Snapshot<'a>,
+    plugin: &'a file::Network,
+    node: &'a Node,
+}
+
+pub fn check(
+    snapshot: &Snapshot<'_>,
+    all: &[Snapshot<'_>],
+    runtime: &Runtime,
+    node: &Node,
+    findings: &mut Findings<'_>,
+) {
+    if let Some(config) = snapshot.network.config() {
+        // A stock config that nothing uses names the same bridge as the one that pods do use.
+        if !runtime.uses(snapshot) {
+            return;
+        }
+        let wiring = &Wiring {
+            snapshot,
+            plugin: &config.network,
+            node,
+        };
+        gateway::unusable(wiring, findings);
+        subnets::overlap(wiring, findings);
+        if let Some(bridge) = &config.network.bridge {
+            bridge::unusable(wiring, bridge, findings);
+            bridge::several_gateways(wiring, bridge, findings);
+            bridge::other_addresses(wiring, bridge, all, findings);
+            gateway::lost(wiring, bridge, findings);
+            gateway::detached_pods(wiring, bridge, findings);
+            gateway::nowhere(
+                wiring,
+                bridge,
+                !runtime.picks_by_name(&config.file),
+                findings,
+            );
+        }
+    }
+    routes::foreign(snapshot, &node.routes, findings);
+}
+
+fn ranges<'a>(snapshot: &'a Snapshot<'_>) -> impl Iterator<Item = &'a Range> {
+    snapshot.pool.sets().iter().flat_map(RangeSet::ranges)
+}
+
+fn bridge_of<'a>(snapshot: &Snapshot<'a>) -> Option<&'a Bridge> {
+    snapshot.network.config()?.network.bridge.as_ref()
+}
+
+/// As the `bridge` plugin puts it on the bridge.
+fn gateway_of(range: &Range) -> Option<IpNet> {
+    let gateway = range.gateway().filter(|it| range.subnet().contains(it))?;
+    IpNet::new(gateway, range.subnet().prefix_len()).ok()
+}
+
+fn overlaps(a: IpNet, b: IpNet) -> bool {
+    a.contains(&b.addr()) || b.contains(&a.addr())
+}
+
+/// How many addresses in `subnet` are leased to running pods.
+fn live_in(snapshot: &Snapshot<'_>, subnet: IpNet) -> usize {
+    let inside = snapshot
+        .entries
+        .range(subnet.network()..=subnet.broadcast());
+    let live =
+        inside.filter(|(_, it)| it.entry.is_owned_lease() && it.verdict.state() == State::Live);
+    live.count()
+}

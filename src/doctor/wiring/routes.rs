@@ -1,0 +1,62 @@
+//! Routes that take this node's pods elsewhere.
+
+use super::ranges;
+use crate::doctor::report::{Check, Findings, quoted};
+use crate::inventory::Snapshot;
+use crate::node;
+use crate::node::topology::Route;
+use crate::pool::Range;
+use crate::text::Severity;
+
+/// These put pods on another segment, which the node may well reach through a router.
+const OFF_NODE_PLUGINS: [&str; 5] = ["host-device", "ipvlan", "macvlan", "sriov", "vlan"];
+
+pub fn foreign(snapshot: &Snapshot<'_>, routes: &[Route], findings: &mut Findings<'_>) {
+    let config = snapshot.network.config();
+    if config.is_some_and(|it| OFF_NODE_PLUGINS.contains(&it.network.plugin_type.as_str())) {
+        return;
+    }
+    for route in routes {
+        let Route {
+            destination,
+            gateway: Some(gateway),
+            device,
+            metric,
+        } = route
+        else {
+            continue;
+        };
+        // A wider route, such as the default or the cluster's, loses to the bridge's or the pod's own.
+        let is_diverted = |range: &&Range| {
+            destination.prefix_len() > 0
+                && range.subnet().contains(destination)
+                && range.span().intersection(&(*destination).into()).is_some()
+                && !range.span().contains(*gateway)
+        };
+        let Some(range) = ranges(snapshot).find(is_diverted) else {
+            continue;
+        };
+        if node::is_own_address(*gateway) {
+            continue;
+        }
+        let is_beaten = routes.iter().any(|other| {
+            other.destination == *destination && other.gateway.is_none() && other.metric < *metric
+        });
+        let (severity, verb) = match is_beaten {
+            true => (
+                Severity::Note,
+                "a route that loses only by its metric would send",
+            ),
+            false => (Severity::Problem, "a route sends"),
+        };
+        findings.add(
+            severity,
+            Check::ForeignRoute,
+            format!("{verb} {destination} to {gateway} on {device}, but this node leases from {}", range.subnet()),
+            format!(
+                "`podlease audit` shows whether another node has this podCIDR; if none does, run `ip route del {destination} via {gateway} dev {}`",
+                quoted(device)
+            ),
+        );
+    }
+}
