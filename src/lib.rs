@@ -41,6 +41,7 @@ use std::process::ExitCode;
 
 use podlease_audit as audit;
 use podlease_text as text;
+use podlease_view as view;
 
 /// Runs `podlease`: the plugin when `CNI_COMMAND` is set, otherwise the operator's commands.
 /// Returns the exit status.

@@ -1,24 +1,21 @@
 //! `podlease gc`.
 
-use std::collections::BTreeMap;
-use std::io::Write;
-use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
 
-use super::entry::{self, Entry};
 use super::keep_list::KeepList;
 use super::scope::{self, ScopeArgs};
-use super::{Outcome, Output, refuse};
+use super::{Outcome, Output, refuse, rows};
 use crate::facts::{self, Obstacle, Time};
 use crate::inventory::{Network, Snapshot};
 use crate::rules::{Answer, Judged, Keep, List, Objection, Occasion, Plan, State, Verdict};
-use crate::text::{self, count};
+use crate::text::{self, Format, count};
+use crate::view::{self, Lease};
 use crate::{cni, ipam};
 
-/// Free stale leases now; with --keep, also those of containers that are gone
+/// Free stale leases now; with --keep, also those of sandboxes that are gone
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -31,7 +28,7 @@ pub struct Args {
     /// Say what would be freed, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Also free unknown leases whose container is not in this list of ids; - for standard input
+    /// Also free unknown leases whose sandbox is not in this list of ids; - for standard input
     #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
     keep: Option<PathBuf>,
     /// Spare unknown leases whose file is younger than this
@@ -46,17 +43,18 @@ pub struct Args {
     /// Go by the list even if it is empty or doubtful
     #[arg(long, requires = "keep")]
     force: bool,
-    /// Print JSON instead of a table
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    format: Format,
     #[command(flatten)]
     scope: ScopeArgs,
 }
 
+const RIGHT_LIST: &str = "it should come from `crictl pods -q`, not `crictl ps -q`";
+
 /// What became of one network.
 struct Sweep<'a> {
     snapshot: &'a Snapshot<'a>,
-    freed: BTreeMap<IpAddr, Judged>,
+    freed: Vec<Lease>,
     outcome: Outcome,
     /// For stderr: why leases that the operator may have wanted gone are still there.
     remarks: Vec<String>,
@@ -70,13 +68,13 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
     let networks = args.scope.networks()?;
     ensure!(
         args.keep.is_none() || networks.len() <= 1,
-        "--keep needs --network, since a runtime lists only its own containers; found {}",
+        "--keep needs --network, since a runtime lists only its own sandboxes; found {}",
         Network::names(&networks)
     );
     let mut keep = args.keep.as_deref().map(KeepList::read).transpose()?;
     if keep.as_ref().is_some_and(KeepList::is_empty) && !args.force {
         return Ok(refuse(
-            "the list is empty, as it is when crictl fails; if no container runs here, add --force",
+            "the list is empty, as it is when crictl fails; if no pod runs here, add --force, at first with --dry-run",
         ));
     }
     let (snapshots, mut outcome) = scope::snapshots(&networks, false);
@@ -88,20 +86,12 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
         }
     }
 
-    let entries: Vec<_> = sweeps
-        .iter()
-        .flat_map(|sweep| Entry::all(sweep.snapshot, &sweep.freed))
-        .collect();
-    entry::print(&entries, args.json, out)?;
-    if !args.json {
-        let verb = if args.dry_run { "Would free" } else { "Freed" };
-        writeln!(out, "{verb} {}.", count(entries.len(), "lease"))?;
-    }
-    out.flush()?;
+    let freed = Vec::from_iter(sweeps.iter_mut().flat_map(|it| it.freed.drain(..)));
+    rows::print_freed(&freed, args.dry_run, args.format, out)?;
     for sweep in &sweeps {
         outcome = outcome.max(sweep.outcome);
         for remark in &sweep.remarks {
-            text::log(format_args!(
+            text::warn(format_args!(
                 "network {}: {remark}",
                 sweep.snapshot.network.name
             ));
@@ -120,9 +110,11 @@ fn sweep<'a>(
     let containers = || owners().map(|owner| owner.container.as_str());
     let refused = |doubt: &str| Sweep {
         snapshot,
-        freed: BTreeMap::new(),
+        freed: Vec::new(),
         outcome: Outcome::Problem,
-        remarks: vec![format!("{doubt}; --force overrides this")],
+        remarks: vec![format!(
+            "{doubt}; --force overrides this, and --dry-run shows first what that would free"
+        )],
     };
     keep.iter_mut()
         .for_each(|keep| keep.mark_whole_ids(containers()));
@@ -132,7 +124,7 @@ fn sweep<'a>(
             .is_some_and(|it| it.is_of_another_kind(containers()))
     {
         return Ok(refused(
-            "the leases name hexadecimal container ids, and the list has none",
+            "the leases name hexadecimal sandbox ids, and the list has none",
         ));
     }
     let list: Option<List> = keep.map(|keep| {
@@ -153,12 +145,17 @@ fn sweep<'a>(
     match plan.answer {
         Answer::Objected(Objection::SharedFilesystem) => {
             return Ok(refused(
-                "the leases are on a network filesystem, and the list may lack another host's containers",
+                "the leases are on a network filesystem, and the list may lack another host's sandboxes",
             ));
+        }
+        Answer::Objected(Objection::OtherIds) => {
+            return Ok(refused(&format!(
+                "nothing is freed, since the list names none of the live leases; {RIGHT_LIST}"
+            )));
         }
         Answer::Objected(_) => {
             return Ok(refused(
-                "an unlisted lease may be live in a namespace that cannot be entered",
+                "an unlisted lease may be live in a network namespace that cannot be entered",
             ));
         }
         _ => {}
@@ -172,10 +169,21 @@ fn sweep<'a>(
     };
     Ok(Sweep {
         snapshot,
-        freed: plan.freed,
+        freed: freed(snapshot, &plan),
         outcome,
         remarks,
     })
+}
+
+fn freed(snapshot: &Snapshot<'_>, plan: &Plan) -> Vec<Lease> {
+    let mut freed = rows::leases(snapshot, &plan.freed);
+    for lease in &mut freed {
+        lease.freed_because = Some(match lease.state {
+            view::State::Stale => lease.reason.clone(),
+            _ => "its sandbox is not in the list".to_owned(),
+        });
+    }
+    freed
 }
 
 /// Without this, an ordinary user would be told that there is nothing to free.
@@ -216,7 +224,7 @@ fn remarks(args: &Args, list: Option<&List>, plan: &Plan) -> Vec<String> {
     remark(
         &|it| list.is_none() && it.is_unproven(),
         "unknown lease",
-        "; --keep frees those whose containers are gone",
+        "; add `--keep - --dry-run`, with `crictl pods -q` as the input, to see whose sandboxes are gone",
     );
     remark(
         &|it| omits(it) && it.is_unproven(),
@@ -229,7 +237,7 @@ fn remarks(args: &Args, list: Option<&List>, plan: &Plan) -> Vec<String> {
     remark(
         &|it| omits(it) && it.verdict.state() == State::Live,
         "live lease",
-        " that the list lacks; it should come from `crictl pods -q`, not `crictl ps -q`",
+        &format!(" that the list lacks; {RIGHT_LIST}"),
     );
     remarks
 }

@@ -1,4 +1,4 @@
-//! The containers that `gc --keep` spares. Whatever is not listed is freed, so input that is not
+//! The sandboxes that `gc --keep` spares. Whatever is not listed is freed, so input that is not
 //! plainly a list of ids is refused.
 
 use std::collections::BTreeSet;
@@ -8,32 +8,15 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::view::id::{bare, is_hex, is_tiny, is_unmistakable};
 use crate::{cni, text};
 
 const MAX_LIST: usize = 16 << 20;
-
-/// The shortest form in which runtimes print an id.
-const SHORT_ID: usize = 12;
 
 pub struct KeepList {
     ids: BTreeSet<String>,
     /// Those of `ids` that are known not to be shortened.
     whole: BTreeSet<String>,
-}
-
-/// An id in lower case, without the `containerd://` or `cri-o://` that Kubernetes puts before it.
-pub fn bare_id(word: &str) -> String {
-    let prefixed = word.split_once("://");
-    let runtime = prefixed.filter(|(runtime, _)| cni::is_valid_name(runtime));
-    runtime.map_or(word, |(_, id)| id).to_ascii_lowercase()
-}
-
-pub fn is_hex(id: &str) -> bool {
-    id.bytes().all(|b| b.is_ascii_hexdigit())
-}
-
-fn is_runtime_id(id: &str) -> bool {
-    id.len() >= SHORT_ID && is_hex(id)
 }
 
 impl KeepList {
@@ -59,15 +42,15 @@ impl KeepList {
             // Quotes come from jq, and a mark in the middle from joining two files.
             let separates = |c: char| c.is_whitespace() || ",\"'\u{feff}".contains(c);
             let words = listed.split(separates).filter(|word| !word.is_empty());
-            let words: Vec<_> = words.map(bare_id).collect();
+            let words: Vec<_> = words.map(bare).collect();
             // Any word could be an id, so only unmistakable ones may share a line.
             let are_ids = match &words[..] {
                 [only] => cni::is_valid_name(only),
-                several => several.iter().all(|id| is_runtime_id(id)),
+                several => several.iter().all(|id| is_unmistakable(id)),
             };
             ensure!(
                 are_ids,
-                "line {number} is not a container id: {:?}; give one id to a line, as `crictl pods -q` does",
+                "line {number} is not a sandbox's id: {:?}; give one id to a line, as `crictl pods -q` does",
                 text::clip(line, 80)
             );
             ids.extend(words);
@@ -85,7 +68,7 @@ impl KeepList {
     /// A word that names one of `containers` in full stands for no other: `c1` does not keep `c10`.
     /// A longer one still may, since a runtime's short form of one id can be all of another.
     pub fn mark_whole_ids<'a>(&mut self, containers: impl Iterator<Item = &'a str>) {
-        let words = containers.filter(|id| id.len() < SHORT_ID);
+        let words = containers.filter(|id| is_tiny(id));
         let words = words.map(str::to_ascii_lowercase);
         self.whole = words.filter(|id| self.ids.contains(id)).collect();
     }
@@ -100,7 +83,7 @@ impl KeepList {
     /// Whether it lists words, such as pod names, where `containers` are all a runtime's hex ids.
     pub fn is_of_another_kind<'a>(&self, mut containers: impl Iterator<Item = &'a str>) -> bool {
         !self.ids.iter().any(|id| is_hex(id))
-            && containers.next().is_some_and(is_runtime_id)
-            && containers.all(is_runtime_id)
+            && containers.next().is_some_and(is_unmistakable)
+            && containers.all(is_unmistakable)
     }
 }

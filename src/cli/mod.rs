@@ -2,7 +2,6 @@
 
 mod audit;
 mod doctor;
-mod entry;
 mod gc;
 mod history;
 mod install;
@@ -10,6 +9,7 @@ mod keep_list;
 mod list;
 mod metrics;
 mod release;
+mod rows;
 mod scope;
 mod status;
 
@@ -31,21 +31,24 @@ enum Outcome {
 
 /// Says why an action is not taken.
 fn refuse(why: impl std::fmt::Display) -> Outcome {
-    text::log(why);
+    text::warn(why);
     Outcome::Problem
 }
 
 const EXAMPLES: &str = "\
 Examples:
-  podlease status                           how full each pool is
-  podlease list                             who has each address
-  podlease doctor                           what is wrong on this node, and what to do
-  podlease history 10.244.1.7 --at 14:02    whose traffic that was
-  crictl pods -q | podlease gc --keep -     cure a node that host-local left full
+  podlease status                         how full each pool is
+  podlease list                           who has each address
+  podlease doctor                         what is wrong here, and what to do
+  podlease history 10.244.1.7 --at 14:02  whose traffic that was
+  podlease history shop/web-0             why this pod got no address
+  crictl pods -q | podlease gc --keep - --dry-run
+                                          what host-local has leaked
 
 With CNI_COMMAND set, this program is the plugin and takes no arguments.
 
-Exit status: 0 fine, 1 a problem was found or an action refused, 2 wrong usage or unreadable input.";
+Exit status: 0 fine, 1 a problem was found or an action refused, 2 wrong usage
+or unreadable input.";
 
 /// A CNI IPAM plugin, and the commands that explain and repair its address pools
 #[derive(Parser)]
@@ -85,7 +88,7 @@ pub fn main() -> u8 {
     match outcome.and_then(|outcome| Ok(flushed.map(|()| outcome)?)) {
         Ok(outcome) => outcome as u8,
         Err(error) => {
-            text::log(format_args!("{error:#}"));
+            text::warn(format_args!("{error:#}"));
             2
         }
     }

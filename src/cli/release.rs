@@ -1,117 +1,217 @@
 //! `podlease release`.
 
-use std::io::Write;
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
-use super::entry::{self, Entry};
 use super::scope::{self, ScopeArgs};
-use super::{Outcome, Output, refuse};
-use crate::config::parse_host;
+use super::{Outcome, Output, refuse, rows};
 use crate::inventory::{Network, Snapshot};
 use crate::ipam;
-use crate::rules::{Answer, Judged, Objection, Occasion, Plan, Verdict};
-use crate::text::{self, count};
+use crate::rules::{Answer, Judged, Objection, Occasion, Verdict};
+use crate::text::{self, Format, some_of};
+use crate::view::{Lease, PodName, Subject};
 
-/// Free an address, and the other addresses of the same attachment
+/// Free a pod's addresses, or an address and the others of the same interface
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
+  podlease release 10.244.1.7 --dry-run
   podlease release 10.244.1.7
+  podlease release shop/web-0 shop/web-1
   podlease release fd00:244::7 --network cbr0 --force")]
 pub struct Args {
-    /// An address that `podlease list` shows
-    #[arg(value_parser = address)]
-    address: IpAddr,
+    /// Addresses that `podlease list` shows, or pods: namespace/name, a whole name, a UID or a sandbox's id
+    #[arg(value_name = "ADDRESS|POD", required = true)]
+    subjects: Vec<Subject>,
+    /// Say what would be freed, and change nothing
+    #[arg(long)]
+    dry_run: bool,
     /// Free it even if it is live, or may be
     #[arg(long)]
     force: bool,
-    /// Print JSON instead of a table
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    format: Format,
     #[command(flatten)]
     scope: ScopeArgs,
 }
 
-fn address(text: &str) -> Result<IpAddr, &'static str> {
-    parse_host(text.trim()).ok_or("not an IP address")
+/// One entry, which stands for its whole attachment.
+#[derive(Clone, Copy)]
+struct Target<'a> {
+    snapshot: &'a Snapshot<'a>,
+    address: IpAddr,
+    seen: &'a Judged,
+}
+
+#[derive(Default)]
+struct Done {
+    /// `None` as long as everything has been refused.
+    freed: Option<Vec<Lease>>,
+    /// For stderr.
+    remarks: Vec<String>,
 }
 
 pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
-    let Args { address, force, .. } = *args;
     let networks = args.scope.networks()?;
     // Looking first leaves no lock file or notes in networks that have nothing to do with it.
-    let (snapshots, outcome) = scope::snapshots(&networks, false);
-    if outcome != Outcome::Fine {
-        bail!("nothing was freed, since a network that cannot be read may have {address}");
+    let (snapshots, mut outcome) = scope::snapshots(&networks, false);
+    ensure!(
+        outcome == Outcome::Fine,
+        "nothing was freed, since a network that cannot be read may have the same address or pod"
+    );
+    // Every argument is understood before anything is freed.
+    let mut targets = Vec::new();
+    for subject in &args.subjects {
+        let (found, otherwise) = match subject {
+            Subject::Address(it) => (
+                with_address(*it, &snapshots)?,
+                format!("{it} is not leased"),
+            ),
+            Subject::Pod(it) => (
+                of_pod(it, &snapshots)?,
+                format!("no pod or sandbox {} has a lease", it.text),
+            ),
+        };
+        if found.is_empty() {
+            outcome = refuse(otherwise);
+        }
+        targets.extend(found);
     }
-    let (snapshot, seen) = match holders(&snapshots, address)[..] {
-        [] => return Ok(refuse(format_args!("{address} is not leased"))),
-        [only] => only,
-        ref several => bail!(
-            "several networks have {address}; give --network with one of {}",
-            Network::names(several.iter().map(|(it, _)| it.network))
-        ),
+    let mut known = BTreeSet::new();
+    targets.retain(|it| {
+        known.insert((
+            &it.snapshot.network.name,
+            it.seen.entry.owner().ok_or(it.address),
+        ))
+    });
+
+    let mut done = Done::default();
+    for target in targets {
+        let ended = release(args, target, &mut done);
+        outcome =
+            outcome.max(ended.unwrap_or_else(|it| scope::failed(target.snapshot.network, &it)));
+    }
+    if let Some(freed) = &done.freed {
+        rows::print_freed(freed, args.dry_run, args.format, out)?;
+    }
+    done.remarks.iter().for_each(text::warn);
+    Ok(outcome)
+}
+
+fn entries<'a>(snapshots: &'a [Snapshot<'a>]) -> impl Iterator<Item = Target<'a>> {
+    snapshots.iter().flat_map(|snapshot| {
+        let entries = snapshot.entries.iter();
+        entries.map(move |(&address, seen)| Target {
+            snapshot,
+            address,
+            seen,
+        })
+    })
+}
+
+/// In the network that leases `address` or, if none does, in the one that holds it back.
+fn with_address<'a>(address: IpAddr, snapshots: &'a [Snapshot<'a>]) -> Result<Vec<Target<'a>>> {
+    let (holding, leasing): (Vec<_>, Vec<_>) = entries(snapshots)
+        .filter(|it| it.address == address)
+        .partition(|it| it.seen.entry.is_unleased());
+    let found = if leasing.is_empty() { holding } else { leasing };
+    ensure!(
+        found.len() <= 1,
+        "several networks have {address}; give --network with one of {}",
+        Network::names(found.iter().map(|it| it.snapshot.network))
+    );
+    Ok(found)
+}
+
+fn of_pod<'a>(name: &PodName, snapshots: &'a [Snapshot<'a>]) -> Result<Vec<Target<'a>>> {
+    let is_named =
+        |it: &Target<'_>| name.is_exactly(&rows::owner(it.seen.entry.owner(), it.seen.entry.pod()));
+    let found = Vec::from_iter(entries(snapshots).filter(is_named));
+    let holder = |it: &Target<'_>| match it.seen.entry.pod() {
+        Some(pod) => Some(pod.to_string()),
+        None => Some(it.seen.entry.owner()?.container.clone()),
     };
-    let occasion = Occasion::Release { address, force };
+    let holders = Vec::from_iter(BTreeSet::from_iter(found.iter().filter_map(holder)));
+    if holders.len() > 1 {
+        bail!(
+            "nothing was freed, since {} could be any of {}",
+            name.text,
+            some_of(&holders, |it| it)
+        );
+    }
+    Ok(found)
+}
+
+fn release(args: &Args, target: Target<'_>, done: &mut Done) -> Result<Outcome> {
+    let Target {
+        snapshot,
+        address,
+        seen,
+    } = target;
+    let occasion = Occasion::Release {
+        address,
+        force: args.force,
+    };
     let (plan, failure) = match snapshot.rehearse(occasion) {
-        objected @ Plan {
-            answer: Answer::Objected(_),
-            ..
-        } => (objected, None),
+        plan if args.dry_run || matches!(plan.answer, Answer::Objected(_)) => (plan, None),
         _ => snapshot.carry_out(occasion)?,
     };
     if let Answer::Objected(objection) = &plan.answer {
-        return Ok(refuse(explain(objection, address, snapshot.network, seen)));
+        done.remarks.push(explain(objection, target));
+        return Ok(Outcome::Problem);
     }
     if let Some(error) = failure {
         return Err(error.into());
     }
 
-    let entries = Entry::all(snapshot, &plan.freed);
-    entry::print(&entries, args.json, out)?;
-    if !args.json {
-        writeln!(out, "Freed {}.", count(entries.len(), "lease"))?;
-    }
-    out.flush()?;
-    ipam::kept_for_ports(&plan).for_each(text::log);
-    if !plan.kept_for_ports.is_empty() && !force {
+    let held = snapshot.held_after(&plan);
+    let mut freed = rows::leases(snapshot, &plan.freed);
+    freed
+        .iter_mut()
+        .for_each(|it| it.stays_held = Some(held.contains_key(&it.address)));
+    done.freed.get_or_insert_default().extend(freed);
+    done.remarks.extend(held.iter().map(|(address, it)| {
+        format!(
+            "{address} stays held, since {}; no pod gets it until it is down",
+            it.verdict
+        )
+    }));
+    done.remarks.extend(ipam::kept_for_ports(&plan));
+    if !plan.kept_for_ports.is_empty() && !args.force {
         return Ok(Outcome::Problem);
     }
     if let Verdict::CannotTell(..) | Verdict::Doubtful = seen.verdict {
-        text::log("its pod cannot be seen from here; if it still runs, recreate it");
+        done.remarks.push(format!(
+            "the pod of {address} cannot be seen from here; if it still runs, recreate it"
+        ));
     }
     Ok(Outcome::Fine)
 }
 
-/// The networks that lease `address` or, if none does, those that hold it back.
-fn holders<'a>(
-    snapshots: &'a [Snapshot<'a>],
-    address: IpAddr,
-) -> Vec<(&'a Snapshot<'a>, &'a Judged)> {
-    let (holding, leasing): (Vec<_>, Vec<_>) = snapshots
-        .iter()
-        .filter_map(|it| Some((it, it.entries.get(&address)?)))
-        .partition(|(_, judged)| judged.entry.is_unleased());
-    if leasing.is_empty() { holding } else { leasing }
-}
-
-fn explain(objection: &Objection, address: IpAddr, network: &Network, seen: &Judged) -> String {
+fn explain(objection: &Objection, target: Target<'_>) -> String {
+    let Target { address, seen, .. } = target;
     let (holder, verdict) = (seen.entry.holder(), &seen.verdict);
+    let force = "see what --force would free with --dry-run";
     match objection {
         Objection::Obstacle | Objection::Unreadable(..) => format!(
             "cannot free {address}: it is taken by {holder}; as root, look at {}",
-            network.lease_dir().join(address.to_string()).display()
+            target
+                .snapshot
+                .network
+                .lease_dir()
+                .join(address.to_string())
+                .display()
         ),
         Objection::Unleased => format!(
-            "{verdict}, and has no lease here to free; it is passed over for as long as it is up"
+            "{verdict}, and has no lease here to free; it stays held for as long as it is up"
         ),
-        Objection::MayBeLive | Objection::SharedFilesystem => format!(
-            "{address} may be up in a namespace that cannot be entered; run as root on the node, or add --force"
+        Objection::MayBeLive | Objection::SharedFilesystem | Objection::OtherIds => format!(
+            "{address} may be up in a network namespace that cannot be entered; run as root on the node, or {force}"
         ),
         Objection::Live => format!(
-            "{address} is live ({verdict}), and belongs to {holder}; stop that first, or add --force"
+            "{address} is live ({verdict}), and belongs to {holder}; stop that first, or {force}"
         ),
         Objection::Changed => format!("{address} has no lease to free, or a new one; look again"),
     }

@@ -36,18 +36,18 @@ impl ScopeArgs {
     pub fn networks(&self) -> Result<Vec<Network>> {
         let inventory = Inventory::find(self.scope())?;
         for (path, cause) in &inventory.unreadable {
-            text::log(format_args!("passing over {}: {cause}", path.display()));
+            text::warn(format_args!("passing over {}: {cause}", path.display()));
         }
         for config in inventory.networks.iter().flat_map(|it| &it.configs) {
             if let Err(error) = &config.network.ipam {
-                text::log(format_args!(
+                text::warn(format_args!(
                     "{} is invalid: {error}",
                     config.file.display()
                 ));
             }
         }
         if inventory.networks.is_empty() {
-            text::log(Inventory::NOTHING_FOUND);
+            text::warn(Inventory::NOTHING_FOUND);
         }
         Ok(inventory.networks)
     }
@@ -64,7 +64,7 @@ pub fn snapshots(networks: &[Network], with_history: bool) -> (Vec<Snapshot<'_>>
     }
     let with_store = snapshots.iter().find(|it| it.has_store);
     if let Some(closed @ 1..) = with_store.map(Snapshot::closed_namespaces) {
-        text::log(format_args!(
+        text::warn(format_args!(
             "cannot enter {}, so a live lease may show as unknown; run as root on the node",
             count(closed, "network namespace")
         ));
@@ -73,6 +73,6 @@ pub fn snapshots(networks: &[Network], with_history: bool) -> (Vec<Snapshot<'_>>
 }
 
 pub fn failed(network: &Network, error: &anyhow::Error) -> Outcome {
-    text::log(format_args!("network {}: {error:#}", network.name));
+    text::warn(format_args!("network {}: {error:#}", network.name));
     Outcome::Incomplete
 }

@@ -273,7 +273,14 @@ impl Entry {
     /// Who has the address, for people.
     pub fn holder(&self) -> String {
         match (self, self.owner(), self.pod()) {
-            (_, Some(owner), Some(pod)) => format!("pod {pod}, {owner}"),
+            // Beside a pod's name, "container" would be taken for one of the pod's containers.
+            (_, Some(AttachmentId { container, ifname }), Some(pod)) => {
+                let ifname = ifname.as_ref().map(|it| format!(" ({it})"));
+                format!(
+                    "pod {pod}, sandbox {container}{}",
+                    ifname.unwrap_or_default()
+                )
+            }
             (_, Some(owner), None) => owner.to_string(),
             (Self::Hold(Hold::Unleased { place, .. }), ..) => match self.neighbour() {
                 Some(network) => format!("network {network}"),

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     BootId, Directory, Identity, Ledger, MountNamespace, OsError, Place, Recorder, Sandbox, Time,
 };
-use crate::cni::{AttachmentId, Starter};
+use crate::cni::{AttachmentId, Pod, Starter};
 
 #[derive(Clone, Debug, Default, Hash, PartialEq, Eq)]
 pub struct Observation {
@@ -130,6 +130,7 @@ pub struct Cached {
     pub netns: Option<String>,
     pub host_ports: HostPorts,
     pub starter: Option<Starter>,
+    pub pod: Option<Pod>,
 }
 
 impl Cached {
@@ -139,6 +140,7 @@ impl Cached {
             netns: None,
             host_ports: HostPorts::Stuck(why),
             starter: Some(Starter::Other),
+            pod: None,
         }
     }
 }

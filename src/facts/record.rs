@@ -90,7 +90,7 @@ pub enum Place {
 impl Place {
     pub fn at_far_end(nsid: i32) -> Self {
         Self::Namespace {
-            path: format!("a namespace that is linked to the node (nsid {nsid})"),
+            path: format!("a network namespace that is linked to the node (nsid {nsid})"),
             inode: 0,
         }
     }

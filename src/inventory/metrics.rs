@@ -19,7 +19,7 @@ const READABLE: Metric = (
 const CAPACITY: Metric = ("capacity_addresses", "Addresses that the range set offers.");
 const FREE: Metric = (
     "free_addresses",
-    "Addresses that are neither leased nor held.",
+    "Addresses that are neither leased nor held; 0 while no ADD can succeed.",
 );
 const HELD: Metric = (
     "held_addresses",
@@ -69,8 +69,9 @@ impl Metrics {
         let network = ("network", network.name.as_str());
         self.add(READABLE, &[network], snapshot.is_some().into());
         let Some(snapshot) = snapshot else { return };
+        let is_short = snapshot.shortage().is_some();
         for counts in snapshot.counts() {
-            self.add_set(network, &counts);
+            self.add_set(network, &counts, is_short);
         }
         self.add(ATTACHMENTS, &[network], snapshot.attachments() as u128);
         if let Some(max) = snapshot.settings.max_leases {
@@ -97,12 +98,12 @@ impl Metrics {
         }
     }
 
-    fn add_set(&mut self, network: (&str, &str), counts: &Counts<'_>) {
+    fn add_set(&mut self, network: (&str, &str), counts: &Counts<'_>, is_short: bool) {
         let index = counts
             .set
             .map_or("none".to_owned(), |(index, _)| index.to_string());
         let set = ("range_set", index.as_str());
-        if let Some((size, free)) = counts.size().zip(counts.free()) {
+        if let Some((size, free)) = counts.size().zip(counts.on_offer(is_short)) {
             self.add(CAPACITY, &[network, set], size);
             self.add(FREE, &[network, set], free);
         }

@@ -15,4 +15,4 @@ pub use discovery::{Inventory, Scope};
 pub use network::{ConfigEntry, Network};
 pub use period::{End, Period, periods};
 pub use shortage::{Server, Shortage, ShortageCause};
-pub use snapshot::{Counts, Snapshot, Source};
+pub use snapshot::{Counts, Snapshot};

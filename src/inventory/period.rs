@@ -27,14 +27,13 @@ pub enum End<'a> {
 }
 
 impl Period<'_> {
-    /// Whether the address may have been held at some time from `first` to `last`.
-    pub fn touches(&self, first: Time, last: Time) -> bool {
-        let end = match self.end {
+    /// `None` if the address may still be held.
+    pub fn latest_end(&self) -> Option<Time> {
+        match self.end {
             End::NotYet(_) => None,
             End::Freed(event) => Some(event.time),
             End::Unrecorded { by } => by,
-        };
-        self.since <= last && end.is_none_or(|end| first <= end)
+        }
     }
 }
 
@@ -78,7 +77,8 @@ fn add<'a>(periods: &mut Vec<Period<'a>>, news: Period<'a>) {
     };
     // A release by another program may be noticed only after the next holder's lease.
     if let Some(open) = periods.iter_mut().rev().take(2).find(|open| is_same(open)) {
-        *open = news;
+        let pod = news.pod.or(open.pod);
+        *open = Period { pod, ..news };
         return;
     }
     if let Some(End::Unrecorded { by }) = periods.last_mut().map(|last| &mut last.end) {

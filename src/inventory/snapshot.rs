@@ -62,6 +62,11 @@ impl Counts<'_> {
     pub fn free(&self) -> Option<u128> {
         self.set.map(|_| self.usage.free())
     }
+
+    /// The free addresses that a pod could get, which is none while the network has a shortage.
+    pub fn on_offer(&self, is_short: bool) -> Option<u128> {
+        self.free().map(|free| if is_short { 0 } else { free })
+    }
 }
 
 /// A network's copy, which is `None` if it has no store, and what has been seen for it.
@@ -179,6 +184,17 @@ impl<'a> Snapshot<'a> {
         plan.freed
             .retain(|address, _| !applied.failed.contains(address));
         Ok((plan, applied.first_failure))
+    }
+
+    /// Those of the addresses that `plan` frees which are still in use, and so become holds.
+    pub fn held_after(&self, plan: &Plan) -> BTreeMap<IpAddr, Judged> {
+        let (mut ledger, mut observation) = (self.ledger.clone(), self.observation.clone());
+        ledger.entries.retain(|it, _| !plan.freed.contains_key(it));
+        observation.before = Some(ledger.clone());
+        let network = self.settings.for_rules(&self.pool);
+        let mut held = rules::plan(&ledger, &observation, network, Occasion::Look).left;
+        held.retain(|it, _| plan.freed.contains_key(it));
+        held
     }
 
     /// The refusal that a new pod would get from podlease. It would be called with today's config.

@@ -10,7 +10,7 @@ use std::time::Duration;
 use super::ports::PortRemover;
 use super::queue::Queue;
 use super::{Observer, Target, refusal};
-use crate::cni::{AttachmentId, Error};
+use crate::cni::{Args, AttachmentId, Error};
 use crate::config::{Location, Settings};
 use crate::facts::{Entries, FailureCause, Ledger, Observation};
 use crate::node::View;
@@ -30,6 +30,8 @@ pub struct Call<'a> {
     pool: &'a Pool,
     occasion: Occasion<'a>,
     pub netns: Option<&'a str>,
+    /// They name the pod of a lease that host-local wrote, for the history.
+    pub del_args: Option<Args<'a>>,
     requested: Vec<Option<IpAddr>>,
     /// The fingerprints of the surveys that stand for this call. Its own would have the first.
     surveys: Vec<u64>,
@@ -93,6 +95,7 @@ impl<'a> Call<'a> {
             pool,
             occasion,
             netns: None,
+            del_args: None,
             requested,
             surveys,
             has_cache: matches!(occasion, Occasion::Add(_))
@@ -310,7 +313,11 @@ impl<'a> Call<'a> {
         Ok(())
     }
 
-    fn apply(&mut self, store: &mut Store, ledger: &Ledger, plan: Plan) -> Result<Step, Error> {
+    fn apply(&mut self, store: &mut Store, ledger: &Ledger, mut plan: Plan) -> Result<Step, Error> {
+        let events = plan.changes.iter_mut().filter_map(|it| it.event.as_mut());
+        for event in events.filter(|it| it.pod.is_none()) {
+            event.pod = self.del_args.and_then(Args::pod);
+        }
         let applied = store.apply(&plan);
         if let Some(&survey) = self.surveys.first().filter(|_| plan.settles_survey) {
             store.note_survey(survey, &plan);

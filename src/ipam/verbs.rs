@@ -8,7 +8,7 @@ use ipnet::IpNet;
 
 use super::call::Call;
 use super::refusal;
-use crate::cni::{Assignment, AttachmentId, Code, Error};
+use crate::cni::{Args, Assignment, AttachmentId, Code, Error};
 use crate::config::{Location, Settings, StatusWhenFull};
 use crate::pool::{Pool, RangeSet};
 use crate::rules::{self, Answer, List, Objection, Occasion, Request};
@@ -51,6 +51,7 @@ pub fn release(
     settings: Option<Settings>,
     lock_timeout: Duration,
     owner: &AttachmentId,
+    args: Args<'_>,
 ) -> Result<(), Error> {
     let pool = Pool::default();
     let fallback = Settings {
@@ -64,6 +65,7 @@ pub fn release(
         Occasion::Del(owner),
     );
     call.has_settings = settings.is_some();
+    call.del_args = Some(args);
     let store = match call.open() {
         // A pod whose ADD failed for a bad dataDir must still be able to go.
         Err(_) if !Store::may_exist(location) => return Ok(()),

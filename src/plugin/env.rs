@@ -17,6 +17,7 @@ pub enum Call {
     },
     Del {
         owner: AttachmentId,
+        args: String,
     },
     Check {
         owner: AttachmentId,
@@ -72,6 +73,7 @@ impl Call {
                 let [container, ifname] = required([CONTAINER_ID, IFNAME])?;
                 Ok(Self::Del {
                     owner: AttachmentId::new(&container, &ifname)?,
+                    args: variable("CNI_ARGS"),
                 })
             }
             "GC" => Ok(Self::Gc),

@@ -59,7 +59,7 @@ fn serve(command: &str, version: &mut Version) -> Result<(), Error> {
         Call::Add { owner, netns, args } => {
             print(&verbs::add(&config, owner, &netns, Args(&args))?.in_version(config.version))
         }
-        Call::Del { owner } => verbs::del(&config, &owner),
+        Call::Del { owner, args } => verbs::del(&config, &owner, Args(&args)),
         Call::Check { owner } => verbs::check(&config, &owner),
         Call::Gc => verbs::gc(&config),
         Call::Status => verbs::status(&config),

@@ -72,11 +72,17 @@ impl AddInput {
     }
 }
 
-pub fn del(config: &Config<'_>, owner: &AttachmentId) -> Result<(), Error> {
+pub fn del(config: &Config<'_>, owner: &AttachmentId, args: Args<'_>) -> Result<(), Error> {
     let timeout = config
         .lock_timeout()
         .unwrap_or(Settings::default().lock_timeout);
-    ipam::release(&config.location, config.settings().ok(), timeout, owner)
+    ipam::release(
+        &config.location,
+        config.settings().ok(),
+        timeout,
+        owner,
+        args,
+    )
 }
 
 /// containerd takes a failed DEL for a successful one if its text has one of these phrases.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::verdict::Judge;
 use super::{Answer, Change, Judged, Need, Network, Occasion, Plan, Uses, Write};
-use crate::cni::AttachmentId;
+use crate::cni::{AttachmentId, Pod};
 use crate::facts::{Action, Attachment, Entry, Event, FileId, Ledger, Name, Observation, Survey};
 
 #[derive(Clone)]
@@ -89,7 +89,9 @@ impl<'a> Draft<'a> {
     }
 
     pub fn event(&self, of: &Entry, action: Action, addresses: &[IpAddr], reason: &str) -> Event {
-        of.event(self.observation.caller.now, action, addresses, reason)
+        let mut event = of.event(self.observation.caller.now, action, addresses, reason);
+        event.pod = event.pod.or_else(|| cached_pod(of, self.observation));
+        event
     }
 
     /// Puts `attachment` in the place of its earlier self. Gives the writes that note it.
@@ -141,6 +143,12 @@ impl<'a> Draft<'a> {
         if !is_final {
             (self.changes, self.cursors) = Default::default();
         }
+        for Judged { entry, .. } in self.entries.values_mut().chain(self.freed.values_mut()) {
+            if let Some((pod, it)) = cached_pod(entry, self.observation).zip(entry.attachment()) {
+                let pod = Some(pod);
+                *entry = Entry::of(Attachment { pod, ..it.clone() }.into(), entry.file());
+            }
+        }
         let is_leased_last = |&address: &IpAddr| {
             !self.entries.contains_key(&address) && self.uses.counting(address).next().is_none()
         };
@@ -158,6 +166,12 @@ impl<'a> Draft<'a> {
             kept_for_ports: self.kept_for_ports,
         }
     }
+}
+
+/// host-local notes no pod, but the runtime's cache does. The name is shown, and decides nothing.
+fn cached_pod(entry: &Entry, observation: &Observation) -> Option<Pod> {
+    let unnamed = entry.attachment().filter(|it| it.pod.is_none())?;
+    observation.cache.get(&unnamed.id)?.pod.clone()
 }
 
 impl From<Need> for Answer {

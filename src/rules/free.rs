@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use super::sandboxes::is_kubelets;
+use super::sandboxes::{is_kubelets, misses_every};
 use super::{
     Answer, Change, Draft, Judged, Keep, List, Need, Objection, Occasion, Reclaim, State, Verdict,
     Write, ports,
@@ -133,6 +133,13 @@ pub fn collect_garbage(draft: &mut Draft<'_>) -> Answer {
             return Answer::Objected(Objection::MayBeLive);
         }
     }
+    if let Occasion::GcCommand(Some(keep @ Keep { force: false, .. })) = draft.occasion {
+        let entries = draft.entries.values();
+        let live = entries.filter(|it| it.verdict.state() == State::Live);
+        if misses_every(keep.list, live.filter_map(|it| it.entry.owner())) {
+            return Answer::Objected(Objection::OtherIds);
+        }
+    }
     let waiting = addresses
         .into_iter()
         .filter_map(|it| free_if_allowed(draft, it));
@@ -238,7 +245,7 @@ fn reason(occasion: Occasion<'_>, grounds: Grounds, verdict: &Verdict) -> String
         (Grounds::Unlisted, Occasion::Agent(_)) => {
             "podlease-agent: the runtime does not list its sandbox".to_owned()
         }
-        (Grounds::Unlisted, _) => "podlease gc --keep: its container is not listed".to_owned(),
+        (Grounds::Unlisted, _) => "podlease gc --keep: its sandbox is not listed".to_owned(),
         (Grounds::Operator, Occasion::Release { force: true, .. }) => {
             "podlease release --force".to_owned()
         }

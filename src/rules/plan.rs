@@ -79,6 +79,8 @@ pub enum Objection {
     Unreadable(IpAddr, OsError),
     /// The list may lack another host's containers.
     SharedFilesystem,
+    /// The list names none of the live leases.
+    OtherIds,
     /// The address may be up in a namespace that the caller may not enter.
     MayBeLive,
     Live,

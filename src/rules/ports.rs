@@ -40,7 +40,7 @@ pub fn host_ports(draft: &Draft<'_>, attachment: &Attachment) -> HostPorts {
     match ports {
         HostPorts::Open if runs_elsewhere => stuck("only the runtime's next ADD can remove them"),
         HostPorts::Open if draft.entries.values().any(is_sibling) => {
-            stuck("its container is running on another interface")
+            stuck("its sandbox is running on another interface")
         }
         other => other,
     }

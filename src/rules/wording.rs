@@ -18,18 +18,23 @@ impl fmt::Display for State {
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Present(path) => write!(f, "its namespace exists at {path}"),
+            Self::Present(path) => write!(f, "its network namespace exists at {path}"),
             Self::InUse(address, place) => write!(f, "{address} is up {place}"),
             Self::EarlierBoot => f.write_str("leased before the last reboot"),
-            Self::Absent(path) => write!(f, "its namespace {path} is gone"),
+            Self::Absent(path) => write!(f, "its network namespace {path} is gone"),
             Self::NoOwner => f.write_str("the lease file names no owner"),
             Self::MarkedDead => f.write_str("a command marked it as dead"),
             Self::Unused => f.write_str("no lease file, and not in use"),
             Self::NotSurveyed => f.write_str("it changed while the node was being surveyed"),
             Self::TakenOver => f.write_str("leased by host-local, or its notes were lost"),
-            Self::NoSandbox => f.write_str("CNI_NETNS named no pod's namespace that could be seen"),
+            Self::NoSandbox => {
+                f.write_str("CNI_NETNS named no network namespace that could be seen")
+            }
             Self::CannotTell(path, why) => {
-                write!(f, "its namespace {path} cannot be judged from here: {why}")
+                write!(
+                    f,
+                    "its network namespace {path} cannot be judged from here: {why}"
+                )
             }
             Self::MayBeInUse => f.write_str("it may be in use where this caller cannot look"),
             Self::Doubtful => f.write_str("its pod cannot be seen from here"),

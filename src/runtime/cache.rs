@@ -134,6 +134,7 @@ pub fn look_up(watchdog: &mut Watchdog, wanted: &[(&str, &AttachmentId)]) -> Vec
         for (index, found) in found {
             let cached = &mut all[index];
             cached.netns = cached.netns.take().or(found.netns);
+            cached.pod = cached.pod.take().or(found.pod);
             cached.starter = cached.starter.max(found.starter);
             if cached.host_ports == HostPorts::None {
                 cached.host_ports = found.host_ports;
@@ -206,6 +207,7 @@ impl<'a> Directory<'a> {
         let has_ports = all.iter().any(|it| !it.portmap_configs().is_empty());
         let starter = |it: &Saved| Args(&it.cni_args()).starter(&it.container_id);
         Cached {
+            pod: all.iter().find_map(|it| Args(&it.cni_args()).pod()),
             starter: all.iter().map(starter).max(),
             netns: all
                 .into_iter()

@@ -77,6 +77,11 @@ impl<const N: usize> Table<N> {
         self.rows[0].iter().position(|it| it == header)
     }
 
+    /// Whether every cell can have its whole width.
+    pub fn fits(&self, screen: Screen) -> bool {
+        self.fit(screen.width.unwrap_or(usize::MAX)) == self.fit(usize::MAX)
+    }
+
     /// The table's lines, none of which is wider than `screen`.
     pub fn on(&self, screen: Screen) -> String {
         let (widths, beneath) = self.fit(screen.width.unwrap_or(usize::MAX));

@@ -84,6 +84,10 @@ impl Window {
     /// A time with no offset is in `zone`, and one with no date is the latest such before `now`.
     pub fn parse(text: &str, zone: &TimeZone, now: impl Into<SystemTime>) -> Result<Self> {
         let (text, now) = (text.trim(), now.into());
+        if let Some(interval) = Self::interval(text, zone, now) {
+            anyhow::ensure!(interval.first <= interval.last, "it ends before it begins");
+            return Ok(interval);
+        }
         if text.eq_ignore_ascii_case("now") {
             return Ok(Self::new(timestamp(now), 1));
         }
@@ -117,6 +121,30 @@ impl Window {
             Ok(age) => Ok(Self::new(timestamp(now).checked_sub(age)?, 1)),
             Err(_) => Self::parse(text, zone, now),
         }
+    }
+
+    /// Tells people how their words were understood.
+    pub fn describe(self, zone: &TimeZone, now: impl Into<SystemTime>) -> String {
+        let mut span = vec![show(self.first, zone), show(self.last, zone)];
+        span.dedup();
+        let name = zone.iana_name().unwrap_or("as set by TZ or /etc/localtime");
+        let future = if self.first > now.into() {
+            ", which is in the future"
+        } else {
+            ""
+        };
+        format!("{} (time zone {name}){future}", span.join(" to "))
+    }
+
+    /// `FIRST/LAST`. A zone's name has a slash too, but is then no time.
+    fn interval(text: &str, zone: &TimeZone, now: SystemTime) -> Option<Self> {
+        let (first, last) = text
+            .split_once('/')
+            .filter(|(_, last)| !last.contains('/'))?;
+        Some(Self {
+            first: Self::parse(first, zone, now).ok()?.first,
+            last: Self::parse(last, zone, now).ok()?.last,
+        })
     }
 
     fn dated(text: &str, zone: &TimeZone) -> Result<Self> {
@@ -192,6 +220,11 @@ mod tests {
             ("13:02Z", "2026-01-02T13:02:00.000Z 60000"),
             ("00:30+12:00", "2026-01-02T12:30:00.000Z 60000"),
             ("1h 10m ago", "2026-01-02T12:50:00.000Z 1"),
+            ("14:02/14:03", "2026-01-02T13:02:00.000Z 120000"),
+            (
+                "2026-01-02T13:02:00.000Z/2026-01-02T13:02:00.009Z",
+                "2026-01-02T13:02:00.000Z 10",
+            ),
             ("now", "2026-01-02T14:00:00.000Z 1"),
         ] {
             assert_eq!(parse(text).unwrap(), start_and_millis, "{text}");
@@ -206,6 +239,7 @@ mod tests {
             ("01/02/2026 14:02", "write 2026"),
             ("2026-01-02 14:02 EST", "write 2026"),
             ("2:02 pm", "write 2026"),
+            ("14:03/14:01", "ends before"),
             ("25:00", "write 2026"),
             ("10 ago", "write 2026"),
             ("", "write 2026"),

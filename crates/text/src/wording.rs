@@ -7,7 +7,11 @@ pub const MAX_NAMED: usize = 10;
 
 /// "1 pod" or "2 pods".
 pub fn count<N: fmt::Display + PartialEq + From<u8>>(n: N, noun: &str) -> String {
-    let plural = if n == N::from(1) { "" } else { "s" };
+    let plural = match noun.ends_with(['s', 'x']) {
+        _ if n == N::from(1) => "",
+        true => "es",
+        false => "s",
+    };
     format!("{n} {noun}{plural}")
 }
 

@@ -156,7 +156,7 @@ fn gc_frees_the_stale_and_the_unlisted_that_are_not_live() {
 
 #[test]
 fn the_gc_command_goes_by_a_list_only_for_old_leases_and_where_it_can_see() {
-    let (none, four) = (list(&[]), list(&[3, 4]));
+    let (none, four) = (list(&[2]), list(&[2, 3, 4]));
     let gc = |case: &Case, keep, force| freed(case.plan(command(keep, force)));
     let case = by_operator(one_of_each());
     assert_eq!(gc(&case, None, false), Ok(vec![3, 6]));
@@ -178,6 +178,19 @@ fn the_gc_command_goes_by_a_list_only_for_old_leases_and_where_it_can_see() {
         objected(Objection::SharedFilesystem)
     );
     assert_eq!(gc(&shared, Some(&none), true), Ok(vec![3, 4, 5]));
+}
+
+#[test]
+fn the_gc_command_does_not_go_by_a_list_that_names_no_live_lease() {
+    let gc = |case: &Case, hosts, force| freed(case.plan(command(Some(&list(hosts)), force)));
+    let case = by_operator(one_of_each().live(&[8]));
+    assert_eq!(gc(&case, &[9], false), objected(Objection::OtherIds));
+    assert_eq!(gc(&case, &[3, 4], false), objected(Objection::OtherIds));
+    assert_eq!(gc(&case, &[9], true), Ok(vec![3, 4, 5, 6]));
+    assert_eq!(gc(&case, &[8], false), Ok(vec![3, 4, 5, 6]));
+    // Only pods on the host's network may be running.
+    let only_leaks = by_operator(Case::up_to(9).by_host_local(4));
+    assert_eq!(gc(&only_leaks, &[9], false), Ok(vec![4]));
 }
 
 #[test]
@@ -253,7 +266,7 @@ fn each_freeing_has_its_reason_and_cause_and_asks_for_a_survey_unless_it_is_prov
     assert_eq!(
         told(&case, Occasion::Gc(Some(&list(&[4])))),
         [
-            "Reclaim [3] GC: its namespace /run/netns/3 is gone; Some(NamespaceGone); false",
+            "Reclaim [3] GC: its network namespace /run/netns/3 is gone; Some(NamespaceGone); false",
             "Reclaim [5] GC: the runtime does not list it; Some(Unlisted); true",
             "Reclaim [6] GC: the lease file names no owner; Some(NoOwner); false",
             "Reclaim [8] GC: leased before the last reboot; Some(Reboot); false",
@@ -261,10 +274,10 @@ fn each_freeing_has_its_reason_and_cause_and_asks_for_a_survey_unless_it_is_prov
         ]
     );
     assert_eq!(
-        told(&case, command(Some(&list(&[4])), false))[..2],
+        told(&case, command(Some(&list(&[2, 4])), false))[..2],
         [
-            "Reclaim [3] podlease gc: its namespace /run/netns/3 is gone; Some(NamespaceGone); false",
-            "Reclaim [5] podlease gc --keep: its container is not listed; Some(Unlisted); true",
+            "Reclaim [3] podlease gc: its network namespace /run/netns/3 is gone; Some(NamespaceGone); false",
+            "Reclaim [5] podlease gc --keep: its sandbox is not listed; Some(Unlisted); true",
         ]
     );
     assert_eq!(

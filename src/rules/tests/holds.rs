@@ -196,7 +196,7 @@ fn each_hold_is_written_and_told_once() {
     assert_eq!(
         story(&plan.changes),
         [
-            "Hold [3] its lease file is gone, but its namespace exists at /run/netns/2",
+            "Hold [3] its lease file is gone, but its network namespace exists at /run/netns/2",
             "Release [5] no lease file, and not in use",
             "Hold [4] 10.0.0.4 is up in /run/netns/7, with no lease here",
         ]

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{IN_CONTAINER, KEPT_OUT, Site, TINY, assert_has, columns};
+use super::{IN_CONTAINER, KEPT_OUT, Site, TINY, V4, assert_has, columns};
 use crate::support::limits::{CAPPED, MIB, padded};
 use crate::support::{Plugin, needs};
 
@@ -59,23 +59,61 @@ fn another_boot_id_in_the_operators_container_frees_nothing() {
 #[test]
 fn keep_cures_a_node_that_host_local_left_full() {
     needs!(Node, HostLocal);
-    let site = left_by_host_local();
+    let mut site = left_by_host_local();
+    site.edit(|it| it["ipam"]["subnet"] = V4.into());
+    site.edit(|it| it["ipam"]["rangeEnd"] = "10.77.0.7".into());
     site.start("unlisted", Plugin::HostLocal);
     let add = |id| site.net.add(id).by(Plugin::HostLocal).run();
     add("dead").ok();
     site.date_leases("1 hour ago");
     add("young").ok();
+    site.start("listed", Plugin::HostLocal);
     add("next").fails_with("no IP addresses available");
 
-    let ran = site.podlease("gc --keep -").stdin(KEPT).run().ok();
+    let list = format!("{KEPT}\nid-listed");
+    let ran = site.podlease("gc --keep -").stdin(list).run().ok();
+    assert_has(
+        &ran.stdout,
+        "its sandbox is not in the list; leased by host-local",
+    );
     assert_has(&ran.stdout, "Freed 2 leases.");
     assert_has(
         &ran.stderr,
         "kept 1 unlisted lease younger than --grace 10m",
     );
     assert_has(&ran.stderr, "kept 1 live lease that the list lacks");
-    assert_eq!(site.net.leased(), ["10.77.0.2", "10.77.0.4", "10.77.0.6"]);
+    assert_eq!(
+        site.net.leased(),
+        ["10.77.0.2", "10.77.0.4", "10.77.0.6", "10.77.0.7"]
+    );
     assert_eq!(add("next").address(), "10.77.0.3");
+}
+
+#[test]
+fn a_list_that_names_no_live_lease_frees_nothing() {
+    needs!(Node, HostLocal);
+    let site = left_by_host_local();
+    site.start("web", Plugin::Podlease);
+    site.start("gone", Plugin::Podlease).delete();
+    let containers = "0123456789abcdef\nfedcba9876543210\n";
+    for gc in ["gc --keep -", "gc --keep - --dry-run"] {
+        let ran = site.podlease(gc).stdin(containers).run().exits(1);
+        assert_has(&ran.stderr, "names none of the live leases");
+        assert_has(&ran.stderr, "--dry-run");
+    }
+    assert_eq!(site.net.leased().len(), 4);
+
+    let forced = site
+        .podlease("gc --keep - --force --json")
+        .stdin(containers);
+    assert_eq!(
+        columns(&forced.run().ok().json(), &["address", "freedBecause"]),
+        [
+            "10.77.0.2 its sandbox is not in the list",
+            "10.77.0.3 its sandbox is not in the list",
+            "10.77.0.5 its network namespace /run/netns/gone is gone",
+        ]
+    );
 }
 
 #[test]
@@ -121,11 +159,11 @@ fn what_is_no_list_of_ids_frees_nothing() {
         (
             "FATA[0000] validate service connection",
             2,
-            "not a container id",
+            "not a sandbox's id",
         ),
-        ("pod/web-0\n", 2, "not a container id"),
-        ("containerd://\n", 2, "not a container id"),
-        ("{\n\"items\": []\n}\n", 2, "not a container id"),
+        ("pod/web-0\n", 2, "not a sandbox's id"),
+        ("containerd://\n", 2, "not a sandbox's id"),
+        ("{\n\"items\": []\n}\n", 2, "not a sandbox's id"),
         ("web-0\ncoredns-5d78c9869d-x2x7q\n", 1, "the list has none"),
         ("Unauthorized\n", 1, "the list has none"),
         ("", 1, "the list is empty"),

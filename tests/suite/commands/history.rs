@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use super::{Site, TINY, assert_has, columns};
+use super::{Site, TINY, V4, assert_has, columns};
 use crate::support::{Plugin, needs};
 
 /// 10.77.0.2 was `web`'s, then `db`'s, and is now `api`'s.
@@ -28,8 +28,8 @@ fn an_address_shows_each_holder_and_why_it_left() {
         ),
         [
             "id-web null released: DEL",
-            "id-db null reclaimed: its namespace /run/netns/db is gone",
-            "id-api live its namespace exists at /run/netns/api",
+            "id-db null reclaimed: its network namespace /run/netns/db is gone",
+            "id-api live its network namespace exists at /run/netns/api",
         ]
     );
     assert_eq!(site.json("history 10.77.0.3"), json!([]));
@@ -144,4 +144,59 @@ fn the_history_outlives_the_lease_directory() {
         columns(&history, &["containerId"]),
         ["id-web", "id-db", "id-api"]
     );
+}
+
+#[test]
+fn since_leaves_out_those_who_had_left_by_then() {
+    needs!(Node);
+    let site = three_holders();
+    let all = site.json("history");
+    let holders =
+        |flags: String| columns(&site.json(&format!("history {flags}")), &["containerId"]);
+    let [web, db] = [0, 1].map(|it| all[it]["since"].as_str().unwrap());
+    assert_eq!(holders(format!("--since {db}")), ["id-db", "id-api"]);
+    assert_eq!(holders("--since 1h".into()).len(), 3);
+    assert_eq!(holders("--since 0s".into()), ["id-api"]);
+    assert_eq!(holders(format!("--at {web}/{db}")), ["id-web", "id-db"]);
+    site.podlease("history --since lately").run().exits(2);
+}
+
+#[test]
+fn the_start_of_a_name_serves_unless_it_is_a_whole_one() {
+    needs!(Node);
+    let site = Site::with_subnet(TINY);
+    for (id, name) in [("a", "db-1"), ("b", "db-10"), ("db07aa51e0", "web")] {
+        site.net.add(id).for_pod("shop", name).run().ok();
+    }
+    let ids = |it| columns(&site.json(&format!("history {it}")), &["containerId"]);
+    assert_eq!(ids("db"), ["a", "b"]);
+    assert_eq!(ids("shop/db-"), ["a", "b"]);
+    assert_eq!(ids("db-1"), ["a"]);
+    assert_eq!(ids("db0"), ["db07aa51e0"]);
+}
+
+#[test]
+fn an_address_with_no_holder_is_told_from_one_that_can_have_none() {
+    needs!(Node);
+    let site =
+        Site::new(json!({"subnet": V4, "rangeEnd": "10.77.0.99", "exclude": ["10.77.0.50"]}));
+    site.net.add("a").run().ok();
+    for (address, answer) in [
+        ("10.77.0.9", "nobody had it"),
+        ("10.77.0.1", "is the gateway of network pods"),
+        ("10.77.0.50", "ipam.exclude"),
+        ("10.77.0.200", "leases only 10.77.0.1-10.77.0.99"),
+        ("10.77.1.9", "another node's"),
+    ] {
+        let said = site.podlease("history").arg(address).run().ok().stdout;
+        assert_has(&said, answer);
+        assert_eq!(said.contains("No holder"), address == "10.77.0.9");
+    }
+    let as_json = site.podlease("history 10.77.0.1 --json").run().ok();
+    assert_eq!(as_json.json(), json!([]));
+    assert_has(&as_json.stderr, "gateway");
+    for invalid in ["10.77.0.256", "10.77.0", "10.77.0.x", "fd00:::2"] {
+        let ran = site.podlease("history").arg(invalid).run().exits(2);
+        assert_has(&ran.stderr, "not a valid IP address");
+    }
 }

@@ -31,7 +31,10 @@ fn each_lease_has_its_state_and_reason() {
         list[0]["pod"],
         json!({"namespace": "shop", "name": "web", "uid": "uid-web"})
     );
-    assert_eq!(list[1]["reason"], "its namespace /run/netns/gone is gone");
+    assert_eq!(
+        list[1]["reason"],
+        "its network namespace /run/netns/gone is gone"
+    );
     assert_has(
         &site.podlease("list").run().ok().stdout,
         "10.77.0.3  shop/gone  id-gone",
@@ -165,4 +168,56 @@ fn a_pods_name_is_kept_up_to_253_bytes() {
     for lease in [&list[0], &list[1]] {
         assert_eq!(lease["pod"]["name"], "n".repeat(253));
     }
+}
+
+#[test]
+fn a_lease_must_pass_every_filter() {
+    needs!(Node);
+    let site = Site::with_subnet(V4);
+    site.one_of_each_state();
+    site.start("web-1", Plugin::Podlease);
+    site.net.add("other").for_pod("bank", "web").run().ok();
+    site.node.pod("squatter").add_address("eth0", "10.77.0.9");
+    for (filter, hosts) in [
+        ("10.77.0.3 shop/web", &[2, 3][..]),
+        ("10.77.0.3:8080", &[3]),
+        ("--address 10.77.0.4/30", &[4, 5, 6]),
+        ("--address 10.77.0.5/24,10.77.0.2", &[2, 5]),
+        ("--pod web", &[2, 6]),
+        ("--pod we", &[2, 5, 6]),
+        ("--pod id-vague --pod uid-gone", &[3, 4]),
+        ("-n shop", &[2, 3, 5]),
+        ("--namespace sho", &[]),
+        ("--state stale,unknown", &[3, 4, 6]),
+        ("--state held", &[9]),
+        ("--pod web --state live", &[2]),
+        ("--pod web -n bank", &[6]),
+    ] {
+        let expected = Vec::from_iter(hosts.iter().map(|it| format!("10.77.0.{it}")));
+        let list = site.json(&format!("list {filter}"));
+        assert_eq!(columns(&list, &["address"]), expected, "{filter}");
+    }
+    let none = site.podlease("list nobody").run().ok();
+    assert_eq!(none.stdout, "No such leases in pods.\n");
+    for wrong in ["10.77.0", "--address web", "--state dead"] {
+        site.podlease(&format!("list {wrong}")).run().exits(2);
+    }
+}
+
+#[test]
+fn a_pods_addresses_stand_together_and_totals_follow() {
+    needs!(Node);
+    let site = Site::dual_stack();
+    site.one_of_each_state();
+    let wide = site.podlease("list -o wide").run().ok().stdout;
+    let (table, totals) = wide.trim_end().rsplit_once('\n').unwrap();
+    let addresses = table.lines().filter_map(|it| it.split_whitespace().nth(1));
+    assert_eq!(
+        Vec::from_iter(addresses).join(" "),
+        "ADDRESS 10.77.0.2 fd00:77::2 10.77.0.3 fd00:77::3 10.77.0.4 fd00:77::4"
+    );
+    assert_eq!(
+        totals,
+        "6 addresses of 2 pods and 1 unnamed sandbox: 2 live, 2 stale, 2 unknown."
+    );
 }

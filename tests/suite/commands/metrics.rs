@@ -51,7 +51,10 @@ fn the_figures_are_the_pools_and_every_cause_starts_at_zero() {
         .with_ipam("rangeEnd", "10.77.0.2");
     only_taken.run().failure();
     site.net.plant("10.77.0.6", "");
-    site.podlease("gc --keep - --grace 0").stdin("b").run().ok();
+    site.podlease("gc --keep - --grace 0")
+        .stdin("b\nid-web")
+        .run()
+        .ok();
     site.node.reboot();
     site.net.add("e").run().ok();
     site.podlease("gc").run().ok();

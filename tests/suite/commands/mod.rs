@@ -7,7 +7,11 @@ mod history;
 mod list;
 mod manners;
 mod metrics;
+mod names;
+mod refusals;
 mod release;
+mod shortage;
+mod terminal;
 
 use std::fs;
 use std::path::PathBuf;

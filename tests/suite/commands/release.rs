@@ -105,3 +105,56 @@ fn force_is_not_advised_for_an_address_that_is_up_with_no_lease() {
     assert_has(&refused, "up in /run/netns/squatter, and has no lease");
     assert!(!refused.contains("--force"), "{refused}");
 }
+
+#[test]
+fn several_pods_and_addresses_are_freed_and_a_dry_run_names_the_same() {
+    needs!(Node);
+    let site = Site::dual_stack();
+    for (id, name) in [("a", "web"), ("b", "web"), ("c", "web-1"), ("d", "db")] {
+        site.net.add(id).for_pod("shop", name).run().ok();
+    }
+    let (before, release) = (site.fingerprint(), "release shop/web 10.77.0.5 fd00:77::5");
+    let rehearsed = site.json(&format!("{release} --dry-run"));
+    assert_eq!(site.fingerprint(), before);
+    assert_eq!(
+        columns(&rehearsed, &["containerId"]),
+        ["a", "a", "b", "b", "d", "d"]
+    );
+    assert_eq!(site.json(release), rehearsed);
+    assert_eq!(site.net.leased(), ["10.77.0.4", "fd00:77::4"]);
+}
+
+#[test]
+fn a_refusal_stops_no_other_argument_but_a_doubtful_argument_stops_all() {
+    needs!(Node);
+    let site = Site::with_subnet(TINY);
+    site.one_of_each_state();
+    site.net.add("twin").for_pod("bank", "gone").run().ok();
+    let doubtful = site.podlease("release 10.77.0.4 gone").run().exits(2);
+    assert_has(&doubtful.stderr, "bank/gone, shop/gone");
+    site.podlease("release shop/go").run().exits(1);
+    assert_eq!(site.net.leased().len(), 4);
+
+    let ran = site.podlease("release web shop/gone nobody").run().exits(1);
+    assert_has(&ran.stderr, "10.77.0.2 is live");
+    assert_has(&ran.stderr, "no pod or sandbox nobody has a lease");
+    assert_has(&ran.stdout, "Freed 1 lease.");
+    assert_eq!(site.net.leased(), ["10.77.0.2", "10.77.0.4", "10.77.0.5"]);
+}
+
+#[test]
+fn an_address_that_is_still_up_is_said_to_stay_held() {
+    needs!(Node);
+    let site = Site::with_subnet(TINY);
+    site.one_of_each_state();
+    let ran = site.podlease("release web gone --force --json").run().ok();
+    assert_eq!(
+        columns(&ran.json(), &["address", "staysHeld"]),
+        ["10.77.0.2 true", "10.77.0.3 false"]
+    );
+    assert_has(&ran.stderr, "10.77.0.2 stays held");
+    assert_eq!(
+        columns(&site.json("list --state held"), &["address"]),
+        ["10.77.0.2"]
+    );
+}

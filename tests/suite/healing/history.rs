@@ -26,7 +26,7 @@ fn each_lease_release_and_reclaim_is_recorded() {
 
     let expected = [
         ("lease", "a", "ADD"),
-        ("reclaim", "a", "its namespace /run/netns/a is gone"),
+        ("reclaim", "a", "its network namespace /run/netns/a is gone"),
         ("lease", "b", "ADD"),
         ("release", "b", "DEL"),
     ];

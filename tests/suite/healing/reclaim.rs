@@ -44,7 +44,7 @@ fn the_address_of_a_deleted_namespace_goes_to_the_next_pod_and_no_other_does() {
 
     let reply = scene.add("next").1.run();
     assert_eq!(reply.address(), FIVE[2]);
-    let said = "reclaimed 192.0.2.4 from pod shop/p2, container p2 (eth0): its namespace /run/netns/p2 is gone";
+    let said = "reclaimed 192.0.2.4 from pod shop/p2, sandbox p2 (eth0): its network namespace /run/netns/p2 is gone";
     assert!(reply.stderr.contains(said), "{reply:?}");
     let refusal = scene.add("after").1.run().fails_with(FULL);
     assert!(
@@ -146,7 +146,7 @@ fn a_requested_address_is_taken_from_a_stale_holder_only() {
         .run()
         .fails_with("requested IP address 192.0.2.2 is not available");
     assert!(
-        refusal.details.contains("pod shop/first, container first"),
+        refusal.details.contains("pod shop/first, sandbox first"),
         "{refusal:?}"
     );
 

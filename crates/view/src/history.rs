@@ -1,0 +1,107 @@
+//! What `history` prints: who held an address, and who was refused one.
+
+use std::net::IpAddr;
+
+use podlease_text::time::TimeZone;
+use podlease_text::{Screen, Table, Tone};
+use serde::{Deserialize, Serialize};
+
+use crate::{Moment, NONE, Owner, State, finish};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Holder {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+    pub network: String,
+    pub address: IpAddr,
+    #[serde(flatten)]
+    pub owner: Owner,
+    pub since: Moment,
+    pub until: Option<Moment>,
+    /// Only while the address is held.
+    pub state: Option<State>,
+    pub reason: String,
+}
+
+impl Holder {
+    pub fn table(holders: &[Self], zone: &TimeZone, screen: Screen) -> String {
+        let id = Owner::id_header(screen);
+        let mut table = Table::new([
+            "NODE",
+            "NETWORK",
+            "ADDRESS",
+            "POD",
+            id,
+            "INTERFACE",
+            "FROM",
+            "UNTIL",
+            "REASON",
+        ]);
+        for holder in holders {
+            let [pod, id, interface] = holder.owner.cells(screen);
+            let (until, reason) = match (holder.state, holder.until) {
+                (Some(state), _) => ("now".to_owned(), format!("{state}: {}", holder.reason)),
+                (None, Some(until)) => (until.cell(zone, screen), holder.reason.clone()),
+                (None, None) => ("?".to_owned(), holder.reason.clone()),
+            };
+            let node = holder.node.as_deref().unwrap_or(NONE);
+            let (network, address) = (&holder.network, holder.address);
+            let since = holder.since.cell(zone, screen);
+            table.row([
+                &node, network, &address, &pod, &id, &interface, &since, &until, &reason,
+            ]);
+            if let Some(state) = holder.state {
+                table.tone("UNTIL", state.tone());
+            }
+        }
+        let has_nodes = holders.iter().any(|it| it.node.is_some());
+        finish(table, has_nodes, &[id, "INTERFACE"], screen)
+    }
+}
+
+/// The ADDs that were refused to one pod for one cause.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Refusal {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+    pub network: String,
+    /// With the last call's id and interface.
+    #[serde(flatten)]
+    pub owner: Owner,
+    pub cause: String,
+    pub first: Moment,
+    pub last: Moment,
+    pub count: u64,
+    /// The last call's error.
+    pub message: String,
+    /// Whether the pod has got an address since, and still has it.
+    pub served: bool,
+}
+
+impl Refusal {
+    pub fn table(refusals: &[Self], zone: &TimeZone, screen: Screen) -> String {
+        let mut table = Table::new([
+            "NODE", "NETWORK", "POD", "REFUSED", "FIRST", "LAST", "CAUSE", "MESSAGE",
+        ]);
+        for refusal in refusals {
+            let pod = refusal.owner.pod.as_ref();
+            let (since, tone) = match refusal.served {
+                true => ("it has an address now; ", Tone::Doubtful),
+                false => ("", Tone::Bad),
+            };
+            table.row([
+                &refusal.node.as_deref().unwrap_or(NONE),
+                &refusal.network,
+                &pod.map_or(NONE.to_owned(), |it| it.to_string()),
+                &format_args!("{}x", refusal.count),
+                &refusal.first.cell(zone, screen),
+                &refusal.last.cell(zone, screen),
+                &refusal.cause,
+                &format_args!("{since}{}", refusal.message),
+            ]);
+            table.tone("CAUSE", tone);
+        }
+        let has_nodes = refusals.iter().any(|it| it.node.is_some());
+        finish(table, has_nodes, &[], screen)
+    }
+}
