@@ -11,8 +11,13 @@ use serde::Serialize;
 
 use crate::cni::{self, Args, Code, Error, Version};
 use crate::config::{Document, MAX_CONFIG};
+use crate::install::HOST_LOCAL;
 use crate::text;
 use env::Call;
+
+/// The release of host-local that podlease is compatible with. Nomad takes the first version that
+/// a plugin prints for its release, and places no bridge job on a node where that is too old.
+const HOST_LOCAL_RELEASE: &str = "1.9.1";
 
 /// The verb, if this process was started as a plugin.
 pub fn command() -> Option<String> {
@@ -21,10 +26,18 @@ pub fn command() -> Option<String> {
 
 /// What CNI plugins say when they are started with nothing to do.
 pub fn introduce() -> u8 {
+    let own_release = env!("CARGO_PKG_VERSION");
+    let (name, release, advice) = match env::program_name() == HOST_LOCAL {
+        true => (
+            HOST_LOCAL,
+            HOST_LOCAL_RELEASE,
+            format!("This is podlease v{own_release}, in the place of host-local. "),
+        ),
+        false => ("podlease", own_release, String::new()),
+    };
     let text = format!(
-        "CNI podlease plugin v{}\nCNI protocol versions supported: {}\n\
-         Run `podlease --help` for the operator's commands.\n",
-        env!("CARGO_PKG_VERSION"),
+        "CNI {name} plugin v{release}\nCNI protocol versions supported: {}\n\
+         {advice}Run `podlease --help` for the operator's commands.\n",
         Version::ALL.map(Version::as_str).join(", "),
     );
     let _ = io::stderr().write_all(text.as_bytes());

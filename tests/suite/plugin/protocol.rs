@@ -201,3 +201,33 @@ fn it_is_the_plugin_under_any_file_name() {
     symlink(podlease_bin(), &alias).unwrap();
     assert_eq!(net.add("a").binary(alias).run().address(), "203.0.113.2");
 }
+
+/// The lines on stderr from a plugin that is started with no verb and no arguments.
+fn introduction(call: Call) -> Vec<String> {
+    let reply = call.without_env("CNI_COMMAND").run();
+    assert_eq!(reply.ok(), Value::Null);
+    reply.stderr.lines().map(str::to_owned).collect()
+}
+
+#[test]
+fn with_nothing_to_do_it_gives_the_release_of_the_plugin_whose_name_it_has() {
+    let net = tiny_network();
+    let own = concat!("v", env!("CARGO_PKG_VERSION"));
+    for_each([("podlease", own), ("host-local", "v1.9.1")], |case| {
+        let (name, release) = case;
+        let alias = net.scratch().join(name);
+        symlink(podlease_bin(), &alias).unwrap();
+        let lines = introduction(net.status().binary(alias));
+        assert_eq!(lines[0], format!("CNI {name} plugin {release}"));
+        let versions = VERSIONS.join(", ");
+        assert_eq!(
+            lines[1],
+            format!("CNI protocol versions supported: {versions}")
+        );
+        let all = lines.join("\n");
+        assert!(
+            all.contains("podlease --help") && all.contains(own),
+            "{all}"
+        );
+    });
+}
