@@ -10,7 +10,8 @@ use super::scope::ScopeArgs;
 use super::{Outcome, Output};
 use crate::doctor::{self, PluginDirs, Report};
 use crate::install::Occupant;
-use crate::text::{Format, Table, count};
+use crate::text::{Format, Screen, count};
+use crate::view::Finding;
 
 /// Check this node's configs, plugins, leases, bridges and routes, and say what to do about each finding
 #[derive(clap::Args)]
@@ -41,7 +42,7 @@ pub fn run(args: &Args, out: &mut Output) -> anyhow::Result<Outcome> {
     if args.format.is_json() {
         out.json(&report)?;
     } else {
-        print(&report, out)?;
+        print(&report, args.format.screen(), out)?;
     }
     Ok(match report.problems {
         _ if report.is_incomplete() => Outcome::Incomplete,
@@ -50,26 +51,15 @@ pub fn run(args: &Args, out: &mut Output) -> anyhow::Result<Outcome> {
     })
 }
 
-fn print(report: &Report, out: &mut Output) -> io::Result<()> {
-    let mut table = Table::new(["SEVERITY", "CHECK", "NETWORK", "FINDING"]);
-    for finding in &report.findings {
-        let network = finding.network.as_deref().unwrap_or("-");
-        table.row([
-            &finding.severity,
-            &finding.check,
-            &network,
-            &finding.message,
-        ]);
-        table.row([&"", &"", &"", &format_args!("-> {}", finding.advice)]);
-    }
+fn print(report: &Report, screen: Screen, out: &mut Output) -> io::Result<()> {
     if !report.findings.is_empty() {
-        writeln!(out, "{table}")?;
+        writeln!(out, "{}", Finding::table(&report.findings, screen))?;
     }
-    writeln!(
-        out,
+    let summary = format!(
         "Checked {}: {}, {}.",
         count(report.networks.len(), "network"),
         count(report.problems, "problem"),
         count(report.notes, "note")
-    )
+    );
+    write!(out, "{}", screen.prose(summary))
 }

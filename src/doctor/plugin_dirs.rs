@@ -1,6 +1,9 @@
 //! Where the runtime looks for plugins, and whether the node has a file.
 
-use std::io::ErrorKind;
+use std::io::{
+    self,
+    ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, NotFound},
+};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -138,14 +141,18 @@ fn views(path: &Path) -> [PathBuf; 2] {
 /// Whether there is no such file. A container may lack one that the node has.
 pub fn is_missing(path: &Path) -> bool {
     let [here, on_node] = views(path);
-    let is_gone =
-        |it: std::io::Error| matches!(it.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory);
-    // From a container, an absolute link on the node would be followed from the wrong root.
-    let is_elsewhere = || on_node.is_symlink() && !shares_nodes_root() || on_node.exists();
-    fs::metadata(here).is_err_and(is_gone) && !is_elsewhere()
+    let is_gone = |it: io::Error| {
+        matches!(
+            it.kind(),
+            NotFound | NotADirectory | InvalidInput | InvalidFilename
+        )
+    };
+    // A container would follow the node's absolute links from the wrong root.
+    let may_be_there = || (here.is_symlink() || on_node.is_symlink()) && !shares_nodes_mounts();
+    fs::metadata(&here).is_err_and(is_gone) && !on_node.exists() && !may_be_there()
 }
 
-fn shares_nodes_root() -> bool {
-    let id = |path| fs::metadata(path).ok().map(|it| (it.dev(), it.ino()));
-    id("/") == id(NODE_ROOT)
+fn shares_nodes_mounts() -> bool {
+    let mounts = |process| fs::read_link(format!("/proc/{process}/ns/mnt")).ok();
+    mounts("self") == mounts("1")
 }

@@ -3,10 +3,11 @@
 use std::fmt;
 use std::path::Path;
 
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 use crate::inventory::{Network, Scope};
 use crate::text::Severity;
+use crate::view::Finding;
 
 #[derive(Default, Serialize)]
 pub struct Report {
@@ -19,17 +20,9 @@ pub struct Report {
 impl Report {
     pub fn is_incomplete(&self) -> bool {
         let has_checked_nothing = self.networks.is_empty() && self.problems == 0;
-        has_checked_nothing || (self.findings.iter()).any(|it| it.check == Check::UnreadableStore)
+        has_checked_nothing
+            || (self.findings.iter()).any(|it| it.check == Check::UnreadableStore.to_string())
     }
-}
-
-#[derive(Serialize)]
-pub struct Finding {
-    pub severity: Severity,
-    pub check: Check,
-    pub network: Option<String>,
-    pub message: String,
-    pub advice: String,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -96,12 +89,6 @@ impl fmt::Display for Check {
             Self::SubnetOverlap => "subnet-overlap",
             Self::NotChecked => "not-checked",
         })
-    }
-}
-
-impl Serialize for Check {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
     }
 }
 
@@ -175,8 +162,9 @@ impl<'a> Findings<'a> {
             Severity::Note => self.report.notes += 1,
         }
         self.report.findings.push(Finding {
+            node: None,
             severity,
-            check,
+            check: check.to_string(),
             network: self.network.clone(),
             message: message.into(),
             advice: advice.into(),

@@ -2,6 +2,7 @@
 //! JSON, and makes its table, so that the kubectl plugin shows what a node shows. Only that plugin
 //! sets a row's `node`.
 
+mod findings;
 mod history;
 pub mod id;
 mod lease;
@@ -11,6 +12,7 @@ mod subject;
 mod values;
 mod when;
 
+pub use findings::Finding;
 pub use history::{Holder, Refusal};
 pub use lease::Lease;
 pub use owner::{Owner, Pod};

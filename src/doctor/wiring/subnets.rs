@@ -22,7 +22,11 @@ pub fn overlap(wiring: &Wiring<'_>, findings: &mut Findings<'_>) {
         return;
     }
     let is_other = |it: &&Interface| bridge.is_none_or(|own| own.gateway_device != it.name);
-    for subnet in BTreeSet::from_iter(ranges(wiring.snapshot).map(Range::subnet)) {
+    // A /0 is what Calico puts in place of a subnet that it does not know.
+    let subnets = ranges(wiring.snapshot)
+        .map(Range::subnet)
+        .filter(|it| it.prefix_len() > 0);
+    for subnet in BTreeSet::from_iter(subnets) {
         for interface in wiring.node.interfaces.iter().filter(is_other) {
             if let Some(&address) = interface.addresses.iter().find(|&&it| competes(it, subnet)) {
                 report(wiring, subnet, &interface.name, address, findings);

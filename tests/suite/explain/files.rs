@@ -105,7 +105,9 @@ fn a_plugin_that_is_missing_misspelt_or_cannot_run() {
     };
     check(listed(&pods(), &["portmap"]), &[]);
     check(listed(&pods(), &["portmpa"]), &["missing-plugin"]).says("did you mean portmap?");
-    check(listed(&pods(), &["../bin/portmap"]), &["missing-plugin"]);
+    for impossible in ["../bin/portmap", "..", "port\0map", &"p".repeat(300)] {
+        check(listed(&pods(), &[impossible]), &["missing-plugin"]);
+    }
     let misspelt = with(pods(), json!({"ipam": {"type": "host_local"}}));
     check(listed(&misspelt, &[]), &["missing-plugin", NO_NETWORK]).says("did you mean host-local?");
 
@@ -155,6 +157,16 @@ fn a_container_is_not_misled_by_what_it_does_not_mount() {
             .under(["unshare", "--mount", "sh", "-ec", &script, "sh"]),
         &[],
     );
+}
+
+#[test]
+fn a_link_that_leads_nowhere_is_missing_only_on_the_node() {
+    needs!(Node, Peer("bridge"));
+    let host = Host::with(&pods());
+    host.node
+        .sh(&format!("ln -sf /run/data/cni {BIN_DIR}/bridge"));
+    host.finds(&["missing-plugin"]);
+    finds(host.doctor().under(["unshare", "--mount"]), &[]);
 }
 
 #[test]

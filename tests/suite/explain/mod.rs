@@ -5,6 +5,7 @@ mod bridge;
 mod files;
 mod healthy;
 mod numbers;
+mod output;
 mod requests;
 mod subnets;
 
