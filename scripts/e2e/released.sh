@@ -12,3 +12,10 @@ apply_released() {
   git show "$released_commit:conf/kubernetes/$1.yaml" | rename_released_image |
     kubectl apply -f - >/dev/null
 }
+
+# binary_in released|podlease: the plugin in that image.
+binary_in() {
+  local archive=$E2E_DIR/images/$1.tar layer
+  layer=$(tar -x -O -f "$archive" manifest.json | jq -r '.[0].Layers[0]')
+  tar -x -O -f "$archive" "$layer" | tar -x -O ./podlease
+}

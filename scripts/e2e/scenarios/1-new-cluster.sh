@@ -1,8 +1,8 @@
 # shellcheck shell=bash
 # The manifest takes a NotReady node to Ready, and 30 DaemonSets start at once, dual stack.
 
-# shellcheck source=scripts/e2e/checks.sh
-. scripts/e2e/checks.sh
+# shellcheck source=scripts/e2e/agent.sh
+. scripts/e2e/agent.sh
 
 CLUSTER_CIDR=10.244.0.0/16,fd00:10:244::/56 node up
 node start kubelet
@@ -35,9 +35,15 @@ expect "the hostNetwork pod's address" \
 expect leases "$(leased_addresses | wc -l)" 60
 saw "the hostNetwork pod has the node's address and no lease"
 
-for request in "watch nodes" "patch nodes" "list pods" "get secrets"; do
+may() { kubectl auth can-i -A --as system:serviceaccount:kube-system:podlease "$@"; }
+expect "permission to watch nodes" "$(may watch nodes)" yes
+for request in "patch nodes" "update nodes" "delete nodes" "list pods" "get secrets"; do
   read -r verb kind <<<"$request"
-  expect "permission to $request" \
-    "$(kubectl auth can-i -A --as system:serviceaccount:kube-system:podlease "$verb" "$kind")" no
+  expect "permission to $request" "$(may "$verb" "$kind")" no
 done
-saw "its service account may not watch or change nodes, or read pods or secrets"
+saw "its service account may watch nodes, but not change them, or read pods or secrets"
+
+# Only this manifest lets the agent change its Node, and it comes with the policy that confines it.
+apply_manifest node-condition
+await_condition 120 False AddressesAvailable
+saw "with node-condition.yaml, the agent sets its condition"

@@ -1,0 +1,77 @@
+# shellcheck shell=bash
+# An agent's token changes only its own Node, and there only its own condition and taint.
+
+# shellcheck source=scripts/e2e/agent.sh
+. scripts/e2e/agent.sh
+
+boot
+at node2 boot
+chart install --set mode=standalone --set agent.taint=true
+for name in node1 node2; do
+  at "$name" await 300 "a Ready node" node_ready_is True
+  at "$name" await_condition 120 False AddressesAvailable
+done
+kubectl taint node node2 example.com/other:NoSchedule >/dev/null
+
+# The token that the kubelet gave to node2's agent.
+uid=$(at node2 agent_pod | jq -r .metadata.uid)
+token=$(at node2 on_node sh -c "cat /var/lib/kubelet/pods/$uid/volumes/*projected/*/token")
+as_agent() { kubectl --token "$token" "$@"; }
+expect "the token's user" "$(as_agent auth whoami -o 'jsonpath={.status.userInfo.username}')" \
+  system:serviceaccount:kube-system:podlease
+
+# patch_status NODE PATCH [QUERY]: kubectl would first get the status, which the agent may not.
+patch_status() {
+  on_node curl --silent --show-error --cacert "$cluster/pki/ca.crt" --request PATCH --data "$2" \
+    --header "Authorization: Bearer $token" \
+    --header "Content-Type: application/strategic-merge-patch+json" \
+    "https://$api_ip:6443/api/v1/nodes/$1/status?${3:-}" |
+    jq -r 'if .kind == "Node" then empty else .message | halt_error end'
+}
+
+# set_condition NODE TYPE [QUERY]
+set_condition() {
+  patch_status "$1" "$(jq -n --arg type "$2" \
+    '{status: {conditions: [{$type, status: "Unknown", reason: "Test"}]}}')" "${3:-}"
+}
+
+# denied COMMAND...: by the policy, and not for some other reason.
+denied() {
+  local answer
+  if answer=$("$@" 2>&1); then return 1; fi
+  echo "$answer"
+  [[ $answer == *ValidatingAdmissionPolicy* ]]
+}
+
+expect_denied() { denied "$@" >/dev/null || fail "the policy did not deny: $*"; }
+
+# The API server takes a moment to load a policy.
+await 60 "the policy" denied set_condition node1 "$condition_type" dryRun=All
+set_condition node2 "$condition_type"
+as_agent taint node node2 "$taint_key:NoSchedule" --dry-run=server >/dev/null
+saw "node2's token sets node2's condition and taint"
+
+expect_denied set_condition node1 "$condition_type"
+expect_denied as_agent taint node node1 "$taint_key:NoSchedule"
+expect_denied as_agent label node node1 changed=yes
+expect "node1's condition" "$(condition .reason)" AddressesAvailable
+expect "node1's taint" "$(taint)" ""
+saw "it cannot change node1: $(denied set_condition node1 "$condition_type")"
+
+expect_denied set_condition node2 Ready
+expect_denied as_agent taint node node2 example.com/new:NoSchedule
+expect_denied as_agent taint node node2 example.com/other-
+expect_denied as_agent taint node node2 "$taint_key:NoExecute"
+expect_denied as_agent label node node2 changed=yes
+expect_denied as_agent annotate node node2 changed=yes
+expect_denied as_agent patch node node2 -p '{"spec": {"unschedulable": true}}'
+expect_denied patch_status node2 '{"status": {"capacity": {"pods": "1"}}}'
+expect_denied patch_status node2 '{"metadata": {"labels": {"changed": "yes"}}}'
+saw "nor node2's other conditions and taints, its labels, annotations, spec or capacity"
+
+token=$(kubectl -n kube-system create token podlease) expect_denied set_condition node2 "$condition_type"
+saw "a token of the same account that names no node changes nothing"
+
+chart upgrade --reuse-values --set admissionPolicy.enabled=false
+await 60 "the same request to pass" set_condition node1 "$condition_type" dryRun=All
+saw "without the policy, the same token may change node1"
