@@ -25,18 +25,7 @@ pub struct Holder {
 
 impl Holder {
     pub fn table(holders: &[Self], zone: &TimeZone, screen: Screen) -> String {
-        let id = Owner::id_header(screen);
-        let mut table = Table::new([
-            "NODE",
-            "NETWORK",
-            "ADDRESS",
-            "POD",
-            id,
-            "INTERFACE",
-            "FROM",
-            "UNTIL",
-            "REASON",
-        ]);
+        let mut table = Owner::table(["FROM", "UNTIL", "REASON"], screen);
         for holder in holders {
             let [pod, id, interface] = holder.owner.cells(screen);
             let (until, reason) = match (holder.state, holder.until) {
@@ -55,7 +44,7 @@ impl Holder {
             }
         }
         let has_nodes = holders.iter().any(|it| it.node.is_some());
-        finish(table, has_nodes, &[id, "INTERFACE"], screen)
+        finish(table, has_nodes, &Owner::LONG_FORM, screen)
     }
 }
 

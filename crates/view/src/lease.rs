@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::time::SystemTime;
 
-use podlease_text::{Screen, Table, count, time};
+use podlease_text::{Screen, count, time};
 use serde::{Deserialize, Serialize};
 
 use crate::{Moment, NONE, Owner, Pod, State, finish};
@@ -52,18 +52,7 @@ impl Lease {
         let mut ordered = Vec::from_iter(leases);
         ordered.sort_by_cached_key(|it| places.get(&it.group()));
 
-        let id = Owner::id_header(screen);
-        let mut table = Table::new([
-            "NODE",
-            "NETWORK",
-            "ADDRESS",
-            "POD",
-            id,
-            "INTERFACE",
-            "AGE",
-            "STATE",
-            "REASON",
-        ]);
+        let mut table = Owner::table(["AGE", "STATE", "REASON"], screen);
         let now = SystemTime::now();
         for lease in ordered {
             let [pod, id, interface] = lease.owner.cells(screen);
@@ -84,7 +73,7 @@ impl Lease {
             table.hide(&["REASON"]);
         }
         let has_nodes = leases.iter().any(|it| it.node.is_some());
-        finish(table, has_nodes, &[id, "INTERFACE"], screen)
+        finish(table, has_nodes, &Owner::LONG_FORM, screen)
     }
 
     /// The last line of `list`.

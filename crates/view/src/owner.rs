@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use podlease_text::{Screen, clip};
+use podlease_text::{Screen, Table, clip};
 use serde::{Deserialize, Serialize};
 
 use crate::NONE;
@@ -35,12 +35,28 @@ pub struct Owner {
 }
 
 impl Owner {
-    /// Scripts know the id's column by CNI's word, which to a Kubernetes user means something else.
-    pub(crate) fn id_header(screen: Screen) -> &'static str {
-        match screen.is_for_people() {
-            true => "SANDBOX",
-            false => "CONTAINER",
-        }
+    /// The columns that a terminal is spared.
+    pub(crate) const LONG_FORM: [&str; 2] = ["SANDBOX", "INTERFACE"];
+
+    /// A table that starts with an address and its owner, and has three columns more.
+    pub(crate) fn table([a, b, c]: [&str; 3], screen: Screen) -> Table<9> {
+        // Scripts know the id by CNI's word, which to a Kubernetes user means something else.
+        let id = if screen.is_for_people() {
+            "SANDBOX"
+        } else {
+            "CONTAINER"
+        };
+        Table::new([
+            "NODE",
+            "NETWORK",
+            "ADDRESS",
+            "POD",
+            id,
+            "INTERFACE",
+            a,
+            b,
+            c,
+        ])
     }
 
     /// The pod, the id and the interface. A terminal gets only the first.
