@@ -16,10 +16,10 @@ target=${1:-$(host_target)}
 out=${2:-dist/bin}
 mkdir -p "$out"
 
-# build FEATURES PROGRAM...
+# build PACKAGE FEATURES PROGRAM...: one package at a time, or Cargo would pool their features.
 build() {
-  local program programs=("${@:2}")
-  static_cargo "$target" build --release --locked --no-default-features --features "$1" \
+  local program programs=("${@:3}")
+  static_cargo "$target" build --release --locked -p "$1" --no-default-features --features "$2" \
     "${programs[@]/#/--bin=}"
   for program in "${programs[@]}"; do
     # install unlinks first, so a copy that is running is no obstacle.
@@ -28,5 +28,7 @@ build() {
 }
 
 # By itself, so that nothing of the others' can be linked into it.
-build "" podlease
-[[ -n $plugin_only ]] || build agent podlease-sync podlease-agent
+build podlease "" podlease
+[[ -z $plugin_only ]] || exit 0
+build podlease agent podlease-sync podlease-agent
+build kubectl-podlease "" kubectl-podlease

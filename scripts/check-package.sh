@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Uses podlease in each form in which it ships, from outside the checkout: every tarball and image
-# in dist/release/ (under qemu-user where foreign), the Containerfile, and `cargo install` of HEAD.
-# Run scripts/package.sh first. Needs root, for buildah.
+# in dist/release/ (under qemu-user where foreign), the manifest for krew, the Containerfile, and
+# `cargo install` of HEAD. Run scripts/package.sh first. Needs root, for buildah.
 set -euo pipefail
 shopt -s inherit_errexit nullglob
 cd "$(dirname "$0")/.."
@@ -66,6 +66,20 @@ check_image() {
   images rmi "$1" >/dev/null
 }
 
+# check_kubectl_plugin ARCH DIRECTORY [EMULATOR]: gets it as krew would, by the manifest.
+check_kubectl_plugin() {
+  local platform archive from
+  platform=$(grep -A 3 -F "{ os: linux, arch: $1 }" "$release/podlease.yaml")
+  field() { sed -n "s/^ *$1: \"\(.*\)\"$/\1/p" <<<"$platform"; }
+  archive=$release/$(basename "$(field uri)")
+  expect "the manifest's sum" "$(field sha256)" "$(sha256sum <"$archive" | cut -c -64)"
+  from=$(mktemp -d -p "$work")
+  tar -xf "$archive" -C "$from"
+  cmp "$from/LICENSE" "$repo/LICENSE"
+  cmp "$from/$(field bin)" "$2/kubectl-podlease"
+  expect version "$("${@:3}" "$from/$(field bin)" --version)" "kubectl-podlease $version"
+}
+
 check_architecture() {
   local arch=$1 name=podlease-$version-linux-$1 emulator=() program
   if ! is_native "$arch"; then
@@ -73,13 +87,15 @@ check_architecture() {
     (cd "$repo" && require "${emulator[0]}" qemu-user-static)
   fi
   tar -xf "$release/$name.tar.gz"
-  for program in podlease podlease-sync podlease-agent; do
+  for program in podlease podlease-sync podlease-agent kubectl-podlease; do
     [[ $(readelf -l "$name/$program") != *INTERP* ]] || die "$name/$program is not static"
   done
   if grep -qaE 'rustls|HTTP/1' "$name/podlease"; then die "$name/podlease has TLS or HTTP in it"; fi
   exercise "$work/$name" "${emulator[@]}"
   expect version "$("${emulator[@]}" "$name/podlease-agent" --version)" "podlease-agent $version"
   echo "ok $name.tar.gz${emulator[0]:+, under ${emulator[0]}}"
+  check_kubectl_plugin "$arch" "$name" "${emulator[@]}"
+  echo "ok kubectl-$name.tar.gz, as podlease.yaml describes it"
 
   images pull -q --arch "$arch" "oci-archive:$release/$name.image.tar" >/dev/null
   check_image "$image" "$arch" "$name"
@@ -94,12 +110,18 @@ check_architecture() {
 
 (cd "$release" && sha256sum --check --strict --quiet SHA256SUMS)
 echo "ok SHA256SUMS"
-for tarball in "$release"/*.tar.gz; do
+for tarball in "$release"/podlease-*.tar.gz; do
   arch=${tarball##*-}
   check_architecture "${arch%.tar.gz}"
 done
 
-cargo install --quiet --locked --git "file://$repo" --rev "$(git -C "$repo" rev-parse HEAD)" \
-  --root "$work/cargo" podlease
+cargo_install() {
+  cargo install --quiet --locked --git "file://$repo" --rev "$(git -C "$repo" rev-parse HEAD)" \
+    --root "$work/cargo" "$1"
+}
+cargo_install podlease
+expect "cargo install" "$(cd cargo/bin && echo *)" "podlease podlease-sync"
 exercise "$work/cargo/bin"
+cargo_install kubectl-podlease
+expect version "$(cargo/bin/kubectl-podlease --version)" "kubectl-podlease $version"
 echo "ok cargo install"

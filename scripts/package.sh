@@ -1,7 +1,9 @@
 #!/usr/bin/env bash
-# Builds a release into dist/release/: for each architecture a tarball and an image archive, and
-# SHA256SUMS. Needs no registry and no container daemon.
+# Builds a release into dist/release/: for each architecture a tarball, an image archive and a
+# tarball of the kubectl plugin; that plugin's manifest for krew; and SHA256SUMS. Needs no registry
+# and no container daemon.
 #   scripts/package.sh [amd64] [arm64]
+#   RELEASE_URL  where the files will be served, for the manifest  [none: it names the files alone]
 set -euo pipefail
 shopt -s inherit_errexit
 cd "$(dirname "$0")/.."
@@ -9,6 +11,8 @@ cd "$(dirname "$0")/.."
 . scripts/lib/require.sh
 # shellcheck source=scripts/lib/image.sh
 . scripts/lib/image.sh
+# shellcheck source=scripts/lib/krew.sh
+. scripts/lib/krew.sh
 
 # Used only where the installed Rust has no library for a target and rustup cannot add one.
 conda_rust=1.94.0
@@ -40,6 +44,7 @@ package() {
   )
   cp -r LICENSE README.md conf docs "$work/$name"
   stable_tar "$work" "$name" | gzip -9n >"$work/release/$name.tar.gz"
+  stable_tar "$work/$name" kubectl-podlease LICENSE | gzip -9n >"$work/release/kubectl-$name.tar.gz"
   make_podlease_image "$work/release/$name.image.tar" "$arch" "$work/$name"
 }
 
@@ -53,7 +58,8 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir "$work/release"
 for arch; do package "$arch"; done
-(cd "$work/release" && sha256sum podlease-* >SHA256SUMS)
+krew_manifest "$version" "$work"/release/kubectl-*.tar.gz >"$work/release/podlease.yaml"
+(cd "$work/release" && sha256sum kubectl-* podlease* >SHA256SUMS)
 
 rm -rf "$release"
 mkdir -p dist

@@ -1,0 +1,209 @@
+//! Runs kubectl, and so has all of its ways to log in.
+//!
+//! Two of its flags are avoided. `get --raw` drops the path of a server's URL, which Rancher needs,
+//! and `--request-timeout` turns off the configuration that kubectl finds inside a pod.
+
+use std::ffi::OsString;
+use std::io::{BufReader, Read};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use podlease_text::clip;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::names;
+use super::process::{Ending, Process};
+
+/// How `kubectl exec` tells the exit status of its command from a failure of its own.
+const COMMAND_ENDED: &str = "command terminated with exit code ";
+
+const MAX_COMPLAINT: usize = 600;
+
+#[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Cluster")]
+pub struct Kubectl {
+    /// The namespace of the pods that are named or listed
+    #[arg(short, long, global = true, value_parser = names::namespace)]
+    pub namespace: Option<String>,
+    /// The kubeconfig's context to use
+    #[arg(long, global = true, value_name = "NAME")]
+    context: Option<OsString>,
+    /// The kubeconfig file to use
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<OsString>,
+    /// Act as this user
+    #[arg(long = "as", global = true, value_name = "USER")]
+    user: Option<OsString>,
+    /// Act as a member of this group
+    #[arg(long = "as-group", global = true, value_name = "GROUP")]
+    group: Option<OsString>,
+    /// How long each node, and each request to the cluster, may take
+    #[arg(
+        long,
+        global = true,
+        alias = "request-timeout",
+        value_name = "DURATION"
+    )]
+    #[arg(default_value = "30s", value_parser = timeout)]
+    timeout: Duration,
+}
+
+fn timeout(text: &str) -> Result<Duration> {
+    let timeout = Some(humantime::parse_duration(text)?).filter(|it| !it.is_zero());
+    timeout.context("it must be more than zero")
+}
+
+/// The user lacks the right.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Forbidden(String);
+
+/// What came of a command that ran in a container.
+pub struct Reply<T> {
+    pub output: Result<T>,
+    pub status: u8,
+    pub stderr: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct List<T> {
+    items: Vec<T>,
+}
+
+impl Kubectl {
+    pub fn with_timeout_times(&self, factor: u32) -> Self {
+        Self {
+            timeout: self.timeout.saturating_mul(factor),
+            ..self.clone()
+        }
+    }
+
+    /// `-n`, or else the context's.
+    pub fn namespace_or_default(&self) -> String {
+        if let Some(namespace) = &self.namespace {
+            return namespace.clone();
+        }
+        let args = [
+            "config",
+            "view",
+            "--minify",
+            "--output=jsonpath={..namespace}",
+        ];
+        let found = self.read(&args, |output| Ok(podlease_text::read(output, 1 << 20)?));
+        // With no kubeconfig there is no context. Any other fault will show at the next call.
+        let namespace = found.ok().and_then(|it| names::namespace(it.trim()).ok());
+        namespace.unwrap_or_else(|| "default".to_owned())
+    }
+
+    /// Only the fields of `T` are kept, so the list's text is never in memory.
+    pub fn list<T: DeserializeOwned>(&self, kind: &str, flags: &[&str]) -> Result<Vec<T>> {
+        let args = [&["get", kind, "--output=json"], flags].concat();
+        self.read(&args, json).map(|list: List<T>| list.items)
+    }
+
+    /// `None` if there is no such object. `object` is `kind/name`.
+    pub fn get<T: DeserializeOwned>(&self, object: &str, flags: &[&str]) -> Result<Option<T>> {
+        let args = [
+            &["get", object, "--output=json", "--ignore-not-found"],
+            flags,
+        ]
+        .concat();
+        self.read(&args, |output| {
+            let documents = serde_json::Deserializer::from_reader(BufReader::new(output));
+            Ok(documents.into_iter().next().transpose()?)
+        })
+    }
+
+    pub fn read<T>(
+        &self,
+        args: &[&str],
+        parse: impl FnOnce(&mut dyn Read) -> Result<T>,
+    ) -> Result<T> {
+        let (output, ending) = self.run(args, None, parse)?;
+        match ending.status {
+            Some(status) if status.success() => output.context("cannot read kubectl's output"),
+            _ => Err(self.failure(&ending)),
+        }
+    }
+
+    /// An error means that the command's own exit status is not known.
+    pub fn exec<T>(
+        &self,
+        target: &[&str],
+        command: &[&str],
+        input: Option<&[u8]>,
+        parse: impl FnOnce(&mut dyn Read) -> Result<T>,
+    ) -> Result<Reply<T>> {
+        let stdin = input.map(|_| "--stdin");
+        let args = [&["exec"], target, stdin.as_slice(), &["--"], command].concat();
+        let (output, ending) = self.run(&args, input, parse)?;
+        let mut stderr = Vec::from_iter(said(&ending.stderr).map(str::to_owned));
+        let last = stderr.pop_if(|line| line.starts_with(COMMAND_ENDED));
+        let code = last.and_then(|line| line.strip_prefix(COMMAND_ENDED)?.parse().ok());
+        let status = match (ending.status, code) {
+            (Some(status), _) if status.success() => 0,
+            (Some(_), Some(code)) => code,
+            _ => return Err(self.failure(&ending)),
+        };
+        Ok(Reply {
+            output,
+            status,
+            stderr,
+        })
+    }
+
+    fn run<T>(
+        &self,
+        args: &[&str],
+        input: Option<&[u8]>,
+        parse: impl FnOnce(&mut dyn Read) -> Result<T>,
+    ) -> Result<(Result<T>, Ending)> {
+        let mut command = Command::new("kubectl");
+        for (flag, value) in [
+            ("--context=", &self.context),
+            ("--kubeconfig=", &self.kubeconfig),
+            ("--as=", &self.user),
+            ("--as-group=", &self.group),
+        ] {
+            // As one word, so that no value can be taken for a flag.
+            let word = |value: &OsString| OsString::from_iter([flag.as_ref(), value.as_os_str()]);
+            command.args(value.as_ref().map(word));
+        }
+        let process = Process::start(command.args(args), input, self.timeout);
+        let mut process = process.context("cannot run kubectl")?;
+        let output = parse(&mut process);
+        Ok((output, process.finish().context("cannot wait for kubectl")?))
+    }
+
+    fn failure(&self, ending: &Ending) -> anyhow::Error {
+        let lines = Vec::from_iter(said(&ending.stderr)).join(" ");
+        let complaint = clip(lines.trim_start_matches("error: "), MAX_COMPLAINT).to_owned();
+        let timeout = humantime::format_duration(self.timeout);
+        match ending.status {
+            None if complaint.is_empty() => anyhow!("timed out after {timeout} (see --timeout)"),
+            // Such as a request to log in.
+            None => anyhow!("timed out after {timeout} (see --timeout); kubectl said: {complaint}"),
+            Some(status) if complaint.is_empty() => anyhow!("kubectl ended with {status}"),
+            Some(_) if complaint.contains("(Forbidden)") => Forbidden(complaint).into(),
+            Some(_) => anyhow!(complaint),
+        }
+    }
+}
+
+pub fn json<T: DeserializeOwned>(output: &mut dyn Read) -> Result<T> {
+    Ok(serde_json::from_reader(BufReader::new(output))?)
+}
+
+/// The lines of stderr, less kubectl's log, in which it repeats an error at each retry.
+fn said(stderr: &str) -> impl Iterator<Item = &str> {
+    let is_log = |line: &str| match line.as_bytes() {
+        [b'I' | b'W' | b'E', a, b, c, d, b' ', ..] => {
+            [a, b, c, d].iter().all(|it| it.is_ascii_digit())
+        }
+        _ => false,
+    };
+    let lines = stderr.lines().map(str::trim);
+    lines.filter(move |line| !line.is_empty() && !is_log(line))
+}

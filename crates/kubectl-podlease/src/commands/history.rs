@@ -1,0 +1,142 @@
+//! `kubectl podlease history`.
+
+use std::net::IpAddr;
+
+use anyhow::{Result, ensure};
+use podlease_text::time::{self, rfc3339};
+use podlease_text::{Format, Output, count, warn};
+use podlease_view::{Holder, Refusal, Subject, When};
+
+use super::{Network, rows, subject};
+use crate::Outcome;
+use crate::cluster::objects::Node;
+use crate::cluster::{Cluster, Round, Selection};
+
+/// Show who held an address and when, why it was freed, and who was refused one
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  kubectl podlease history 10.244.1.7 --at 14:02    whose traffic that was
+  kubectl podlease history web-0 -n shop            a pod's addresses, on every node
+  kubectl podlease history --refused --since 1h     who got no address, and why
+
+Without -n, it looks at the pods of every namespace.")]
+pub struct Args {
+    /// An address; a pod as namespace/name, a name or its start, or a UID; or a sandbox's id
+    #[arg(value_name = "ADDRESS|POD", value_parser = subject::parse)]
+    #[arg(required_unless_present_any = ["names", "selector", "refused", "at", "since"])]
+    subject: Option<Subject>,
+    /// Only at this time: RFC 3339, '2026-01-02 14:02', 14:02, '10m ago', or two of those as FIRST/LAST.
+    /// With no offset, it is in this machine's time zone
+    #[arg(long, value_name = "TIME")]
+    at: Option<String>,
+    /// Only from this time on, or in the last 2h, 30m and so on
+    #[arg(long, value_name = "TIME")]
+    since: Option<String>,
+    /// Show only the refused ADDs
+    #[arg(long)]
+    refused: bool,
+    #[command(flatten)]
+    nodes: Selection,
+    #[command(flatten)]
+    network: Network,
+    #[command(flatten)]
+    format: Format,
+}
+
+pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> {
+    let zone = time::local_zone();
+    let when = When::read(args.at.as_deref(), args.since.as_deref(), &zone)?;
+    let mut nodes = cluster.nodes(&args.nodes)?;
+    if let Some(Subject::Address(address)) = args.subject {
+        ensure!(
+            !args.refused,
+            "--refused takes a pod, since a refused ADD has no address"
+        );
+        if args.nodes.is_everything() {
+            keep_homes(address, &mut nodes);
+        }
+    }
+    let mut fleet = cluster.fleet(nodes)?;
+    let word = args.subject.as_ref().map(subject::word);
+    let request = |refused| {
+        // The agent's container has no time zones, so it is given times in UTC.
+        (args.network.request("history"))
+            .flag(
+                "at",
+                when.at
+                    .map(|it| format!("{}/{}", rfc3339(it.first), rfc3339(it.last))),
+            )
+            .flag("since", when.since.map(rfc3339))
+            .switch("refused", refused)
+            .operands(&word)
+    };
+
+    let mut holders = Vec::<Holder>::new();
+    let mut round = Round::default();
+    if !args.refused {
+        (holders, round) = rows::gather(&fleet, &request(false))?;
+        fleet.keep_those_that_answered(&round);
+    }
+    let mut refusals = Vec::<Refusal>::new();
+    if args.refused || matches!(args.subject, Some(Subject::Pod(_))) && !args.format.is_json() {
+        let (found, second) = rows::gather(&fleet, &request(true))?;
+        refusals = found;
+        round.merge(second);
+    }
+    // They have been said here, in the operator's own zone.
+    round.drop_remarks(|it| it.starts_with("--at is") || it.starts_with("--since is"));
+    // Each of them would say that the address is not its own.
+    if fleet.nodes.len() > 1 {
+        round.drop_remarks(|it| it.contains("outside this node's ranges"));
+    }
+
+    holders.retain(|it| subject::is_in_namespace(&it.owner, &cluster.kubectl));
+    refusals.retain(|it| subject::is_in_namespace(&it.owner, &cluster.kubectl));
+    if let Some(subject @ Subject::Pod(_)) = &args.subject {
+        let owners = holders.iter().map(|it| &it.owner);
+        let fits = subject::test_for(subject, owners.chain(refusals.iter().map(|it| &it.owner)));
+        holders.retain(|it| fits(None, &it.owner));
+        refusals.retain(|it| fits(None, &it.owner));
+    }
+    holders.sort_by_key(|it| it.since);
+    refusals.sort_by_key(|it| it.last);
+
+    let screen = args.format.screen();
+    let asked = match &fleet.nodes[..] {
+        [only] => only.name().to_owned(),
+        _ => count(round.answered.len(), "node"),
+    };
+    let text = || {
+        match (&holders[..], &refusals[..]) {
+        ([], []) if args.refused => screen.prose(format_args!("No refused ADD is on record on {asked}.")),
+        ([], []) => screen.prose(format_args!(
+            "No holder is on record on {asked}. Only podlease keeps a history, and its oldest events go."
+        )),
+        (_, []) => Holder::table(&holders, &zone, screen),
+        ([], _) => Refusal::table(&refusals, &zone, screen),
+        _ => Holder::table(&holders, &zone, screen) + "\n" + &Refusal::table(&refusals, &zone, screen),
+    }
+    };
+    match args.refused {
+        true => rows::finish(&refusals, text, args.format, round, out),
+        false => rows::finish(&holders, text, args.format, round, out),
+    }
+}
+
+/// Ranges need not come from podCIDRs, so an address that is in none is put to every node.
+fn keep_homes(address: IpAddr, nodes: &mut Vec<Node>) {
+    if nodes.iter().any(|it| it.has_in_pod_cidr(address)) {
+        return nodes.retain(|it| it.has_in_pod_cidr(address));
+    }
+    if let Some(node) = nodes.iter().find(|it| it.has_as_its_own(address)) {
+        warn(format_args!(
+            "{address} is the address of node {}, which its hostNetwork pods and masqueraded traffic share",
+            node.name()
+        ));
+        return nodes.retain(|it| it.has_as_its_own(address));
+    }
+    warn(format_args!(
+        "{address} is in no node's podCIDR, so every node is asked"
+    ));
+}

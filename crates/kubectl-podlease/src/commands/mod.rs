@@ -1,0 +1,29 @@
+//! One module for each command, and what several of them need.
+
+mod advice;
+pub mod audit;
+pub mod doctor;
+pub mod gc;
+pub mod history;
+pub mod list;
+pub mod release;
+mod rows;
+mod shortage;
+pub mod status;
+mod subject;
+pub mod why;
+
+use crate::cluster::Request;
+
+#[derive(clap::Args)]
+struct Network {
+    /// Only this network
+    #[arg(long, value_name = "NAME")]
+    network: Option<String>,
+}
+
+impl Network {
+    fn request(&self, command: &'static str) -> Request {
+        Request::new(command).flag("network", &self.network)
+    }
+}

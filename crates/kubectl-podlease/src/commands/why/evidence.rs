@@ -1,0 +1,267 @@
+//! What the cluster and a pod's node know about the pod.
+
+use anyhow::{Result, ensure};
+use podlease_text::{Severity, warn};
+use podlease_view::{Finding, Holder, Owner, Pool, Refusal, State};
+
+use super::step::{self, Step};
+use crate::Outcome;
+use crate::cluster::objects::{Event, Node, Pod, TAINT};
+use crate::cluster::{Cluster, Fleet, PodName, Request, Round, Selection};
+use crate::commands::shortage::Shortage;
+use crate::commands::{doctor, rows};
+
+/// The checks of `doctor` that explain a full pool, and no other failure.
+const CHECKS_OF_ROOM: [&str; 5] = [
+    "nearly-full",
+    "many-sandboxes",
+    "stale-leases",
+    "ownerless-leases",
+    "unknown-leases",
+];
+
+pub struct Evidence {
+    pub name: PodName,
+    /// `None` if it has been deleted.
+    pub pod: Option<Pod>,
+    /// The latest last.
+    pub events: Vec<Event>,
+    pub node: Option<Node>,
+    /// The nodes that the agent's taint keeps an unscheduled pod off.
+    pub tainted: Vec<Node>,
+    pub leases: Vec<Holder>,
+    /// The latest last.
+    pub refusals: Vec<Refusal>,
+    pub findings: Vec<Finding>,
+    pools: Vec<Pool>,
+    pub round: Round,
+}
+
+impl Evidence {
+    /// Only the pod must be readable. Whatever else is not is said, and done without.
+    pub fn gather(name: PodName, cluster: &Cluster) -> Result<Self> {
+        let mut evidence = Self {
+            pod: Pod::fetch(&name, &cluster.kubectl)?,
+            name,
+            events: Vec::new(),
+            node: None,
+            tainted: Vec::new(),
+            leases: Vec::new(),
+            refusals: Vec::new(),
+            findings: Vec::new(),
+            pools: Vec::new(),
+            round: Round::default(),
+        };
+        evidence.attempt("its events", |it| it.read_events(cluster));
+        match evidence.pod.as_ref().map(|it| it.spec.node_name.clone()) {
+            None => evidence.attempt("the nodes' histories", |it| it.trace_deleted(cluster)),
+            Some(None) => evidence.attempt("the nodes' taints", |it| it.read_taints(cluster)),
+            Some(Some(node)) => {
+                evidence.attempt("its node's conditions", |it| {
+                    it.node = cluster.node(&node)?;
+                    Ok(())
+                });
+                evidence.attempt("its node's leases", |it| it.ask_node(&node, cluster));
+            }
+        }
+        Ok(evidence)
+    }
+
+    fn attempt(&mut self, what: &str, step: impl FnOnce(&mut Self) -> Result<()>) {
+        if let Err(error) = step(self) {
+            warn(format_args!("going on without {what}: {error:#}"));
+            self.round.outcome = Outcome::Incomplete;
+        }
+    }
+
+    fn read_events(&mut self, cluster: &Cluster) -> Result<()> {
+        let selector = format!(
+            "--field-selector=involvedObject.kind=Pod,involvedObject.name={}",
+            self.name.name
+        );
+        let mut events: Vec<Event> = cluster
+            .kubectl
+            .list("events", &[&self.name.namespace_flag(), &selector])?;
+        events.retain(|it| self.is_own_uid(&it.involved_object.uid));
+        events.sort_by_key(Event::last_seen);
+        self.events = events;
+        Ok(())
+    }
+
+    /// A StatefulSet's pod has the name of those before it.
+    fn is_own_uid(&self, uid: &str) -> bool {
+        uid.is_empty() || self.pod.as_ref().is_none_or(|it| it.has_uid(uid))
+    }
+
+    fn is_own(&self, owner: &Owner) -> bool {
+        owner.pod.as_ref().is_some_and(|it| {
+            (&it.namespace, &it.name) == (&self.name.namespace, &self.name.name)
+                && self.is_own_uid(&it.uid)
+        })
+    }
+
+    fn read_taints(&mut self, cluster: &Cluster) -> Result<()> {
+        let Some(pod) = self.pod.as_ref().filter(|it| !it.tolerates_the_taint()) else {
+            return Ok(());
+        };
+        // A newer scheduler does not say which taints.
+        let said = pod.condition("PodScheduled").map_or("", |it| &it.message);
+        if said.contains(TAINT) || said.contains("taint(s)") {
+            self.tainted = cluster.nodes(&Selection::of(None))?;
+            self.tainted.retain(Node::is_tainted);
+        }
+        Ok(())
+    }
+
+    /// Its events name its node for an hour. After that, every node must be asked.
+    fn trace_deleted(&mut self, cluster: &Cluster) -> Result<()> {
+        let mut fleet = match self.events.iter().rev().find_map(Event::node) {
+            Some(node) => cluster.fleet(vec![Node::named(node)])?,
+            None => cluster.nodes_with_agents()?,
+        };
+        ensure!(
+            !fleet.nodes.is_empty(),
+            "no podlease agent runs in this cluster"
+        );
+        self.read_leases(&mut fleet)?;
+        // Not worth a second round of the whole cluster.
+        if !self.events.is_empty() {
+            self.read_refusals(&mut fleet)?;
+        }
+        Ok(())
+    }
+
+    fn ask_node(&mut self, node: &str, cluster: &Cluster) -> Result<()> {
+        if self.pod.as_ref().is_some_and(|it| it.spec.host_network) {
+            return Ok(());
+        }
+        let mut fleet = cluster.fleet(vec![Node::named(node)])?;
+        self.read_leases(&mut fleet)?;
+        self.read_refusals(&mut fleet)?;
+        let (is_stuck, failure) = (self.lacks_address(), self.network_failure());
+        let may_lack_room = failure.is_none_or(|it| step::is_full_pool(&it.message));
+
+        let (mut findings, mut round) = doctor::examine(&fleet, &Request::new("doctor"))?;
+        // A problem that does not bear on this pod must not change the exit status.
+        round.outcome = if round.silent.is_empty() {
+            Outcome::Fine
+        } else {
+            Outcome::Incomplete
+        };
+        self.note(round, &mut fleet);
+        findings.retain(|it| {
+            let may_stop_it = match CHECKS_OF_ROOM.contains(&&*it.check) {
+                true => may_lack_room,
+                // The pod's own refusals are shown, and the others' are beside the point.
+                false => it.severity == Severity::Problem && it.check != "refused-adds",
+            };
+            is_stuck && may_stop_it || self.names_its_address(it)
+        });
+        self.findings = findings;
+        if is_stuck {
+            let (pools, round) = rows::gather(&fleet, &Request::new("status"))?;
+            self.pools = pools;
+            self.note(round, &mut fleet);
+        }
+        Ok(())
+    }
+
+    fn names_its_address(&self, finding: &Finding) -> bool {
+        let pod = self.pod.as_ref().filter(|it| !it.has_finished());
+        let addresses = pod.map(Pod::addresses).unwrap_or_default();
+        let mut words = finding.message.split([' ', ',', ';', '(', ')']);
+        words.any(|word| addresses.contains(&word.trim_end_matches([':', '.'])))
+    }
+
+    fn read_leases(&mut self, fleet: &mut Fleet<'_>) -> Result<()> {
+        let request = Request::new("history").operands([&self.name]);
+        let (mut leases, round) = rows::gather::<Holder>(fleet, &request)?;
+        leases.retain(|it| self.is_own(&it.owner));
+        leases.sort_by_key(|it| it.since);
+        self.leases = leases;
+        self.note(round, fleet);
+        Ok(())
+    }
+
+    fn read_refusals(&mut self, fleet: &mut Fleet<'_>) -> Result<()> {
+        let request = Request::new("history")
+            .switch("refused", true)
+            .operands([&self.name]);
+        let (mut refusals, round) = rows::gather::<Refusal>(fleet, &request)?;
+        refusals.retain(|it| self.is_own(&it.owner));
+        self.refusals = refusals;
+        self.note(round, fleet);
+        Ok(())
+    }
+
+    fn note(&mut self, round: Round, fleet: &mut Fleet<'_>) {
+        fleet.keep_those_that_answered(&round);
+        self.round.merge(round);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.pod.is_none() && self.events.is_empty() && self.leases.is_empty()
+    }
+
+    /// The event of the kubelet's last try, if that failed at the network.
+    pub fn network_failure(&self) -> Option<&Event> {
+        let Some(Step::Network(event)) = Step::latest(&self.events) else {
+            return None;
+        };
+        // After many events the kubelet sends few, so the last may be long out of date.
+        let is_served =
+            step::is_refusal(&event.message) && self.refusals.last().is_some_and(|it| it.served);
+        (!is_served).then_some(event)
+    }
+
+    /// Whether the pod is yet to get its address, and is held up by nothing that comes before.
+    fn lacks_address(&self) -> bool {
+        let Some(pod) = self
+            .pod
+            .as_ref()
+            .filter(|it| !it.has_finished() && !it.is_running())
+        else {
+            return false;
+        };
+        self.network_failure().is_some()
+            || Step::latest(&self.events).is_none() && pod.addresses().is_empty()
+    }
+
+    pub fn live_addresses(&self) -> Vec<String> {
+        let live = self
+            .leases
+            .iter()
+            .filter(|it| it.state == Some(State::Live));
+        live.map(|it| it.address.to_string()).collect()
+    }
+
+    /// The latest, unless the pod has been served since.
+    pub fn refusal(&self) -> Option<&Refusal> {
+        self.refusals.last().filter(|it| !it.served)
+    }
+
+    /// The first problem of those that bear on the pod.
+    pub fn problem(&self) -> Option<&Finding> {
+        self.findings
+            .iter()
+            .find(|it| it.severity == Severity::Problem)
+    }
+
+    pub fn node_shortage(&self) -> Option<Shortage> {
+        Shortage::of_node(self.node.as_ref()?)
+    }
+
+    /// Of the network that refused the pod or, where host-local keeps no record, of any.
+    pub fn pool_shortage(&self) -> Option<Shortage> {
+        let network = self.refusal().map(|it| &it.network);
+        let mut pools = self
+            .pools
+            .iter()
+            .filter(|it| network.is_none_or(|name| *name == it.network));
+        pools.find_map(|it| Shortage::of_pool(it.node.as_deref()?, it))
+    }
+
+    pub fn has_room(&self) -> bool {
+        !self.pools.is_empty() && self.pools.iter().all(|it| it.can_allocate == Some(true))
+    }
+}

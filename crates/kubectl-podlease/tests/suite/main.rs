@@ -1,0 +1,12 @@
+//! The real plugin, against an imitated kubectl.
+#![cfg(unix)]
+
+mod audit;
+mod freeing;
+mod history;
+mod kubectl;
+mod listing;
+mod reaching;
+mod rows;
+mod status;
+mod why;
