@@ -27,7 +27,7 @@ pub fn config(bytes: &[u8]) {
         config.pod_cidr_file(),
     );
     let _ = (config.previous_addresses(), config.valid_attachments());
-    if let Ok(pool) = config.pool_with(Vec::new()) {
+    if let Ok(pool) = config.written_pool() {
         check_pool(&pool);
     }
     if let Ok(routes) = config.routes() {

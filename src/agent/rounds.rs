@@ -15,7 +15,7 @@ use super::look::Question;
 use super::looker::Looker;
 use super::node::Wish;
 use super::options::Options;
-use super::runtime::Runtime;
+use super::runtime::{self, Runtime};
 use crate::inventory::metrics::{Metric, Metrics};
 use crate::{node, text};
 
@@ -42,6 +42,8 @@ pub struct Rounds<'a> {
     page: watch::Sender<Page>,
     events: &'a Events,
     wish: &'a watch::Sender<Wish>,
+    /// Why the runtime's last answer could not be acted on.
+    doubt: Option<String>,
     /// Those of the last round, which need not be logged again.
     remarks: BTreeSet<String>,
 }
@@ -73,6 +75,7 @@ impl<'a> Rounds<'a> {
             page,
             events,
             wish,
+            doubt: Some(runtime::SLOW.to_owned()),
             remarks: BTreeSet::new(),
         })
     }
@@ -104,15 +107,19 @@ impl<'a> Rounds<'a> {
     }
 
     async fn look(&mut self, remarks: &mut BTreeSet<String>) -> Result<Condition> {
-        let (listing, failure) = match self.runtime.list().await {
-            Ok(listing) => (Some(listing), None),
-            Err(error) => (None, Some(format!("{error:#}"))),
-        };
-        self.question.listing = listing;
+        self.question.listing = None;
+        match self.runtime.list().await {
+            Some(Ok(listing)) => self.question.listing = Some(listing),
+            Some(Err(error)) => self.doubt = Some(format!("{error:#}")),
+            None => {}
+        }
         self.question.runtime_name.clone_from(&self.runtime.name);
         let mut report = self.looker.look(&self.question).await?;
 
-        let doubt = failure.or(report.doubt);
+        if self.question.listing.is_some() {
+            self.doubt = report.doubt;
+        }
+        let doubt = &self.doubt;
         report
             .metrics
             .add(LIST_TRUSTED, &[], doubt.is_none().into());

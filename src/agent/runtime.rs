@@ -27,7 +27,7 @@ const SOCKETS: [&str; 4] = [
 /// How long a look waits for the list. A slower answer serves a later look.
 const PATIENCE: Duration = Duration::from_secs(1);
 const TIMEOUT: Duration = Duration::from_secs(30);
-const SLOW: &str = "the runtime is slow to answer";
+pub const SLOW: &str = "the runtime is slow to answer";
 
 #[derive(Serialize, Deserialize)]
 pub struct Listing {
@@ -58,8 +58,8 @@ impl Runtime {
         }
     }
 
-    /// Fails unless there is a new list, and nothing but the leases could put it in doubt.
-    pub async fn list(&mut self) -> Result<Listing> {
+    /// `None` while the answer is still awaited. Fails unless only the leases could put it in doubt.
+    pub async fn list(&mut self) -> Option<Result<Listing>> {
         let asker = self.asker.clone();
         let ask = async move {
             timeout(TIMEOUT, asker.lock().await.ask())
@@ -68,10 +68,10 @@ impl Runtime {
                 .context(SLOW)?
         };
         let asking = self.asking.get_or_insert_with(|| tokio::spawn(ask));
-        let answer = timeout(PATIENCE, asking).await.ok().context(SLOW)?;
+        let answer = timeout(PATIENCE, asking).await.ok()?;
         self.asking = None;
         self.name.clone_from(&self.asker.lock().await.name);
-        answer?
+        Some(answer.unwrap_or_else(|error| Err(error.into())))
     }
 }
 

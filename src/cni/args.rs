@@ -16,6 +16,13 @@ pub struct Pod {
     pub uid: String,
 }
 
+impl Pod {
+    /// Before its version 4, podman gave a container's name for the namespace too, and no uid.
+    pub fn is_of_old_podman(&self) -> bool {
+        self.namespace == self.name && self.uid.is_empty()
+    }
+}
+
 impl fmt::Display for Pod {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.namespace.as_str() {
@@ -53,9 +60,11 @@ impl<'a> Args<'a> {
         (!pod.name.is_empty()).then_some(pod)
     }
 
-    /// podman too gives a pod's name, and ids that look like a sandbox's, but not this key.
+    /// podman too gives a pod's name, and ids that look like a sandbox's. Since its version 4 it
+    /// leaves this key out.
     pub fn starter(self, container: &str) -> Starter {
-        match self.get("K8S_POD_INFRA_CONTAINER_ID") == container {
+        let is_podmans = self.pod().is_some_and(|it| it.is_of_old_podman());
+        match self.get("K8S_POD_INFRA_CONTAINER_ID") == container && !is_podmans {
             true => Starter::Kubelet,
             false => Starter::Other,
         }

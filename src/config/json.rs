@@ -124,6 +124,12 @@ impl<'a> Value<'a> {
         self.scalar(b"-0123456789", wanted)?.map(parse).transpose()
     }
 
+    pub fn boolean(&self) -> Result<Option<bool>, Error> {
+        Ok(self
+            .scalar(b"tf", "true or false")?
+            .map(|raw| raw.get() == "true"))
+    }
+
     pub fn is_true(&self) -> bool {
         self.occurrences
             .last()

@@ -4,6 +4,7 @@ mod address;
 pub mod file;
 mod json;
 pub mod listing;
+mod per_node;
 pub mod pod_cidrs;
 mod ranges;
 pub mod resolv_conf;
@@ -17,10 +18,11 @@ use std::time::Duration;
 
 pub use address::{parse_address, parse_host};
 use json::{Object, Value};
+use per_node::PerNode;
 pub use settings::{DEFAULT_DATA_DIR, Location, Settings, StatusWhenFull};
 
 use crate::cni::{self, Args, AttachmentId, Code, Dns, Error, Route, Version};
-use crate::pool::{Pool, PoolSpec, RangeSpec};
+use crate::pool::{Gateway, Pool, PoolSpec};
 use crate::text;
 
 pub const MAX_CONFIG: usize = 4 << 20;
@@ -112,26 +114,79 @@ impl<'a> Config<'a> {
 
     /// Today's pool, which may have no ranges.
     pub fn pool(&self) -> Result<Pool, Error> {
-        let from_file = self.pod_cidr_file()?.as_deref().map(pod_cidrs::range_sets);
         // A fault in the config is named before one in a file that may yet appear.
-        let pool = self.pool_with(Vec::new());
-        match from_file {
-            Some(sets) => pool.and_then(|_| self.pool_with(sets?)),
-            None => pool,
+        let (written, per_node) = self.written()?;
+        let file = self.pod_cidr_file()?;
+        if file.is_none() && per_node.is_none() {
+            return Ok(written);
         }
+        let mut spec = written.spec().clone();
+        spec.sets.extend(
+            file.as_deref()
+                .map(pod_cidrs::range_sets)
+                .transpose()?
+                .unwrap_or_default(),
+        );
+        if let Some(per_node) = per_node {
+            per_node.add_shares(&mut spec)?;
+        }
+        self.checked(spec)
     }
 
-    /// The pool of the ranges in the config itself, followed by `more`.
-    pub fn pool_with(&self, more: Vec<Vec<RangeSpec>>) -> Result<Pool, Error> {
-        let mut sets = Vec::new();
-        ranges::append_sets(self.runtime("ipRanges")?, &mut sets)?;
-        sets.extend(ranges::range(&self.ipam)?.map(|flat| vec![flat]));
-        ranges::append_sets(self.ipam.get("ranges"), &mut sets)?;
-        sets.extend(more);
+    /// The pool of the ranges that need no file. Fails for any fault in the config's own ranges.
+    pub fn written_pool(&self) -> Result<Pool, Error> {
+        self.written().map(|(pool, _)| pool)
+    }
 
-        let exclude = ranges::exclusions(self.ipam.get("exclude"))?;
-        let pool =
-            Pool::new(PoolSpec { sets, exclude }).map_err(|error| invalid(error.to_string()))?;
+    /// Whether some of the ranges depend on the node's podCIDR.
+    pub fn needs_pod_cidr(&self) -> Result<bool, Error> {
+        Ok(self.pod_cidr_file()?.is_some() || self.ipam.get("perNode").object()?.is_some())
+    }
+
+    fn written(&self) -> Result<(Pool, Option<PerNode>), Error> {
+        let mut spec = PoolSpec::default();
+        ranges::append_sets(self.runtime("ipRanges")?, &mut spec.sets)?;
+        spec.sets
+            .extend(ranges::range(&self.ipam)?.map(|flat| vec![flat]));
+        ranges::append_sets(self.ipam.get("ranges"), &mut spec.sets)?;
+        spec.exclude = ranges::exclusions(self.ipam.get("exclude"))?;
+        let per_node = PerNode::read(&self.ipam)?;
+        if let Some(per_node) = &per_node {
+            // No other range may reach into any node's share.
+            let mut whole = spec.clone();
+            whole.sets.extend(per_node.sets.clone());
+            self.checked(whole)?;
+        }
+        Ok((self.checked(spec)?, per_node))
+    }
+
+    /// `ptp` and a bridge that is the gateway take the subnet's first address if they are given none.
+    fn require_no_router(&self) -> Result<(), Error> {
+        let is_set = |key| self.plugin.get(key).is_true();
+        let router = match self.plugin.get("type").string()?.as_deref() {
+            Some("ptp") => "ptp, which routes through a gateway",
+            Some("bridge") if is_set("isGateway") || is_set("isDefaultGateway") => {
+                "a bridge that is the gateway, which would take the first pod's address"
+            }
+            _ => return Ok(()),
+        };
+        Err(invalid(format!(
+            "\"gateway\": \"none\" cannot be used under {router}"
+        ))
+        .details("remove it, or use macvlan, ipvlan or a bridge without isGateway"))
+    }
+
+    fn checked(&self, mut spec: PoolSpec) -> Result<Pool, Error> {
+        ranges::inherit_no_gateway(&self.ipam, &mut spec.sets);
+        if spec
+            .sets
+            .iter()
+            .flatten()
+            .any(|it| it.gateway == Gateway::None)
+        {
+            self.require_no_router()?;
+        }
+        let pool = Pool::new(spec).map_err(|error| invalid(error.to_string()))?;
         let ipv4 = pool.sets().iter().filter(|set| set.is_ipv4()).count();
         if !self.version.has_address_list() && ipv4.max(pool.sets().len() - ipv4) > 1 {
             let version = self.version;

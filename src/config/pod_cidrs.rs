@@ -11,6 +11,9 @@ use crate::cni::{Code, Error, os_reason};
 use crate::pool::RangeSpec;
 use crate::text;
 
+/// Where podlease-sync writes it.
+pub const DEFAULT_FILE: &str = "/run/podlease/pod-cidrs";
+
 /// No podCIDR is wider, but a line that was cut short is: `10.244.1.0/2`.
 const SHORTEST_PREFIX_WITH_HOST_BITS: u8 = 16;
 
@@ -109,6 +112,21 @@ fn pod_cidr(word: &str) -> Result<IpNet, String> {
 
 /// Reads the file at `path` into one range set per family, in the file's order.
 pub fn range_sets(path: &Path) -> Result<Vec<Vec<RangeSpec>>, Error> {
+    let cidrs = read(path)?;
+    let leads = |cidr: &IpNet| {
+        cidrs
+            .first()
+            .is_some_and(|it| it.addr().is_ipv4() == cidr.addr().is_ipv4())
+    };
+    let (leading, other): (Vec<_>, Vec<_>) = cidrs.iter().copied().partition(leads);
+    let sets = [leading, other].into_iter().filter(|set| !set.is_empty());
+    Ok(sets
+        .map(|set| set.into_iter().map(RangeSpec::from).collect())
+        .collect())
+}
+
+/// Fails unless the file has at least one.
+pub fn read(path: &Path) -> Result<Vec<IpNet>, Error> {
     let name = format!("podCIDRFile {}", path.display());
     let wait = "waiting for this node's podCIDR; podlease-sync or flannel writes the file";
     let text = text::read_file(path, text::MAX_NAMED_FILE).map_err(|error| match error.kind() {
@@ -124,20 +142,15 @@ pub fn range_sets(path: &Path) -> Result<Vec<Vec<RangeSpec>>, Error> {
         Error::new(Code::InvalidConfig, format!("{name}: {fault}"))
             .details("it must hold a list of CIDRs, flannel's subnet.env or a Node as JSON")
     })?;
-    let Some(first) = file.cidrs.first() else {
+    if file.cidrs.is_empty() {
         let why = if file.comments.is_empty() {
             wait.to_owned()
         } else {
             file.comments.join(" ")
         };
         return Err(Error::new(Code::TryAgainLater, format!("{name} holds no CIDR")).details(why));
-    };
-    let (leading, other): (Vec<_>, Vec<_>) = (file.cidrs.iter().map(|&cidr| RangeSpec::from(cidr)))
-        .partition(|range| range.subnet.addr().is_ipv4() == first.addr().is_ipv4());
-    Ok([leading, other]
-        .into_iter()
-        .filter(|set| !set.is_empty())
-        .collect())
+    }
+    Ok(file.cidrs)
 }
 
 #[cfg(test)]

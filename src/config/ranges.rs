@@ -8,7 +8,7 @@ use super::address::{parse_address, parse_cidr, parse_host, parse_span, unmapped
 use super::invalid;
 use super::json::{Object, Value};
 use crate::cni::{Error, Route};
-use crate::pool::{RangeSpec, Span};
+use crate::pool::{Gateway, RangeSpec, Span};
 
 pub const RANGE_KEYS: [&str; 4] = ["subnet", "rangeStart", "rangeEnd", "gateway"];
 pub const ROUTE_KEYS: [&str; 7] = ["dst", "gw", "mtu", "advmss", "priority", "table", "scope"];
@@ -27,8 +27,35 @@ fn address(value: Value<'_>) -> Result<Option<IpAddr>, Error> {
     value.string()?.as_deref().map(parse).transpose()
 }
 
+fn gateway(value: Value<'_>) -> Result<Gateway, Error> {
+    match is_none(&value) {
+        true => Ok(Gateway::None),
+        false => address(value).map(Gateway::At),
+    }
+}
+
+/// Whether `object` has `"gateway": "none"`.
+pub fn has_no_gateway(object: &Object<'_>) -> bool {
+    is_none(&object.get("gateway"))
+}
+
+fn is_none(value: &Value<'_>) -> bool {
+    matches!(value.string(), Ok(Some(text)) if text.trim().eq_ignore_ascii_case("none"))
+}
+
+/// With no subnet beside it, `"gateway": "none"` stands for each range that names no gateway.
+pub fn inherit_no_gateway(object: &Object<'_>, sets: &mut [Vec<RangeSpec>]) {
+    if has_no_gateway(object) && !object.get("subnet").is_given() {
+        let unnamed = sets
+            .iter_mut()
+            .flatten()
+            .filter(|it| it.gateway == Gateway::DEFAULT);
+        unnamed.for_each(|it| it.gateway = Gateway::None);
+    }
+}
+
 /// Unlike an address, a CIDR that is `null` or empty is an error.
-fn cidr(value: &Value<'_>) -> Result<Option<IpNet>, Error> {
+pub fn cidr(value: &Value<'_>) -> Result<Option<IpNet>, Error> {
     let text = value.string()?.unwrap_or_default();
     match parse_cidr(&text) {
         None if value.is_given() => Err(invalid_at(value, format!("invalid CIDR address: {text}"))),
@@ -39,7 +66,7 @@ fn cidr(value: &Value<'_>) -> Result<Option<IpNet>, Error> {
 /// The range that `object` describes, if it has a subnet.
 pub fn range(object: &Object<'_>) -> Result<Option<RangeSpec>, Error> {
     let [subnet, start, end, gateway] = RANGE_KEYS.map(|key| object.get(key));
-    let (start, end, gateway) = (address(start)?, address(end)?, address(gateway)?);
+    let (start, end, gateway) = (address(start)?, address(end)?, self::gateway(gateway)?);
     Ok(cidr(&subnet)?.map(|subnet| RangeSpec {
         subnet,
         start,

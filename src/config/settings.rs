@@ -33,6 +33,7 @@ pub struct Settings {
     pub reclaim: Reclaim,
     pub reuse_delay: Duration,
     pub max_leases: Option<NonZeroUsize>,
+    pub is_sticky: bool,
     pub status_when_full: StatusWhenFull,
     pub lock_timeout: Duration,
 }
@@ -43,6 +44,7 @@ impl Default for Settings {
             reclaim: Reclaim::default(),
             reuse_delay: Duration::from_secs(120),
             max_leases: None,
+            is_sticky: false,
             status_when_full: StatusWhenFull::Fail,
             lock_timeout: Duration::from_secs(60),
         }
@@ -55,6 +57,7 @@ impl Settings {
             pool,
             reclaim: self.reclaim,
             max_leases: self.max_leases,
+            is_sticky: self.is_sticky,
         }
     }
 
@@ -77,6 +80,7 @@ impl Settings {
             reclaim: one_of(ipam.get("reclaim"), &reclaim)?.unwrap_or(default.reclaim),
             reuse_delay: seconds(ipam.get("reuseDelay"))?.unwrap_or(default.reuse_delay),
             max_leases: max_leases(ipam.get("maxLeases"))?,
+            is_sticky: ipam.get("sticky").boolean()?.unwrap_or(default.is_sticky),
             status_when_full: one_of(ipam.get("statusWhenFull"), &when_full)?
                 .unwrap_or(default.status_when_full),
             lock_timeout: lock_timeout(ipam)?,

@@ -103,6 +103,7 @@ impl FailureCause {
         match code {
             Code::Duplicate => Self::Duplicate,
             Code::Exhausted => Self::Exhausted,
+            Code::InvalidConfig => Self::InvalidConfig,
             Code::TooManyLeases => Self::MaxLeases,
             Code::RequestRefused => Self::RequestRefused,
             _ => Self::Store,

@@ -5,10 +5,11 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use super::{
-    Action, BootId, Claim, Event, FileId, Holder, Origin, OsError, Place, Record, Sandbox, Seen,
-    Time,
+    Action, BootId, Claim, Event, FileId, Holder, Origin, OsError, Place, PodKey, Record,
+    Remembered, Sandbox, Seen, Time,
 };
 use crate::cni::{AttachmentId, Pod, Starter};
+use crate::pool::Division;
 
 pub type Entries = BTreeMap<IpAddr, Entry>;
 
@@ -49,7 +50,9 @@ pub struct Rotation {
     pub resting: Vec<IpAddr>,
     /// Whether there is a `reuseDelay`, so that a hold that ends now will rest too.
     pub has_delay: bool,
-    /// The range sets in which every free address is known to be resting.
+    /// Empty unless the network is `sticky`.
+    pub remembered: Remembered,
+    /// The range sets in which every free address is known to be resting or remembered.
     pub all_resting: Vec<usize>,
 }
 
@@ -137,6 +140,8 @@ pub struct Attachment {
     pub pod: Option<Pod>,
     /// Neither host-local nor 0.1.0 noted it.
     pub starter: Option<Starter>,
+    /// The `perNode` values under which its addresses were leased.
+    pub divisions: Vec<Division>,
     pub sandbox: Option<Sandbox>,
     pub origin: Option<Origin>,
     /// Since one of its lease files was removed.
@@ -148,6 +153,10 @@ pub struct Attachment {
 }
 
 impl Attachment {
+    pub fn pod_key(&self) -> Option<PodKey> {
+        PodKey::of(self.pod.as_ref(), &self.id)
+    }
+
     /// `file_of` gives the lease file of each address that has one.
     pub fn record(&self, file_of: impl Fn(IpAddr) -> Option<FileId>) -> Record {
         let claim = |&address: &IpAddr| Claim {
@@ -161,6 +170,7 @@ impl Attachment {
             boot: self.boot.clone(),
             pod: self.pod.clone(),
             starter: self.starter,
+            divisions: self.divisions.clone(),
             sandbox: self.sandbox.clone(),
             origin: self.origin,
             seen: self.seen.clone(),
@@ -176,6 +186,7 @@ impl Attachment {
             boot: record.boot,
             pod: record.pod,
             starter: record.starter,
+            divisions: record.divisions,
             sandbox: record.sandbox,
             origin: record.origin,
             seen: record.seen,

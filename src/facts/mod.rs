@@ -8,6 +8,7 @@ mod observation;
 mod os_error;
 mod record;
 mod refused;
+mod remembered;
 mod sandbox;
 mod time;
 
@@ -20,5 +21,6 @@ pub use observation::{
 pub use os_error::OsError;
 pub use record::{Claim, Holder, Origin, Place, Record, Seen};
 pub use refused::RefusedAdd;
+pub use remembered::{MAX_REMEMBERED, Memory, PodKey, Remember, Remembered};
 pub use sandbox::{BootId, Directory, Identity, MountNamespace, Recorder, Sandbox};
 pub use time::Time;

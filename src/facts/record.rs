@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{BootId, FileId, MountNamespace, Name, Recorder, Sandbox, Time};
 use crate::cni::{AttachmentId, Pod, Starter};
+use crate::pool::Division;
 
 #[derive(Clone, Debug, Hash, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -19,6 +20,8 @@ pub struct Record {
     pub pod: Option<Pod>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub starter: Option<Starter>,
+    #[serde(rename = "perNode", default, skip_serializing_if = "Vec::is_empty")]
+    pub divisions: Vec<Division>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sandbox: Option<Sandbox>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -125,6 +128,7 @@ impl Record {
             boot: None,
             pod: None,
             starter: None,
+            divisions: Vec::new(),
             sandbox: None,
             origin: None,
             seen: None,

@@ -22,7 +22,8 @@ pub use step::{Reporter, Step};
 
 pub const DEFAULT_BIN_DIR: &str = "/opt/cni/bin";
 
-const BEYOND_HOST_LOCAL: &str = "a podCIDRFile, or a subnet of one or two addresses";
+const BEYOND_HOST_LOCAL: &str =
+    r#"a podCIDRFile, perNode, "gateway": "none", or a subnet of one or two addresses"#;
 
 /// Going on would break pods. Nothing has been changed.
 #[derive(Debug, thiserror::Error)]

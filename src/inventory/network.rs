@@ -57,6 +57,7 @@ impl ConfigEntry {
         Some(PoolSpec {
             sets: pod_cidrs::range_sets(self.network.subnet_file.as_ref()?).ok()?,
             exclude: self.network.ipam.as_ref().ok()?.exclude.clone(),
+            divisions: Vec::new(),
         })
     }
 }
@@ -97,6 +98,7 @@ impl Network {
         state.reclaim.map_or(self.configured(), |reclaim| Settings {
             reclaim: reclaim.max(self.configured().reclaim),
             max_leases: state.max_leases,
+            is_sticky: state.is_sticky,
             ..self.configured()
         })
     }

@@ -115,6 +115,11 @@ impl Shortage {
                 &snapshot.pool.sets()[index],
                 cure_for_full(snapshot, WIDEN),
             ),
+            Refusal::SharesMoved(_) => Self::new(
+                ShortageCause::InvalidConfig,
+                crate::ipam::shares_moved(&snapshot.network.name),
+                crate::ipam::SHARES_MOVED_CURE,
+            ),
             // Only a request for an address, or a repeated ADD, meets the others.
             _ => return None,
         })
@@ -123,7 +128,7 @@ impl Shortage {
     fn under_host_local(snapshot: &Snapshot<'_>) -> Option<Self> {
         let pool = Pool::new(PoolSpec {
             sets: snapshot.pool.spec().sets.clone(),
-            exclude: Vec::new(),
+            ..PoolSpec::default()
         });
         let pool = pool.ok()?;
         let index = rules::full_for_host_local(&pool, &snapshot.entries)?;

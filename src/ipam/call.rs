@@ -114,8 +114,7 @@ impl<'a> Call<'a> {
     pub fn open(&self) -> Result<Store, store::Error> {
         let mut store = Store::open(self.location, Role::Plugin, self.settings.lock_timeout)?;
         if self.has_settings {
-            store.state.reclaim = Some(self.settings.reclaim);
-            store.state.max_leases = self.settings.max_leases;
+            store.note_settings(self.settings);
         }
         store.state.has_cache = self.has_cache.unwrap_or(store.state.has_cache);
         Ok(store)
@@ -237,6 +236,11 @@ impl<'a> Call<'a> {
             pool: self.pool,
             requested: &self.requested,
             reuse_delay: self.settings.reuse_delay,
+            is_sticky: self.settings.is_sticky,
+            pod: match self.occasion {
+                Occasion::Add(request) if self.settings.is_sticky => request.pod_key(),
+                _ => None,
+            },
             surveys: &self.surveys,
         })
     }
@@ -319,11 +323,11 @@ impl<'a> Call<'a> {
             event.pod = self.del_args.and_then(Args::pod);
         }
         let applied = store.apply(&plan);
-        if let Some(&survey) = self.surveys.first().filter(|_| plan.settles_survey) {
-            store.note_survey(survey, &plan);
-        }
         if let Occasion::Add(_) = self.occasion {
             store.note_pool(self.pool.spec());
+        }
+        if let Some(&survey) = self.surveys.first().filter(|_| plan.settles_survey) {
+            store.note_survey(survey, &plan);
         }
         self.messages.extend(
             applied

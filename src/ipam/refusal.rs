@@ -19,6 +19,15 @@ pub struct Hoard<'a> {
     pub sandboxes: usize,
 }
 
+pub const SHARES_MOVED_CURE: &str =
+    "put back the range and clusterCIDR as they were, or delete the pods that have those leases";
+
+pub fn shares_moved(network: &str) -> String {
+    format!(
+        "network {network} has leases that were made under another ipam.perNode, and may now lie in other nodes' shares"
+    )
+}
+
 pub fn error(
     refusal: &Refusal,
     network: &str,
@@ -106,6 +115,16 @@ pub fn error(
                 ),
             };
             for_set(Code::RequestRefused, index, cause).details(details)
+        }
+        Refusal::SharesMoved(ref addresses) => {
+            let holder = |address: &IpAddr| match plan.left.get(address) {
+                Some(it) => format!("{address} ({})", it.entry.holder()),
+                None => address.to_string(),
+            };
+            Error::new(Code::InvalidConfig, shares_moved(network)).details(format!(
+                "{SHARES_MOVED_CURE}: {}",
+                some_of(addresses, holder)
+            ))
         }
         Refusal::Unplaced(ref addresses) => {
             let list: Vec<_> = addresses.iter().map(IpAddr::to_string).collect();

@@ -12,6 +12,7 @@ use kube::config::KubeConfigOptions;
 use kube::{Client, Config};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
+use tokio::task;
 
 use crate::text;
 
@@ -101,7 +102,8 @@ impl Connection {
             ),
             Source::Kubeconfig => (kubeconfig().await, "KUBECONFIG".to_owned()),
         };
-        let open = config.and_then(|config| Open::new(config, trusted));
+        // That may run a kubeconfig's credential plugin, and wait for it.
+        let open = task::spawn_blocking(|| Open::new(config?, trusted)).await?;
         let open = open.with_context(|| format!("cannot use {origin}"))?;
         self.open.replace(Some(open.clone()));
         Ok(open)

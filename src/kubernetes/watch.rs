@@ -11,17 +11,16 @@ use tokio::time::{self, Instant};
 use tokio_util::codec::{FramedRead, LinesCodec};
 
 use super::api::{self, Page, READ_NODES, nodes};
-use super::{Api, Backoff, NodeView, Refusal, jittered};
+use super::{Api, NodeView, Refusal, jittered};
 use crate::daemon::ChangeLog;
 
 /// The server sends a bookmark each minute, so a watch that is silent for longer may be cut off.
 const SILENCE: Duration = Duration::from_secs(90);
 
-/// A role that may not watch is seldom changed.
-const AFTER_DENIAL: Duration = Duration::from_secs(600);
-
-/// The longest wait after a watch has failed, however long the interval.
-const AFTER_FAILURE: Duration = Duration::from_secs(30);
+/// The first wait before a watch that has failed is tried again, unless the interval is shorter and
+/// the role allows it. It doubles up to the second, so that a server in trouble gets only the polls.
+const FIRST_PAUSE: Duration = Duration::from_secs(30);
+const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 
 /// Above what etcd stores of one object.
 const MAX_EVENT: usize = 8 << 20;
@@ -30,7 +29,8 @@ pub struct Watcher<'a> {
     api: &'a Api,
     /// How long to wait where there is no watch.
     interval: Duration,
-    denied: Cell<Option<Instant>>,
+    /// When the watch last failed, and for how long it is not to be tried.
+    failed: Cell<Option<(Instant, Duration)>>,
     log: RefCell<ChangeLog>,
 }
 
@@ -47,7 +47,7 @@ impl<'a> Watcher<'a> {
         Self {
             api,
             interval,
-            denied: Cell::new(None),
+            failed: Cell::new(None),
             log: RefCell::default(),
         }
     }
@@ -55,26 +55,35 @@ impl<'a> Watcher<'a> {
     /// Returns once `is_news` holds for the Node, which is `None` while there is none. Where it
     /// cannot be watched, returns when it is time to read it again.
     pub async fn until<N: NodeView>(&self, name: &str, is_news: impl Fn(Option<&N>) -> bool) {
-        if self
-            .denied
-            .get()
-            .is_none_or(|it| it.elapsed() > AFTER_DENIAL)
-        {
+        let mut asked = Duration::ZERO;
+        if self.retry_in().is_zero() {
             let Err(error) = self.watch(name, &is_news).await else {
                 return;
             };
             let note = format!("cannot watch node {name}, so it is polled: {error:#}");
             self.log.borrow_mut().note(note);
-            if Refusal::code_of(&error) != Some(StatusCode::FORBIDDEN) {
-                return Backoff::starting_at(self.pause()).wait_after(&error).await;
-            }
-            self.denied.set(Some(Instant::now()));
+            let first = match Refusal::code_of(&error) {
+                Some(StatusCode::FORBIDDEN) => FIRST_PAUSE,
+                _ => self.pause(),
+            };
+            let doubled = self.failed.get().map(|(_, pause)| pause * 2);
+            let pause = doubled.unwrap_or_default().clamp(first, LONGEST_PAUSE);
+            self.failed.set(Some((Instant::now(), pause)));
+            asked = Refusal::pause_asked_by(&error).unwrap_or_default();
         }
-        time::sleep(jittered(self.interval)).await;
+        let wait = self.interval.min(self.retry_in());
+        time::sleep(jittered(wait.max(asked.min(LONGEST_PAUSE)))).await;
+    }
+
+    fn retry_in(&self) -> Duration {
+        let failed = self.failed.get();
+        failed.map_or(Duration::ZERO, |(at, pause)| {
+            pause.saturating_sub(at.elapsed())
+        })
     }
 
     fn pause(&self) -> Duration {
-        self.interval.min(AFTER_FAILURE)
+        self.interval.min(FIRST_PAUSE)
     }
 
     async fn watch<N: NodeView>(
@@ -122,8 +131,9 @@ impl<'a> Watcher<'a> {
                     WatchEvent::Deleted(node) => (node, false),
                     WatchEvent::Bookmark(bookmark) => {
                         *version = bookmark.metadata.resource_version;
-                        // It works, so the next failure is worth a line.
+                        // It works, so the next failure is a new one.
                         self.log.take();
+                        self.failed.take();
                         continue;
                     }
                     WatchEvent::Error(status) if status.code == StatusCode::GONE => {

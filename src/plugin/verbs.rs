@@ -98,7 +98,7 @@ pub fn without_absolving_phrases(mut error: Error) -> Error {
 pub fn check(config: &Config<'_>, owner: &AttachmentId) -> Result<(), Error> {
     require_version(config, Version::V0_4_0, "CHECK")?;
     // A running pod must not fail its check because the node is waiting for a new podCIDR.
-    let pool = config.pool().or_else(|_| config.pool_with(Vec::new()))?;
+    let pool = config.pool().or_else(|_| config.written_pool())?;
     let previous = config.previous_addresses()?;
     ipam::check(
         &config.location,
@@ -122,7 +122,7 @@ pub fn status(config: &Config<'_>) -> Result<(), Error> {
         return Ok(());
     }
     // A fault in the config itself keeps its own code.
-    config.pool_with(Vec::new())?;
+    config.written_pool()?;
     let served = config.pool().and_then(|pool| match pool.sets() {
         [] => Ok(()),
         _ => config

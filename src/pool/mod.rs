@@ -3,6 +3,7 @@
 //! The policy is host-local's round-robin, which starts after the address leased last, except that
 //! addresses released a moment ago are left to rest while any other is free.
 
+mod division;
 #[cfg(test)]
 mod model;
 mod range;
@@ -13,7 +14,8 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-pub use range::{Range, RangeError, RangeSpec};
+pub use division::Division;
+pub use range::{Gateway, Range, RangeError, RangeSpec};
 pub use span::Span;
 use span::SpanSet;
 
@@ -22,6 +24,9 @@ use span::SpanSet;
 pub struct PoolSpec {
     pub sets: Vec<Vec<RangeSpec>>,
     pub exclude: Vec<Span>,
+    /// The ranges of which `sets` has only this node's share.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub divisions: Vec<Division>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -87,6 +92,12 @@ impl Pool {
 
     pub fn offers(&self, address: IpAddr) -> bool {
         self.set_offering(address).is_some()
+    }
+
+    /// The range that holds `address`, if that is divided among the nodes.
+    pub fn division_of(&self, address: IpAddr) -> Option<&Division> {
+        let mut divisions = self.spec.divisions.iter();
+        divisions.find(|it| it.range.contains(address))
     }
 }
 

@@ -36,12 +36,13 @@ impl Model {
             subnet,
             start: Some(at(start)),
             end: Some(at(end)),
-            gateway: Some(at(gateway)),
+            gateway: Gateway::At(Some(at(gateway))),
         };
         let span = |&(first, last): &(u8, u8)| Span::new(at(first), at(last)).unwrap();
         Pool::new(PoolSpec {
             sets: vec![self.ranges.iter().map(range).collect()],
             exclude: self.exclude.iter().map(span).collect(),
+            divisions: Vec::new(),
         })
     }
 
@@ -159,6 +160,7 @@ fn half_of_a_64_is_skipped_in_one_step() {
     let pool = Pool::new(PoolSpec {
         sets: vec![vec![net("fd00::/64").into()]],
         exclude: vec![net("fd00::/65").into()],
+        divisions: Vec::new(),
     });
     let pool = pool.unwrap();
     assert_eq!(pool.sets()[0].size(), 1 << 63);

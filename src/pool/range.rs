@@ -13,7 +13,21 @@ pub struct RangeSpec {
     pub subnet: IpNet,
     pub start: Option<IpAddr>,
     pub end: Option<IpAddr>,
-    pub gateway: Option<IpAddr>,
+    pub gateway: Gateway,
+}
+
+#[derive(Clone, Copy, Debug, Hash, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Gateway {
+    /// The segment has no router.
+    None,
+    /// By default it is the subnet's first address.
+    #[serde(untagged)]
+    At(Option<IpAddr>),
+}
+
+impl Gateway {
+    pub const DEFAULT: Self = Self::At(None);
 }
 
 impl From<IpNet> for RangeSpec {
@@ -22,7 +36,7 @@ impl From<IpNet> for RangeSpec {
             subnet,
             start: None,
             end: None,
-            gateway: None,
+            gateway: Gateway::DEFAULT,
         }
     }
 }
@@ -82,7 +96,10 @@ impl Range {
             .unwrap_or(last_host.unwrap_or(subnet.broadcast()).max(start));
         match Span::new(start, end) {
             Some(span) if subnet.contains(&end) => {
-                let gateway = spec.gateway.or(first_host);
+                let gateway = match spec.gateway {
+                    Gateway::At(given) => given.or(first_host),
+                    Gateway::None => None,
+                };
                 Ok(Self {
                     subnet,
                     span,

@@ -33,10 +33,18 @@ pub fn previous(address: IpAddr) -> Option<IpAddr> {
     }
 }
 
-fn number(address: IpAddr) -> u128 {
+pub fn number(address: IpAddr) -> u128 {
     match address {
         IpAddr::V4(v4) => v4.to_bits().into(),
         IpAddr::V6(v6) => v6.to_bits(),
+    }
+}
+
+/// The address that has this number in the family of `like`.
+pub fn numbered(number: u128, like: IpAddr) -> IpAddr {
+    match like {
+        IpAddr::V4(_) => Ipv4Addr::from_bits(number as u32).into(),
+        IpAddr::V6(_) => Ipv6Addr::from_bits(number).into(),
     }
 }
 

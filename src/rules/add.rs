@@ -5,7 +5,10 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use super::search::Search;
-use super::{Answer, Change, Draft, Judged, Need, Refusal, Request, Verdict, Write, free, repeat};
+use super::{
+    Answer, Change, Draft, Judged, Need, Refusal, Request, Verdict, Write, free, repeat, shares,
+    sticky,
+};
 use crate::facts::{Action, Attachment, Entry, FileId, Name, Origin, Sandbox};
 
 pub fn lease(draft: &mut Draft<'_>, request: &Request) -> Answer {
@@ -23,12 +26,15 @@ pub fn lease(draft: &mut Draft<'_>, request: &Request) -> Answer {
     if let Some(Err(answer)) = earlier.map(|it| repeat::require_unused(draft, it, request)) {
         return answer;
     }
+    if let Err(answer) = Search::new(draft, true).require_settled_shares() {
+        return answer;
+    }
     // Its holds may have ended a moment ago.
     let mut remaining = earlier.into_iter().flat_map(|it| &it.addresses);
     let earlier = remaining.find_map(|it| draft.entries.get(it)?.entry.attachment().cloned());
     let (requested, unplaced) = request.by_set(draft.network.pool);
     let mut search = Search::new(draft, unplaced.is_empty());
-    match search.all(&requested, earlier.as_ref()) {
+    match search.all(&requested, earlier.as_ref(), request.pod_key()) {
         // It has moved the cursors first, as host-local does.
         Ok(_) if !unplaced.is_empty() => Answer::Refused(Refusal::Unplaced(unplaced)),
         Ok(addresses) => search.confirm(&addresses).map_or_else(
@@ -51,7 +57,8 @@ pub fn rehearse(draft: &Draft<'_>) -> Answer {
     let requested = vec![None; draft.network.pool.sets().len()];
     let mut search = Search::new(&mut draft, true);
     match search
-        .all(&requested, None)
+        .require_settled_shares()
+        .and_then(|()| search.all(&requested, None, None))
         .and_then(|it| search.confirm(&it))
     {
         Ok(()) | Err(Answer::Need(Need::RemovePorts(_))) => Answer::Done,
@@ -96,6 +103,7 @@ fn commit(
         boot: caller.boot.clone(),
         pod: request.pod.clone(),
         starter: Some(request.starter),
+        divisions: shares::to_note(draft.network.pool, leased, earlier),
         sandbox: request.sandbox.clone().or(sign_of_life),
         origin: is_shared.then_some(Origin::Shared),
         seen: None,
@@ -108,6 +116,7 @@ fn commit(
     ));
     let replaced = earlier.filter(|it| it.id != request.owner);
     writes.extend(replaced.map(|it| Write::RemoveNote(Name::of(&it.id))));
+    writes.extend(sticky::on_lease(draft, request.pod_key(), leased));
 
     let reason = if earlier.is_some() {
         "repeated ADD"

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use super::sandboxes::{is_kubelets, misses_every};
 use super::{
     Answer, Change, Draft, Judged, Keep, List, Need, Objection, Occasion, Reclaim, State, Verdict,
-    Write, ports,
+    Write, ports, sticky,
 };
 use crate::cni::AttachmentId;
 use crate::facts::{
@@ -200,6 +200,7 @@ pub fn free(draft: &mut Draft<'_>, address: IpAddr, grounds: Grounds) -> Option<
         _ => {}
     }
     let (removed, mut writes) = draft.remove(&addresses);
+    writes.extend(sticky::on_free(draft, attachment, &addresses));
     let is_on_word =
         matches!(grounds, Grounds::Unlisted | Grounds::Operator) || verdict == Verdict::MarkedDead;
     if is_on_word || attachment.is_some_and(|it| it.origin.is_some()) {

@@ -15,6 +15,8 @@
 //! | `ports` | Do a dead pod's host ports stand in the way of that? |
 //! | `holds` | Which holds begin, go on and end? |
 //! | `search` | Which address does an ADD get from each range set? |
+//! | `sticky` | Which address did this pod last have? |
+//! | `shares` | Was this lease made under another `perNode`? |
 //! | `repeat` | May a repeated ADD have its addresses again? |
 //! | `add` | What does an ADD write? |
 //! | `forecast` | Would the next ADD be refused? |
@@ -36,6 +38,8 @@ mod reconcile;
 mod repeat;
 mod sandboxes;
 mod search;
+mod shares;
+mod sticky;
 #[cfg(test)]
 mod tests;
 mod usage;
@@ -52,6 +56,7 @@ pub use plan::{Answer, Change, Judged, Need, Objection, Plan, Refusal, Write};
 pub use reconcile::reconcile;
 pub use sandboxes::{live_sandboxes, misses_every};
 pub use search::candidates;
+pub use sticky::remembered_for;
 pub use usage::{Usage, attachments_staying};
 pub use verdict::{State, Verdict};
 

@@ -7,7 +7,7 @@ use std::num::NonZeroUsize;
 use serde::{Deserialize, Serialize};
 
 use crate::cni::{AttachmentId, Pod, Starter};
-use crate::facts::{Sandbox, Time};
+use crate::facts::{PodKey, Sandbox, Time};
 use crate::pool::Pool;
 
 #[derive(Clone, Copy)]
@@ -55,6 +55,7 @@ pub struct Network<'a> {
     pub pool: &'a Pool,
     pub reclaim: Reclaim,
     pub max_leases: Option<NonZeroUsize>,
+    pub is_sticky: bool,
 }
 
 /// What counts as proof that a lease is dead. The later is the stricter.
@@ -79,6 +80,10 @@ pub struct Request {
 }
 
 impl Request {
+    pub fn pod_key(&self) -> Option<PodKey> {
+        PodKey::of(self.pod.as_ref(), &self.owner)
+    }
+
     /// The address asked for in each range set, and those that have no set of their own.
     pub fn by_set(&self, pool: &Pool) -> (Vec<Option<IpAddr>>, Vec<IpAddr>) {
         let (mut placed, mut unplaced) = (vec![None; pool.sets().len()], Vec::new());

@@ -6,7 +6,7 @@ use std::num::NonZeroUsize;
 
 use super::Verdict;
 use crate::cni::AttachmentId;
-use crate::facts::{Entry, Event, Name, OsError, Place, Record};
+use crate::facts::{Entry, Event, Name, OsError, Place, Record, Remember};
 
 pub struct Plan {
     pub answer: Answer,
@@ -70,6 +70,8 @@ pub enum Refusal {
     Gateway(usize, IpAddr),
     Unavailable(usize, IpAddr),
     Unplaced(Vec<IpAddr>),
+    /// These leases lie in a `perNode` range, and were made under other values.
+    SharesMoved(Vec<IpAddr>),
 }
 
 /// Why nothing is freed.
@@ -112,6 +114,7 @@ pub enum Write {
     RemoveNote(Name),
     /// Leaves an empty note, so that the address is not leased without a survey.
     AskForSurvey(IpAddr),
+    Remember(Remember),
 }
 
 impl Write {

@@ -17,7 +17,7 @@ pub fn is_kubelets(
     let cached = observation.cache.get(&attachment.id);
     // 0.1.0 noted the pod, and each of the kubelet's has a namespace.
     let may_be_pod = match &attachment.pod {
-        Some(pod) => !pod.namespace.is_empty(),
+        Some(pod) => !pod.namespace.is_empty() && !pod.is_of_old_podman(),
         None => attachment.origin == Some(Origin::TakenOver),
     };
     match attachment.starter.or(cached.and_then(|it| it.starter)) {

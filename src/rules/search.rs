@@ -1,18 +1,20 @@
-//! Finding an ADD's addresses. It takes the safest there is: a free one, then a resting one, then a
-//! stale one, then one that is up only where that does not count, and last a doubtful hold.
+//! Finding an ADD's addresses. It takes the safest there is: a free one, then a resting one, then
+//! one that is remembered for another pod, then a stale one, then one that is up only where that does
+//! not count, and last a doubtful hold. Under `sticky`, the pod's own comes before all of those.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::free::{self, Grounds};
-use super::{Answer, Draft, Judged, Need, Refusal, Verdict, ports};
-use crate::facts::{Attachment, Entry, Extent, Rotation};
+use super::{Answer, Draft, Judged, Need, Refusal, Verdict, ports, shares, sticky};
+use crate::facts::{Attachment, Entry, Extent, PodKey, Rotation};
 use crate::pool::Pool;
 
 /// How often one call surveys while the store keeps changing, as it may under host-local in a swap.
 pub const MAX_SURVEYS: u8 = 6;
 
-/// The order in which free addresses are leased: host-local's round-robin, with the resting last.
+/// The order in which free addresses are leased: host-local's round-robin, then the resting, and
+/// last the remembered.
 pub fn candidates<'a>(
     pool: &'a Pool,
     index: usize,
@@ -20,7 +22,11 @@ pub fn candidates<'a>(
 ) -> impl Iterator<Item = IpAddr> + 'a {
     let cursor = rotation.cursors.get(index).copied().flatten();
     let only_resting = rotation.all_resting.contains(&index);
-    pool.sets()[index].candidates(cursor, &rotation.resting, only_resting)
+    let set = &pool.sets()[index];
+    let remembered = BTreeSet::from_iter(rotation.remembered.addresses());
+    let others = set.candidates(cursor, &rotation.resting, only_resting);
+    let others = others.filter(move |it| !remembered.contains(it));
+    others.chain(rotation.remembered.addresses().filter(|&it| set.offers(it)))
 }
 
 pub struct Search<'d, 'a> {
@@ -44,6 +50,7 @@ impl<'d, 'a> Search<'d, 'a> {
         &mut self,
         requested: &[Option<IpAddr>],
         earlier: Option<&Attachment>,
+        pod: Option<PodKey>,
     ) -> Result<Vec<IpAddr>, Answer> {
         let mut owned = vec![Vec::new(); requested.len()];
         for &address in earlier.iter().flat_map(|it| &it.addresses) {
@@ -59,7 +66,14 @@ impl<'d, 'a> Search<'d, 'a> {
             let address = match (requested, owned.first()) {
                 (Some(address), _) if !owned.contains(&address) => self.grant(set, address)?,
                 (Some(address), _) | (None, Some(&address)) => address,
-                (None, None) => self.pick(set)?,
+                (None, None) => match self.take_back(set, pod)? {
+                    // The round-robin keeps its place, or it would go over the same leases again.
+                    Some(own) => {
+                        addresses.push(own);
+                        continue;
+                    }
+                    None => self.pick(set)?,
+                },
             };
             if !owned.contains(&address) {
                 self.draft.cursors.push((set, address));
@@ -83,6 +97,51 @@ impl<'d, 'a> Search<'d, 'a> {
             }
         }
         Ok(())
+    }
+
+    /// The first ADD under new values reads the whole ledger, as under any new pool.
+    pub fn require_settled_shares(&mut self) -> Result<(), Answer> {
+        let pool = self.draft.network.pool;
+        let has_moved = |address, entry: &Entry| shares::has_moved(pool, address, entry);
+        let moved = |draft: &Draft<'_>| {
+            let entries = draft.entries.iter();
+            // As everywhere, `rm` frees a lease whose pod cannot be seen.
+            let kept = entries.filter(|(_, it)| it.verdict != Verdict::Doubtful);
+            Vec::from_iter(
+                kept.filter(|&(&at, it)| has_moved(at, &it.entry))
+                    .map(|(&at, _)| at),
+            )
+        };
+        let is_settled = |draft: &Draft<'_>| moved(draft).is_empty();
+        if pool.spec().divisions.is_empty()
+            || is_settled(self.draft)
+            || self.reclaim(&has_moved, &is_settled)?
+        {
+            return Ok(());
+        }
+        Err(self.refuse(Refusal::SharesMoved(moved(self.draft)), &has_moved))
+    }
+
+    /// The address that the pod last had in this set, if it is free or its lease is the pod's and stale.
+    fn take_back(&mut self, index: usize, pod: Option<PodKey>) -> Result<Option<IpAddr>, Answer> {
+        let (ledger, network) = (self.draft.ledger, self.draft.network);
+        let pod = pod.filter(|_| network.is_sticky);
+        let Some(own) =
+            pod.and_then(|it| sticky::last_had(it, &network.pool.sets()[index], ledger))
+        else {
+            return Ok(None);
+        };
+        let key_of = |entry: &Entry| entry.attachment()?.pod_key();
+        let is_vacant = |draft: &Draft<'_>| !draft.entries.contains_key(&own);
+        let is_predecessors = |address, entry: &Entry| address == own && key_of(entry) == pod;
+        if !ledger.is_free(own) {
+            if !self.reclaim(&is_predecessors, &is_vacant)? {
+                return Ok(None);
+            }
+            // After a reboot the other pods are about to ask too, and this survey serves them all.
+            self.reclaim(&|_, entry| key_of(entry).is_some(), &|_| true)?;
+        }
+        Ok((is_vacant(self.draft) && !is_leased_last(self.draft, own)).then_some(own))
     }
 
     fn keep_to_max_leases(&mut self) -> Result<(), Answer> {

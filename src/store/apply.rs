@@ -12,7 +12,7 @@ use super::leases::{self, LeaseDir};
 use super::lock::Lock;
 use super::{Error, Store, notes, state};
 use crate::cni::AttachmentId;
-use crate::config::Location;
+use crate::config::{Location, Settings};
 use crate::facts::{Action, Entries, Event, File, FileId};
 use crate::node;
 use crate::pool::PoolSpec;
@@ -65,6 +65,9 @@ impl Store {
                 applied.reclaimed.extend(change.event.clone());
             }
             self.events.extend(change.event.clone());
+        }
+        if let Some(sticky) = &mut self.sticky {
+            self.notes.write_sticky(sticky);
         }
         if !released.is_empty() && self.notes.add_released(&released, node::now()) {
             self.state.all_released.clear();
@@ -119,6 +122,11 @@ impl Store {
                 Write::Link(address, record) => self.notes.link(*address, *record),
                 Write::RemoveNote(name) => self.notes.remove(*name),
                 Write::AskForSurvey(address) => self.notes.leave_empty(*address),
+                Write::Remember(news) => {
+                    if self.remembered().note(news) {
+                        self.state.all_released.clear();
+                    }
+                }
             }
         }
         Ok(all_saved)
@@ -178,10 +186,25 @@ impl Store {
         self.state.all_released.clear();
     }
 
+    /// Leaves a call's settings for the commands to find.
+    pub fn note_settings(&mut self, settings: Settings) {
+        self.state.reclaim = Some(settings.reclaim);
+        self.state.max_leases = settings.max_leases;
+        if std::mem::replace(&mut self.state.is_sticky, settings.is_sticky) != settings.is_sticky {
+            self.state.all_released.clear();
+        }
+    }
+
     /// Keeps an ADD's pool, which the operator's commands may find in no config.
     pub fn note_pool(&mut self, pool: &PoolSpec) {
         let fingerprint = Some(notes::fingerprint(pool));
         if self.state.pool != fingerprint {
+            let divisions =
+                (!pool.divisions.is_empty()).then(|| notes::fingerprint(&pool.divisions));
+            // A survey also stood for there being no lease that was made under other values.
+            if std::mem::replace(&mut self.state.divisions, divisions) != divisions {
+                self.state.surveys.clear();
+            }
             self.notes.write_pool(pool);
             self.state.pool = fingerprint.filter(|_| self.notes.failure().is_none());
             self.state.all_released.clear();

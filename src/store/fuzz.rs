@@ -4,9 +4,9 @@ use std::net::IpAddr;
 use std::time::{Duration, SystemTime};
 
 use super::released::Released;
-use super::{NetworkState, history, leases, notes, refusals};
+use super::{NetworkState, history, leases, notes, refusals, sticky};
 use crate::cni::AttachmentId;
-use crate::facts::{Record, RefusedAdd, Time};
+use crate::facts::{PodKey, Record, RefusedAdd, Remember, Time};
 use crate::pool::PoolSpec;
 
 pub fn check_lease_of(owner: &AttachmentId) {
@@ -46,6 +46,10 @@ pub fn notes(bytes: &[u8]) -> Option<PoolSpec> {
     for event in history::parse(bytes) {
         let _ = SystemTime::from(event.time);
     }
+    let mut remembered = sticky::decode(bytes);
+    let addresses = Vec::from_iter(remembered.addresses().take(2));
+    remembered.note(&Remember::Leased(Some(PodKey(0)), addresses.clone()));
+    assert!(remembered.of(PodKey(0)).eq(addresses));
     let mut released = Released::from_bytes(
         bytes.to_vec(),
         Time::from_millis(1 << 40),

@@ -22,6 +22,7 @@ mod refusals;
 mod released;
 mod shortcut;
 mod state;
+mod sticky;
 #[cfg(test)]
 mod tests;
 mod turn;
@@ -45,6 +46,7 @@ pub use read::Wanted;
 pub use refusals::record_refusal;
 use released::Released;
 pub use state::{LastRefusal, NetworkState, Stamp};
+use sticky::Sticky;
 pub use turn::{Task, Turn};
 
 use crate::config::Location;
@@ -78,6 +80,7 @@ pub struct Store {
     /// Whether the stamp on disk no longer holds.
     has_changed: bool,
     released: Option<Released>,
+    sticky: Option<Sticky>,
     events: Vec<Event>,
     lock: Option<Lock>,
 }
@@ -127,6 +130,7 @@ impl Store {
             found,
             has_changed: false,
             released: None,
+            sticky: None,
             events: Vec::new(),
             lock,
         })

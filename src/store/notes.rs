@@ -21,6 +21,7 @@ use siphasher::sip;
 use super::dir::{self, Dir, Version};
 use super::released::Released;
 use super::state::NetworkState;
+use super::sticky::Sticky;
 use super::{Error, Role, history, leases};
 use crate::config::Location;
 use crate::facts::{Event, Name, Note, OsError, Record, Time};
@@ -318,6 +319,15 @@ impl Notes {
     pub fn add_released(&mut self, addresses: &[IpAddr], now: Time) -> bool {
         self.change(|dirs| Released::append(&dirs.top, addresses, now))
             .unwrap_or_default()
+    }
+
+    pub fn read_sticky(&self) -> Sticky {
+        let read = self.dirs().and_then(|dirs| Sticky::read(&dirs.top).ok());
+        read.unwrap_or_default()
+    }
+
+    pub fn write_sticky(&mut self, sticky: &mut Sticky) {
+        self.change(|dirs| sticky.write(&dirs.top));
     }
 
     pub fn history(&self) -> io::Result<Vec<Event>> {

@@ -9,7 +9,8 @@ use super::shortcut::{self, Lookup, Tried};
 use super::{Error, Role, Store, Task, Turn};
 use crate::cni::AttachmentId;
 use crate::facts::{
-    Caller, Claim, Contents, Entries, Entry, Extent, File, Ledger, Name, Note, Obstacle, Rotation,
+    Caller, Claim, Contents, Entries, Entry, Extent, File, Ledger, Name, Note, Obstacle, PodKey,
+    Remembered, Rotation,
 };
 use crate::node;
 use crate::pool::Pool;
@@ -22,6 +23,8 @@ pub struct Wanted<'a> {
     /// For each range set, the address that was asked for. It may be empty.
     pub requested: &'a [Option<IpAddr>],
     pub reuse_delay: Duration,
+    pub is_sticky: bool,
+    pub pod: Option<PodKey>,
     /// The fingerprints of the surveys that would stand for this call.
     pub surveys: &'a [u64],
 }
@@ -128,10 +131,16 @@ impl Store {
         let is_last_pool = self.state.pool == Some(super::fingerprint(pool.spec()));
         // Without this, a busy node would go round its whole pool on every ADD.
         let mut all_resting = self.state.all_released.clone();
+        let remembered = BTreeSet::from_iter(ledger.rotation.remembered.addresses());
         let released = self.released(wanted.reuse_delay);
         all_resting.retain(|&index| {
             let set = pool.sets().get(index).filter(|_| is_last_pool);
-            set.is_some_and(|set| released.first_is_resting(|it| set.offers(it)))
+            set.is_some_and(|set| {
+                let is_other = |it| set.offers(it) && !remembered.contains(&it);
+                released
+                    .first_is_resting(is_other)
+                    .unwrap_or(wanted.is_sticky)
+            })
         });
         ledger.rotation.all_resting = all_resting;
 
@@ -143,13 +152,21 @@ impl Store {
         );
         let mut free = BTreeSet::new();
         for index in (0..pool.sets().len()).filter(|_| is_surveyed) {
+            let own = |pod| rules::remembered_for(pod, &pool.sets()[index], &ledger.rotation);
             if let Some(&Some(address)) = wanted.requested.get(index) {
                 free.extend(shortcut::first_free(self, [address].into_iter()));
+            } else if let Some(own) = wanted.pod.and_then(own) {
+                let unused = [own]
+                    .into_iter()
+                    .filter(|it| !self.state.leased_last.contains(it));
+                free.extend(shortcut::first_free(self, unused));
             } else if !owned.contains(&index) {
                 let candidates = rules::candidates(pool, index, &ledger.rotation);
                 let unused = candidates.filter(|it| !self.state.leased_last.contains(it));
                 let found = shortcut::first_free(self, unused);
-                let was_lapped = found.is_some_and(|it| ledger.rotation.resting.contains(&it));
+                let was_lapped = found.is_some_and(|it| {
+                    ledger.rotation.resting.contains(&it) || remembered.contains(&it)
+                });
                 if was_lapped && is_last_pool && !self.state.all_released.contains(&index) {
                     self.state.all_released.push(index);
                 }
@@ -195,8 +212,19 @@ impl Store {
             cursors: sets.map(|set| self.leases.cursor(set)).collect(),
             resting: self.released(wanted.reuse_delay).resting(),
             has_delay: !wanted.reuse_delay.is_zero(),
+            remembered: match wanted.is_sticky {
+                true => self.remembered().clone(),
+                false => Default::default(),
+            },
             all_resting: Vec::new(),
         }
+    }
+
+    pub(super) fn remembered(&mut self) -> &mut Remembered {
+        &mut self
+            .sticky
+            .get_or_insert_with(|| self.notes.read_sticky())
+            .remembered
     }
 
     /// The addresses released last, of which those younger than `delay` are resting.

@@ -25,20 +25,23 @@ const BLANK: Slot = [0; SLOT];
 const KEPT: usize = 1024;
 const SLACK: usize = 256;
 
+pub(super) fn octets_of(address: IpAddr) -> [u8; 16] {
+    match address {
+        IpAddr::V4(v4) => v4.to_ipv6_mapped().octets(),
+        IpAddr::V6(v6) => v6.octets(),
+    }
+}
+
 fn encode(address: IpAddr, time: Time) -> Slot {
-    let address = match address {
-        IpAddr::V4(v4) => v4.to_ipv6_mapped(),
-        IpAddr::V6(v6) => v6,
-    };
     let mut slot = BLANK;
-    slot[..16].copy_from_slice(&address.octets());
+    slot[..16].copy_from_slice(&octets_of(address));
     slot[16..].copy_from_slice(&time.millis().to_be_bytes());
     slot
 }
 
 // These two run for each of a thousand slots, so they must be inlined even in a small binary.
 #[inline(always)]
-fn address_in(slot: &Slot) -> IpAddr {
+pub(super) fn address_in(slot: &Slot) -> IpAddr {
     let bits = u128::from_be_bytes(slot.first_chunk().copied().unwrap_or_default());
     if bits >> 32 == 0xffff {
         Ipv4Addr::from_bits(bits as u32).into()
@@ -134,11 +137,11 @@ impl Released {
         resting
     }
 
-    /// Whether the delay is still running for the longest-free address that is `wanted`.
-    pub fn first_is_resting(&self, wanted: impl Fn(IpAddr) -> bool) -> bool {
+    /// Whether the delay is still running for the longest-free address that is `wanted`, if any is.
+    pub fn first_is_resting(&self, wanted: impl Fn(IpAddr) -> bool) -> Option<bool> {
         let mut slots = self.slots().iter();
         let first = slots.find(|slot| millis_in(slot) != 0 && wanted(address_in(slot)));
-        first.is_some_and(|slot| self.is_resting(slot))
+        first.map(|slot| self.is_resting(slot))
     }
 
     /// Takes addresses that are leased again off the list. A failure costs only their place in it.

@@ -20,6 +20,8 @@ pub struct NetworkState {
     /// The settings of the plugin's last call that had any.
     pub reclaim: Option<Reclaim>,
     pub max_leases: Option<NonZeroUsize>,
+    #[serde(rename = "sticky", default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_sticky: bool,
     /// Whether the last ADD found a runtime's cache.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_cache: bool,
@@ -30,7 +32,10 @@ pub struct NetworkState {
     pub(super) surveys: Vec<u64>,
     /// The fingerprint of the last ADD's pool.
     pub(super) pool: Option<u64>,
-    /// The range sets of that pool in which every free address is in the list of released ones.
+    /// The fingerprint of its `perNode` values, if it had any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) divisions: Option<u64>,
+    /// The range sets of that pool in which every free address is released or remembered.
     #[serde(rename = "crowded")]
     pub(super) all_released: Vec<usize>,
     /// Free addresses that the last survey saw up, but only where that does not count.

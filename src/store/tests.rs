@@ -8,7 +8,7 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use super::*;
-use crate::cni::AttachmentId;
+use crate::cni::{AttachmentId, Pod};
 use crate::facts::{Ledger, Observation, Survey};
 use crate::pool::{Pool, RangeSpec};
 use crate::rules::{self, Answer, Network, Occasion, Plan, Reclaim, Request};
@@ -21,6 +21,7 @@ struct Run {
     pool: Pool,
     reuse_delay: Duration,
     max_leases: Option<NonZeroUsize>,
+    is_sticky: bool,
     /// How many calls the shortcut decided, and how many it left to a whole read.
     decided: [usize; 2],
 }
@@ -61,6 +62,7 @@ impl Run {
             pool: &self.pool,
             reclaim: Reclaim::Auto,
             max_leases: self.max_leases,
+            is_sticky: self.is_sticky,
         };
         rules::plan(ledger, &observation, network, occasion)
     }
@@ -75,6 +77,11 @@ impl Run {
             pool,
             requested: &requested,
             reuse_delay,
+            is_sticky: self.is_sticky,
+            pod: match occasion {
+                Occasion::Add(request) => request.pod_key(),
+                _ => None,
+            },
             surveys: &[SURVEY],
         };
         let mut store = Store::open(&self.location, Role::Plugin, Duration::ZERO).unwrap();
@@ -131,8 +138,12 @@ impl Run {
             ..45 => {
                 let addresses = Vec::from_iter((self.rng.u8(..5) == 0).then_some(address));
                 self.call(Occasion::Add(&Request {
+                    pod: (owner.container != "c0").then(|| Pod {
+                        namespace: "shop".to_owned(),
+                        name: owner.container.clone(),
+                        uid: String::new(),
+                    }),
                     owner,
-                    pod: None,
                     starter: crate::cni::Starter::Kubelet,
                     sandbox: None,
                     addresses,
@@ -161,7 +172,7 @@ fn the_shortcut_decides_as_a_whole_read_would() {
         let set = |subnet: &str| vec![RangeSpec::from(subnet.parse::<ipnet::IpNet>().unwrap())];
         let spec = PoolSpec {
             sets: subnets.map(set).collect(),
-            exclude: Vec::new(),
+            ..PoolSpec::default()
         };
         let mut run = Run {
             rng: Rng::with_seed(seed as u64),
@@ -172,6 +183,7 @@ fn the_shortcut_decides_as_a_whole_read_would() {
             pool: Pool::new(spec).unwrap(),
             reuse_delay: Duration::from_secs(if seed % 3 == 0 { 0 } else { 3600 }),
             max_leases: NonZeroUsize::new(if seed % 4 == 3 { 3 } else { 0 }),
+            is_sticky: seed % 5 < 2,
             decided,
         };
         (0..300).for_each(|_| run.step());

@@ -25,7 +25,7 @@ pub struct Options {
     pub node_name: String,
 
     /// The podCIDRFile to write
-    #[arg(long, value_name = "FILE", default_value = "/run/podlease/pod-cidrs")]
+    #[arg(long, value_name = "FILE", default_value = crate::config::pod_cidrs::DEFAULT_FILE)]
     pub output: PathBuf,
 
     /// How often to check the file, and to read the Node where it cannot be watched

@@ -12,6 +12,7 @@ mod explain;
 mod healing;
 mod install;
 mod plugin;
+mod pools;
 mod rollback;
 mod safety;
 mod stored_format;

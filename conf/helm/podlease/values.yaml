@@ -44,6 +44,10 @@ agent:
     requests: { cpu: 10m, memory: 32Mi }
     limits: { memory: 128Mi }
 
+sync:
+  # Runs podlease-sync in any mode, for networks that use perNode. Mode standalone always does.
+  enabled: false
+
 # For each container other than the agent's.
 resources:
   requests: { cpu: 5m, memory: 16Mi }

@@ -222,7 +222,7 @@ impl Ipam {
 
     /// The outer error is a fault in the config, and the inner one in its `podCIDRFile`.
     fn pool(config: &Config<'_>) -> Result<Result<Option<Pool>, Error>, Error> {
-        let written = config.pool_with(Vec::new())?;
+        let written = config.written_pool()?;
         let capabilities = config.plugin.get("capabilities");
         let from_runtime = capabilities.member("ipRanges")?.is_true();
         Ok(if config.pod_cidr_file()?.is_some() {

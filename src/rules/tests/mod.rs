@@ -15,7 +15,7 @@ use super::presence::Why;
 use super::*;
 use crate::cni::{AttachmentId, Starter};
 use crate::facts::*;
-use crate::pool::{Pool, PoolSpec, RangeSpec};
+use crate::pool::{Gateway, Pool, PoolSpec, RangeSpec};
 
 const HERE: Recorder = Recorder {
     pids: 1,
@@ -119,6 +119,7 @@ struct Case {
     sets: Vec<(u8, u8)>,
     reclaim: Reclaim,
     max_leases: usize,
+    is_sticky: bool,
     rotation: Rotation,
     observation: Observation,
     survey: Option<Survey>,
@@ -139,6 +140,7 @@ impl Case {
             sets: vec![(2, last)],
             reclaim: Reclaim::Auto,
             max_leases: 0,
+            is_sticky: false,
             rotation: Rotation::default(),
             observation: Observation {
                 caller,
@@ -279,13 +281,13 @@ impl Case {
                 subnet,
                 start: Some(ip(first)),
                 end: Some(ip(last)),
-                gateway: None,
+                gateway: Gateway::DEFAULT,
             }]
         };
         let sets = self.sets.iter().map(range).collect();
         Pool::new(PoolSpec {
             sets,
-            exclude: Vec::new(),
+            ..PoolSpec::default()
         })
         .unwrap()
     }
@@ -314,6 +316,7 @@ impl Case {
             pool: &self.pool(),
             reclaim: self.reclaim,
             max_leases: NonZeroUsize::new(self.max_leases),
+            is_sticky: self.is_sticky,
         };
         plan(now, &self.observed(before), network, occasion)
     }
@@ -330,6 +333,7 @@ impl Case {
             pool: &pool,
             reclaim: self.reclaim,
             max_leases: None,
+            is_sticky: false,
         };
         let draft = Draft::of(&ledger, &observation, network, Occasion::Look);
         draft.entries[&ip(host)].verdict.clone()
@@ -349,6 +353,7 @@ impl Case {
                     _ = notes.insert(Name::Address(it), Note::Other)
                 }
                 Write::RemoveNote(name) => _ = notes.remove(&name),
+                Write::Remember(news) => _ = self.rotation.remembered.note(&news),
             }
         }
         self

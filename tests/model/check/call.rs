@@ -6,12 +6,12 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use super::disk::State;
-use super::pod::{id_of, number_of};
+use super::pod::{id_of, named, number_of};
 use super::promises::{self, Broken, Sight};
 use super::view::{Looker, View};
 use super::world::{Scenario, World};
 use crate::cni::AttachmentId;
-use crate::facts::{Caller, Entry, Extent, HostPorts, Ledger, Observation, Time};
+use crate::facts::{Caller, Entry, Extent, HostPorts, Ledger, Observation, PodKey, Time};
 use crate::rules::{self, Answer, Keep, List, Need, Occasion, Plan, Request, Verdict, Write};
 use crate::shortcut;
 
@@ -146,6 +146,7 @@ impl Call {
                 }
             });
             ledger.attachments = state.attachments;
+            ledger.rotation.remembered = world.disk.remembered.clone();
             ledger.generation = Some(state.generation);
             ledger.removing_ports_of = world.removing_ports_of();
             Arc::make_mut(&mut self.observation).caller = caller.clone();
@@ -220,7 +221,19 @@ impl Call {
             entries,
             ..Ledger::default()
         };
-        let first_free = |set| match requested.filter(|&it| scenario.pool.set_of(it) == Some(set)) {
+        ledger.rotation.remembered = disk.remembered.clone();
+        let key = self
+            .pod()
+            .and_then(|it| PodKey::of(Some(&named(it)), &id_of(it)));
+        let particular = |set: usize| {
+            let own = key.and_then(|it| {
+                rules::remembered_for(it, &scenario.pool.sets()[set], &ledger.rotation)
+            });
+            requested
+                .filter(|&it| scenario.pool.set_of(it) == Some(set))
+                .or(own)
+        };
+        let first_free = |set| match particular(set) {
             Some(address) => shortcut::first_free(disk, [address].into_iter()),
             None => shortcut::first_free(
                 disk,
@@ -244,7 +257,7 @@ impl Call {
         match self.verb {
             Verb::Add(pod, requested) => plan(Occasion::Add(&Request {
                 owner: id_of(pod),
-                pod: None,
+                pod: scenario.is_sticky.then(|| named(pod)),
                 starter: crate::cni::Starter::Kubelet,
                 sandbox: Looker {
                     scenario,
@@ -322,6 +335,7 @@ impl Call {
                     world.pods[number].is_seen_live = true;
                 }
                 promises::after_call(scenario, world, self, &answer);
+                promises::after_sticky_add(scenario, world, self, &answer);
                 if let Verb::Add(pod, _) = self.verb {
                     let noted_by = Some(self.view).filter(|it| has_notes && it.has_binds());
                     world.answer(pod, &answer, noted_by);

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use super::view::View;
 use crate::cni::AttachmentId;
-use crate::facts::{BootId, Contents, File, FileId, Name, Note, Record};
+use crate::facts::{BootId, Contents, File, FileId, Name, Note, Record, Remembered};
 use crate::rules::Write;
 use crate::shortcut::{Lookup, Tried};
 
@@ -13,6 +13,7 @@ use crate::shortcut::{Lookup, Tried};
 pub struct Disk {
     pub contents: Contents,
     pub state: State,
+    pub remembered: Remembered,
 }
 
 #[derive(Clone, Debug, Default, Hash, PartialEq, Eq)]
@@ -61,6 +62,10 @@ impl Disk {
                 notes.insert(Name::Address(*address), Note::Other);
             }
             Write::RemoveNote(name) => is_in_place = notes.remove(name).is_none(),
+            Write::Remember(news) => {
+                self.remembered.note(news);
+                is_in_place = true;
+            }
         }
         self.state.is_stamped &= is_in_place;
     }

@@ -147,3 +147,25 @@ fn a_user_brings_the_pools_addresses_up() {
     let troubles = &[Squat, RmLease, Request, Status, Command];
     check(Scenario::new(&[2], 3, 2, troubles), &[Reclaim, Refusal]);
 }
+
+#[test]
+fn pods_come_back_under_their_names() {
+    let troubles = &[
+        Kill, RmLease, RmNotes, Reboot, Repeat, Request, Gc, LoseName, HostLocal,
+    ];
+    let scenario = Scenario {
+        is_sticky: true,
+        ..Scenario::new(&[2], 3, 1, troubles)
+    };
+    check(scenario, &[OwnAddress, OthersAddress, Reclaim, Refusal]);
+}
+
+#[test]
+fn a_late_del_overlaps_the_add_of_a_successor() {
+    let scenario = Scenario {
+        is_sticky: true,
+        calls_at_once: 2,
+        ..Scenario::new(&[2], 4, 0, &[])
+    };
+    check(scenario, &[OwnAddress, OthersAddress, Reclaim, Refusal]);
+}

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use super::view::View;
-use crate::cni::AttachmentId;
+use crate::cni::{self, AttachmentId};
 
 #[derive(Clone, Copy, Debug, Hash, PartialEq, Eq)]
 pub enum Kind {
@@ -102,4 +102,17 @@ pub fn number_of(id: &AttachmentId) -> usize {
 
 pub fn path_of(pod: usize, run: u8) -> String {
     format!("/{pod}{run}")
+}
+
+/// Every other pod has the same name, as one that comes back does.
+pub fn name_of(pod: usize) -> usize {
+    pod % 2
+}
+
+pub fn named(pod: usize) -> cni::Pod {
+    cni::Pod {
+        namespace: String::new(),
+        name: name_of(pod).to_string(),
+        uid: String::new(),
+    }
 }

@@ -3,11 +3,12 @@
 use std::net::IpAddr;
 
 use super::call::{Call, Verb};
-use super::pod::{Kind, Name, Pod, id_of, number_of};
+use super::pod::{Kind, Name, Pod, id_of, name_of, number_of};
 use super::view::View;
 use super::world::{Scenario, World};
 use crate::facts::{self, File, Record};
 use crate::rules::{Answer, Refusal, Write};
+use crate::shortcut::{Lookup, Tried};
 
 pub const KEPT: &str = "the promises are kept";
 
@@ -25,6 +26,8 @@ pub enum Broken {
     DeadPodsPortsLeadToANewPod,
     LivePodLostItsPorts,
     CallNeverEnds,
+    PodDidNotGetItsAddressBack,
+    TookAnothersAddressWhileOneWasFree,
 }
 
 /// What a scenario must come to see, so that it cannot pass by doing nothing.
@@ -38,6 +41,9 @@ pub enum Sight {
     SecondSurvey,
     Replay,
     MarkedDead,
+    /// Under `sticky`, a pod gets the address that its name had, or that another had.
+    OwnAddress,
+    OthersAddress,
 }
 
 // The assumptions. A pod for which one fails is no longer protected.
@@ -124,7 +130,7 @@ pub fn after_call(scenario: &Scenario, world: &mut World, call: &Call, answer: &
             Refusal::Duplicate(_, address, _) => {
                 world.pods.iter().all(|it| !it.has(address)) && call.owed.contains(&address)
             }
-            Refusal::Gateway(..) | Refusal::Unplaced(_) => true,
+            Refusal::Gateway(..) | Refusal::Unplaced(_) | Refusal::SharesMoved(_) => true,
         }
         .then_some(Broken::RefusedWhileAnAddressWasToBeHad),
         (&Verb::Add(pod, requested), Answer::Leased(addresses)) => {
@@ -154,6 +160,42 @@ pub fn after_call(scenario: &Scenario, world: &mut World, call: &Call, answer: &
         _ => None,
     };
     world.broken = world.broken.or(broken);
+}
+
+/// What `sticky` adds, for a pool of one range set. It takes nothing from the other promises.
+pub fn after_sticky_add(scenario: &Scenario, world: &mut World, call: &Call, answer: &Answer) {
+    let (&Verb::Add(pod, requested), Answer::Leased(addresses), true) =
+        (&call.verb, answer, scenario.is_sticky)
+    else {
+        return;
+    };
+    let (name, got) = (name_of(pod), addresses[0]);
+    let own = world.last_had.remove(&name);
+    let is_others = |address: &IpAddr| world.last_had.values().any(|it| it == address);
+    // A repeated ADD keeps what it has.
+    let has_chosen =
+        requested.is_none() && world.pods[pod].run == 0 && world.pods[pod].addresses.is_empty();
+    if has_chosen && !world.has_lost_memory {
+        let disk = &world.disk;
+        let is_free = |&it: &IpAddr| matches!(disk.try_address(it), Tried::Free);
+        let broken = if own.is_some_and(|it| it != got && call.owed.contains(&it)) {
+            Some(Broken::PodDidNotGetItsAddressBack)
+        } else {
+            let had_another = call.owed.iter().any(|it| is_free(it) && !is_others(it));
+            (is_others(&got) && had_another).then_some(Broken::TookAnothersAddressWhileOneWasFree)
+        };
+        let sights = [
+            (Sight::OwnAddress, own == Some(got)),
+            (Sight::OthersAddress, is_others(&got)),
+        ];
+        world.broken = world.broken.or(broken);
+        world.note_sights(
+            scenario,
+            sights.into_iter().filter(|it| it.1).map(|it| it.0),
+        );
+    }
+    world.last_had.retain(|_, it| *it != got);
+    world.last_had.insert(name, got);
 }
 
 /// The second promise, and that no caller is refused while an address is free and unused.

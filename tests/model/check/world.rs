@@ -1,6 +1,6 @@
 //! The node as a whole, and everything that can happen on it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr};
 use std::num::NonZeroUsize;
 
@@ -53,6 +53,7 @@ pub struct Scenario {
     pub has_ids: bool,
     pub has_ports: bool,
     pub max_leases: Option<usize>,
+    pub is_sticky: bool,
     pub sights: &'static [Sight],
 }
 
@@ -64,10 +65,14 @@ pub struct World {
     pub boot: u8,
     pub squatted: Option<IpAddr>,
     pub is_portmap_broken: bool,
+    /// Under `sticky`, the address that each name was given last, until another pod gets it.
+    pub last_had: BTreeMap<usize, IpAddr>,
+    /// Whether the store may since remember something else.
+    pub has_lost_memory: bool,
     troubles: u8,
     pub broken: Option<Broken>,
     /// Those of the last step alone, a bit each.
-    pub sights: u8,
+    pub sights: u16,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -105,7 +110,7 @@ impl Scenario {
         let sets = (0..).zip(sets).map(set).collect();
         let pool = Pool::new(PoolSpec {
             sets,
-            exclude: Vec::new(),
+            ..PoolSpec::default()
         })
         .unwrap();
         Self {
@@ -118,6 +123,7 @@ impl Scenario {
             has_ids: true,
             has_ports: false,
             max_leases: None,
+            is_sticky: false,
             sights: &[],
         }
     }
@@ -127,6 +133,7 @@ impl Scenario {
             pool: &self.pool,
             reclaim: Reclaim::Auto,
             max_leases: self.max_leases.and_then(NonZeroUsize::new),
+            is_sticky: self.is_sticky,
         }
     }
 }
@@ -224,7 +231,7 @@ impl Model for Scenario {
                 |_, world| world.sights & 1 << Sight::$sight as u8 != 0,
             ))),*]};
         }
-        let all = sights!(Refusal Reclaim Hold Doubtful Unlisted SecondSurvey Replay MarkedDead);
+        let all = sights!(Refusal Reclaim Hold Doubtful Unlisted SecondSurvey Replay MarkedDead OwnAddress OthersAddress);
         let wanted = all
             .into_iter()
             .filter(|(sight, _)| self.sights.contains(sight));
@@ -346,6 +353,11 @@ impl World {
     }
 
     fn act(&mut self, scenario: &Scenario, action: Action) {
+        let may_mislead = matches!(
+            action,
+            Action::Kill(_) | Action::RmNotes | Action::StartByHostLocal(_) | Action::CrashHostLocal
+        ) || action == Action::Reboot && self.writer().is_some();
+        self.has_lost_memory |= scenario.is_sticky && may_mislead;
         match action {
             Action::Start(kind, view, requested) => {
                 self.pods.push(Pod::new(kind, self.lowest_inode(), 0));
@@ -508,6 +520,7 @@ impl World {
     fn remove_notes(&mut self) {
         self.disk.contents.notes.clear();
         self.disk.state = Default::default();
+        self.disk.remembered = Default::default();
         self.pods.iter_mut().for_each(|pod| pod.noted_by = None);
         for call in &mut self.calls {
             if let Phase::Writing(locked) = &mut call.phase {

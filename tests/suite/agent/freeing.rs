@@ -50,6 +50,13 @@ fn a_lease_goes_only_if_it_is_old_unlisted_not_live_and_the_kubelets() {
             .run()
             .ok();
     }
+    for (id, plugin) in [
+        ("podman3", Plugin::Podlease),
+        ("podman3-of-0.1.0", Plugin::Released),
+    ] {
+        let args = format!("K8S_POD_NAMESPACE=web;K8S_POD_NAME=web;{INFRA}={id}");
+        site.net.add(id).by(plugin).cni_args(args).run().ok();
+    }
     site.net.add("nomad").run().ok();
     second.add("whose").by(Plugin::HostLocal).run().ok();
     second.add("cached").by(Plugin::HostLocal).run().ok();
@@ -78,8 +85,8 @@ fn a_lease_goes_only_if_it_is_old_unlisted_not_live_and_the_kubelets() {
     left.sort();
     assert_eq!(
         left.join(" "),
-        "cached-podman listed listed-and-stale nomad podman podman-of-0.1.0 running \
-         unlisted-but-running young"
+        "cached-podman listed listed-and-stale nomad podman podman-of-0.1.0 podman3 \
+         podman3-of-0.1.0 running unlisted-but-running young"
     );
     assert_eq!(Site::owners(&second), ["whose"]);
     assert_eq!(

@@ -123,3 +123,29 @@ fn a_new_network_config_restarts_the_pods() {
     let usual = Objects::render(&json!({"mode": "standalone"}));
     assert_ne!(changed.one("DaemonSet"), usual.one("DaemonSet"));
 }
+
+#[test]
+fn any_mode_can_run_sync_and_the_agent_then_sees_its_file() {
+    needs!(Tool("helm"));
+    for mut values in every_mode() {
+        let runs_sync = |objects: &Objects| objects.containers().any(|it| it["name"] == "sync");
+        assert_eq!(
+            runs_sync(&Objects::render(&values)),
+            values["mode"] == "standalone"
+        );
+
+        values["sync"]["enabled"] = true.into();
+        let objects = Objects::render(&values);
+        let mut volumes = items(&objects.pod()["volumes"]).iter();
+        let run_dir = volumes
+            .find(|it| it["hostPath"]["path"] == "/run/podlease")
+            .unwrap();
+        for container in ["sync", "agent"] {
+            let mut mounts = items(&objects.container(container)["volumeMounts"]).iter();
+            assert!(
+                mounts
+                    .any(|it| it["name"] == run_dir["name"] && it["mountPath"] == "/run/podlease")
+            );
+        }
+    }
+}

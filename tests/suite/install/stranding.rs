@@ -45,6 +45,9 @@ fn host_local_does_not_come_back_while_its_del_would_reject_a_config() {
     let rejected = [
         json!({"type": "host-local", "PodCidrFile": "/run/x"}),
         json!({"type": "host-local", "subnet": "10.0.0.2/31"}),
+        json!({"type": "host-local", "perNode": {"subnet": "10.0.0.0/20", "clusterCIDR": "10.1.0.0/16"}}),
+        json!({"type": "host-local", "subnet": "10.0.0.0/24", "gateway": "none"}),
+        json!({"type": "host-local", "ranges": [[{"subnet": "10.0.0.0/24", "gateway": "none"}]]}),
         json!({"type": "host-local", "ranges": [[{"subnet": "10.0.0.0/24"}], [{"subnet": "fd00::1/128"}]]}),
     ];
     for (place, config) in rejected.into_iter().flat_map(saved_forms) {

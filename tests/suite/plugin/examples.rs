@@ -70,6 +70,49 @@ fn dual_stack() {
     assert_works(&parse(&read("dual-stack.conflist")), DUAL_STACK);
 }
 
+#[test]
+fn per_node() {
+    needs!(Node, Peer("bridge"), Tool("cnitool"), Tool("ping"));
+    let runtime = Runtime::new(&parse(&read("per-node.conflist")));
+    runtime
+        .node
+        .sh("mkdir /run/podlease; echo 10.244.7.0/24 >/run/podlease/pod-cidrs");
+    runtime.assert_two_pods_live_and_die([&["10.62.0.112"], &["10.62.0.113"]]);
+}
+
+#[test]
+fn sticky() {
+    needs!(Node, Peer("ptp"), Tool("cnitool"), Tool("iptables"));
+    let runtime = Runtime::new(&parse(&read("sticky.conflist")));
+    let start = |sandbox, name| {
+        let pod = runtime.node.pod(sandbox);
+        let args = format!("IgnoreUnknown=1;K8S_POD_NAMESPACE=shop;K8S_POD_NAME={name}");
+        let call = |verb| {
+            runtime
+                .program(verb, &pod)
+                .env("CNI_ARGS", &args)
+                .run()
+                .ok()
+        };
+        let address = call("add").json()["ips"][0]["address"].clone();
+        call("del");
+        address
+    };
+    assert_eq!(
+        [start("a", "db-0"), start("b", "web"), start("c", "db-0")],
+        ["10.244.0.2/24", "10.244.0.3/24", "10.244.0.2/24"]
+    );
+}
+
+#[test]
+fn no_gateway() {
+    needs!(Node, Peer("bridge"), Tool("cnitool"), Tool("ping"));
+    assert_works(
+        &parse(&read("no-gateway.conflist")),
+        [&["10.61.0.1"], &["10.61.0.2"]],
+    );
+}
+
 /// flannel's plugin is not among the peers, so this hands bridge what flannel would.
 #[test]
 fn flannel() {

@@ -82,6 +82,32 @@ fn a_call_costs_the_same_among_thousands_of_leases_as_among_ten() {
 }
 
 #[test]
+fn sticky_costs_no_more_among_many_pods_even_when_every_free_address_is_remembered() {
+    needs!(Node, Tool("strace"));
+    let node = Node::boot();
+    let [few, many] = [(5, "10.1.0.8"), (300, "10.1.1.47")].map(|(pods, last)| {
+        let net = Network::on(
+            &node,
+            json!({"subnet": "10.1.0.0/16", "rangeEnd": last, "sticky": true}),
+        );
+        let add = |id: &str, name: &str| net.add(id).for_pod("shop", name);
+        (0..pods).for_each(|n| _ = add(&format!("c{n}"), &format!("p{n}")).run().ok());
+        // One lap finds out that nothing else is free.
+        for name in ["x", "y", "z"] {
+            add(name, name).run().ok();
+            net.del(name).run().ok();
+        }
+        [net.del("c0"), add("back", "p0"), add("new", "new")].map(|call| cost(&net, call))
+    });
+    for (few, many) in few.iter().zip(&many) {
+        assert!(
+            many.system_calls <= few.system_calls + 5,
+            "{few:?} {many:?}"
+        );
+    }
+}
+
+#[test]
 fn a_change_by_someone_else_costs_one_scan() {
     needs!(Node, Tool("strace"));
     let net = network_holding(&Node::boot(), 1_000, 1);

@@ -31,13 +31,16 @@ impl Runtime {
     }
 
     pub fn cnitool(&self, verb: &str, pod: &Pod) -> Ran {
+        self.program(verb, pod).run()
+    }
+
+    pub fn program(&self, verb: &str, pod: &Pod) -> Program {
         let plugins = std::env::join_paths([self.files.path(), &peer_dir()]).unwrap();
         Program::new(tool("cnitool"))
             .args([verb, &self.network, &pod.path()])
             .env("NETCONFPATH", self.files.path())
             .env("CNI_PATH", plugins)
             .on(&self.node)
-            .run()
     }
 
     /// Makes a pod and attaches it. Gives its addresses, having seen them on its interface.

@@ -126,3 +126,25 @@ fn a_role_that_may_not_watch_is_not_asked_again_at_each_round() {
         1
     );
 }
+
+#[test]
+fn a_watch_that_keeps_failing_is_tried_ever_more_seldom() {
+    let cluster = Cluster::new();
+    cluster.register("me", 1, &["10.1.0.0/24"]);
+    cluster.intercept(|it| it.query("watch").map(|_| Response::new(500, "")));
+    let _daemon = cluster.daemon();
+    let watches = |state: &State| {
+        let watches = state
+            .requests
+            .iter()
+            .filter(|it| it.query("watch").is_some());
+        Vec::from_iter(watches.map(|it| it.at))
+    };
+    cluster.await_state("seven watches", |state| watches(state).len() >= 7);
+    for (pair, least) in watches(&cluster.state())
+        .windows(2)
+        .zip([10, 20, 40, 80, 160, 320])
+    {
+        assert!((pair[1] - pair[0]).as_millis() >= least);
+    }
+}

@@ -69,7 +69,7 @@ run-flannel: /run/flannel
 {{- if eq .Values.preset "containerd" }}
 run-containerd: /run/containerd
 {{- end }}
-{{- if ne .Values.mode "observe" }}
+{{- if or (ne .Values.mode "observe") (include "podlease.syncs" .) }}
 run-dir: /run/podlease
 {{- end }}
 {{- end }}

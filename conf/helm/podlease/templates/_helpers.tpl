@@ -9,6 +9,10 @@
 {{ if or (not .Values.restoreHostLocal) .Values.observeAfterRestore }}true{{ end }}
 {{- end }}
 
+{{- define "podlease.syncs" -}}
+{{ if and (include "podlease.hasAgent" .) (or (eq .Values.mode "standalone") (.Values.sync).enabled) }}true{{ end }}
+{{- end }}
+
 {{- define "podlease.observes" -}}
 {{ if or (eq .Values.mode "observe") .Values.restoreHostLocal }}true{{ end }}
 {{- end }}

@@ -95,9 +95,10 @@ spec:
         {{- if $hasAgent }}
         {{- include "podlease.agent" . | nindent 8 }}
         {{- end }}
-        {{- if $standalone }}
+        {{- if include "podlease.syncs" . }}
         {{- include "podlease.sync" . | nindent 8 }}
-        {{- else if eq .Values.mode "swap" }}
+        {{- end }}
+        {{- if eq .Values.mode "swap" }}
         {{- if $swaps }}
         # Takes the name again whenever Calico, k3s or a package has written its own host-local.
         {{- else }}

@@ -1,0 +1,146 @@
+//! `perNode`: ranges of which each node leases a share of its own.
+
+use std::path::PathBuf;
+
+use ipnet::IpNet;
+
+use super::json::Object;
+use super::{invalid, pod_cidrs, ranges};
+use crate::cni::Error;
+use crate::pool::{Division, Pool, PoolSpec, Range, RangeSpec, Span};
+use crate::text::some_of;
+
+/// Beside those of a range.
+pub const KEYS: [&str; 3] = ["ranges", "clusterCIDR", "podCIDRFile"];
+
+pub struct PerNode {
+    /// The whole ranges.
+    pub sets: Vec<Vec<RangeSpec>>,
+    cluster: IpNet,
+    pod_cidr_file: PathBuf,
+}
+
+impl PerNode {
+    pub fn read(ipam: &Object<'_>) -> Result<Option<Self>, Error> {
+        let Some(object) = ipam.get("perNode").object()? else {
+            return Ok(None);
+        };
+        let [sets_key, cluster_key, file_key] = KEYS.map(|key| object.get(key));
+        let mut sets = Vec::from_iter(ranges::range(&object)?.map(|flat| vec![flat]));
+        ranges::append_sets(sets_key, &mut sets).map_err(in_per_node)?;
+        if sets.is_empty() {
+            return Err(invalid(format!("{} has no range", object.path()))
+                .details("give it a subnet or ranges; a range outside it is not divided"));
+        }
+        for outer in [&object, ipam] {
+            ranges::inherit_no_gateway(outer, &mut sets);
+        }
+        let spec = PoolSpec {
+            sets: sets.clone(),
+            ..PoolSpec::default()
+        };
+        Pool::new(spec).map_err(|error| in_per_node(invalid(error.to_string())))?;
+
+        let advice = "give the one CIDR that holds every node's podCIDR, \
+                      as kube-controller-manager's --cluster-cidr does";
+        let fault =
+            |fault: String| invalid(format!("{} {fault}", cluster_key.path())).details(advice);
+        let cluster = match ranges::cidr(&cluster_key)? {
+            None => return Err(fault("is missing".to_owned())),
+            Some(cidr) if cidr != cidr.trunc() => {
+                return Err(fault(format!("{cidr} has host bits set")));
+            }
+            Some(cidr) => cidr,
+        };
+        Ok(Some(Self {
+            sets,
+            cluster,
+            pod_cidr_file: super::path(&file_key)?.unwrap_or(pod_cidrs::DEFAULT_FILE.into()),
+        }))
+    }
+
+    /// Appends a set to `spec` for each of the whole ones, with this node's share of each range.
+    pub fn add_shares(&self, spec: &mut PoolSpec) -> Result<(), Error> {
+        let pod_cidrs = self.pod_cidrs()?;
+        for set in &self.sets {
+            let divided = set
+                .iter()
+                .filter_map(|it| Some((it, Division::of(it, self.cluster)?)));
+            let (mut shares, mut spans) = (Vec::new(), Vec::new());
+            for (whole, division) in divided {
+                for span in pod_cidrs.iter().filter_map(|&it| division.share(it)) {
+                    shares.extend(narrowed(whole, span));
+                    spans.push(span);
+                }
+                spec.divisions.push(division);
+            }
+            let alone = Pool::new(PoolSpec {
+                sets: vec![shares.clone()],
+                exclude: spec.exclude.clone(),
+                divisions: Vec::new(),
+            });
+            if shares.is_empty() || alone.is_ok_and(|it| it.sets()[0].size() == 0) {
+                return Err(self.nothing_to_lease(set, &pod_cidrs, &spans));
+            }
+            spec.sets.push(shares);
+        }
+        Ok(())
+    }
+
+    /// Those of the cluster's family.
+    fn pod_cidrs(&self) -> Result<Vec<IpNet>, Error> {
+        let all = pod_cidrs::read(&self.pod_cidr_file)?;
+        let is_of_family = |it: &IpNet| it.addr().is_ipv4() == self.cluster.addr().is_ipv4();
+        let own = Vec::from_iter(all.iter().copied().filter(is_of_family));
+        let outside = own.iter().find(|it| !self.cluster.contains(*it));
+        match outside.or(all.first().filter(|_| own.is_empty())) {
+            None => Ok(IpNet::aggregate(&own)),
+            Some(outside) => Err(invalid(format!(
+                "this node's podCIDR {outside} is outside ipam.perNode.clusterCIDR {}",
+                self.cluster
+            ))
+            .details("set clusterCIDR to one that holds every node's podCIDR, such as kube-controller-manager's --cluster-cidr")),
+        }
+    }
+
+    fn nothing_to_lease(&self, set: &[RangeSpec], pod_cidrs: &[IpNet], shares: &[Span]) -> Error {
+        let narrowest = pod_cidrs.iter().map(IpNet::prefix_len).max();
+        let node_bits = narrowest
+            .unwrap_or_default()
+            .saturating_sub(self.cluster.prefix_len());
+        // Four for each node, since a share may hold the network's address and the gateway.
+        let host_bits = node_bits.saturating_add(2);
+        let family_bits = set.first().map_or(0, |it| it.subnet.max_prefix_len());
+        let enough = family_bits.checked_sub(host_bits);
+        let subnet = enough.map_or("a larger subnet".to_owned(), |it| {
+            format!("a subnet of /{it} or larger")
+        });
+        let what = match shares {
+            [] => "it is less than one address".to_owned(),
+            _ => format!("no address of {} may be leased", some_of(shares, |it| it)),
+        };
+        invalid(format!(
+            "the share of podCIDR {} in ipam.perNode has nothing to lease: {what}",
+            some_of(pod_cidrs, |it| it)
+        ))
+        .details(format!(
+            "clusterCIDR {} has room for 2^{node_bits} such nodes; use {subnet}, \
+             a narrower clusterCIDR, or an exclude that spares part of each share",
+            self.cluster
+        ))
+    }
+}
+
+/// The part of `whole` that lies in `share`, if any may be leased.
+fn narrowed(whole: &RangeSpec, share: Span) -> Option<RangeSpec> {
+    let span = Range::new(whole).ok()?.span().intersection(&share)?;
+    Some(RangeSpec {
+        start: Some(span.first()),
+        end: Some(span.last()),
+        ..whole.clone()
+    })
+}
+
+fn in_per_node(error: Error) -> Error {
+    Error::new(error.code, format!("ipam.perNode: {}", error.msg)).details(error.details)
+}

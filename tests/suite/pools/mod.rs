@@ -1,0 +1,5 @@
+//! Pools that host-local cannot express.
+
+mod no_gateway;
+mod per_node;
+mod sticky;
