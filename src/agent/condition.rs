@@ -44,6 +44,7 @@ impl Condition {
             ShortageCause::PodCidrConflict => "PodCIDRConflict",
             ShortageCause::InvalidConfig => "InvalidConfig",
             ShortageCause::StoreUnreadable => "StoreUnreadable",
+            ShortageCause::StoreUnwritable => "StoreUnwritable",
         };
         Self::new(Status::True, reason, &[&shortage.fault, &shortage.cure])
     }

@@ -62,12 +62,16 @@ fn pools(snapshot: &Snapshot<'_>) -> Vec<Pool> {
         let ranges = || counts.set.iter().flat_map(|(_, set)| set.ranges());
         let mut subnets = Vec::from_iter(ranges().map(|it| it.subnet().to_string()));
         subnets.dedup();
+        let divisions = ranges().filter_map(|it| snapshot.pool.division_of(it.span().first()));
+        let mut share_of = Vec::from_iter(divisions.map(|it| it.range.to_string()));
+        share_of.dedup();
         Pool {
             node: None,
             network: snapshot.network.name.clone(),
             range_set: counts.set.map(|(index, _)| index),
             ranges: ranges().map(|it| it.span().to_string()).collect(),
             subnets,
+            share_of,
             ranges_from: snapshot.source.map(name_of),
             size: counts.size().map(Large),
             used: counts.usage.used(),

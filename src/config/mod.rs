@@ -138,9 +138,14 @@ impl<'a> Config<'a> {
         self.written().map(|(pool, _)| pool)
     }
 
-    /// Whether some of the ranges depend on the node's podCIDR.
-    pub fn needs_pod_cidr(&self) -> Result<bool, Error> {
-        Ok(self.pod_cidr_file()?.is_some() || self.ipam.get("perNode").object()?.is_some())
+    /// Its own `podCIDRFile`, and that of `perNode`.
+    pub fn pod_cidr_files(&self) -> Result<Vec<PathBuf>, Error> {
+        let of_per_node = PerNode::read(&self.ipam)?.map(|it| it.pod_cidr_file);
+        Ok(self
+            .pod_cidr_file()?
+            .into_iter()
+            .chain(of_per_node)
+            .collect())
     }
 
     fn written(&self) -> Result<(Pool, Option<PerNode>), Error> {

@@ -17,7 +17,7 @@ pub struct PerNode {
     /// The whole ranges.
     pub sets: Vec<Vec<RangeSpec>>,
     cluster: IpNet,
-    pod_cidr_file: PathBuf,
+    pub pod_cidr_file: PathBuf,
 }
 
 impl PerNode {

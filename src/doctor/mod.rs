@@ -10,6 +10,7 @@ mod refusals;
 mod report;
 mod room;
 mod runtime;
+mod shares;
 mod spelling;
 mod wiring;
 
@@ -57,6 +58,7 @@ pub fn examine(scope: Scope<'_>, plugin_dirs: &PluginDirs) -> anyhow::Result<Rep
         addresses::check(snapshot, &snapshots, findings);
         leases::check(snapshot, findings);
         room::check(snapshot, findings);
+        shares::check(snapshot, findings);
         overlap::check(snapshot, &snapshots[index + 1..], &runtime, findings);
         wiring::check(snapshot, &snapshots, &runtime, &node, findings);
         refusals::check(snapshot, findings);

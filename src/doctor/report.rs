@@ -54,6 +54,8 @@ pub enum Check {
     SharedBridge,
     NoGateway,
     SubnetOverlap,
+    Share,
+    MovedShare,
     NotChecked,
 }
 
@@ -87,6 +89,8 @@ impl fmt::Display for Check {
             Self::SharedBridge => "shared-bridge",
             Self::NoGateway => "no-gateway",
             Self::SubnetOverlap => "subnet-overlap",
+            Self::Share => "share",
+            Self::MovedShare => "moved-share",
             Self::NotChecked => "not-checked",
         })
     }

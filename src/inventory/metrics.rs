@@ -26,6 +26,7 @@ const HELD: Metric = (
     "Addresses that are kept back with no lease file.",
 );
 const LEASES: Metric = ("leases", "Leased addresses, by state.");
+const SHARE: Metric = ("share_info", "This node's share of a perNode range.");
 const ATTACHMENTS: Metric = ("attachments", "Attachments that cannot be reclaimed.");
 const MAX_LEASES: Metric = ("max_leases", "The most attachments that maxLeases allows.");
 const RECLAIMS: Metric = (
@@ -72,6 +73,22 @@ impl Metrics {
         let is_short = snapshot.shortage().is_some();
         for counts in snapshot.counts() {
             self.add_set(network, &counts, is_short);
+        }
+        for division in &snapshot.pool.spec().divisions {
+            let (range, cluster) = (division.range.to_string(), division.cluster.to_string());
+            for share in snapshot.pool.shares_of(division) {
+                let share = ("share", &*share.to_string());
+                self.add(
+                    SHARE,
+                    &[
+                        network,
+                        ("range", &range),
+                        ("cluster_cidr", &cluster),
+                        share,
+                    ],
+                    1,
+                );
+            }
         }
         self.add(ATTACHMENTS, &[network], snapshot.attachments() as u128);
         if let Some(max) = snapshot.settings.max_leases {

@@ -81,6 +81,18 @@ impl Network {
         store::lease_dir(&self.location)
     }
 
+    /// One of its files that the node has, but that this caller's container was not given.
+    pub fn out_of_sight(&self) -> Option<PathBuf> {
+        let config = self.config().map(|it| &it.network);
+        let ipam = config.and_then(|it| it.ipam.as_ref().ok());
+        let mut needed = Vec::from_iter(config.and_then(|it| it.subnet_file.clone()));
+        needed.extend(ipam.iter().flat_map(|it| it.pod_cidr_files.clone()));
+        needed.push(self.lease_dir());
+        needed
+            .into_iter()
+            .find(|it| crate::node::is_out_of_sight(it))
+    }
+
     /// The config that a runtime would find under the network's name.
     pub fn config(&self) -> Option<&ConfigEntry> {
         self.configs.first()

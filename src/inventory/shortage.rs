@@ -1,11 +1,14 @@
 //! Why a network could not serve a new pod's ADD, and the cure.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
 use super::{ConfigEntry, Network, Snapshot};
 use crate::cni::{Code, Error};
 use crate::config::pod_cidrs;
 use crate::ipam::{self, Hoard};
+use crate::node;
 use crate::pool::{Pool, PoolSpec, RangeSet};
 use crate::rules::{self, Refusal, State};
 
@@ -24,6 +27,7 @@ pub enum ShortageCause {
     PodCidrConflict,
     InvalidConfig,
     StoreUnreadable,
+    StoreUnwritable,
 }
 
 /// Its words hold no figure that changes as pods come and go.
@@ -43,6 +47,16 @@ impl Shortage {
     ) -> Option<Self> {
         if let Some(shortage) = network.config().and_then(|it| Self::of_config(it, server)) {
             return Some(shortage);
+        }
+        if let Some(fault) = node::why_unwritable(&network.lease_dir()) {
+            return Some(Self::new(
+                ShortageCause::StoreUnwritable,
+                format!(
+                    "the filesystem of {} is {fault}",
+                    network.lease_dir().display()
+                ),
+                "make room on it, or repair it",
+            ));
         }
         match (snapshot, server) {
             (Err(error), _) => Some(Self::new(
@@ -88,6 +102,13 @@ impl Shortage {
                 "put podlease in host-local's place, or give ranges that host-local accepts",
             ));
         }
+        let is_missing = |it: &&PathBuf| !it.exists() && !node::is_out_of_sight(it);
+        if let Some(path) = ipam.resolv_conf.as_ref().filter(is_missing) {
+            let (file, path) = (config.file.display(), path.display());
+            return Some(Self::invalid_config(format!(
+                "{file}: its resolvConf {path} does not exist"
+            )));
+        }
         let from_flannel = config.flannel_fault();
         let error = ipam.pool.as_ref().err().or(from_flannel.as_ref())?;
         let fault = error.msg.clone();
@@ -117,8 +138,8 @@ impl Shortage {
             ),
             Refusal::SharesMoved(_) => Self::new(
                 ShortageCause::InvalidConfig,
-                crate::ipam::shares_moved(&snapshot.network.name),
-                crate::ipam::SHARES_MOVED_CURE,
+                ipam::shares_moved(&snapshot.network.name),
+                ipam::SHARES_MOVED_CURE,
             ),
             // Only a request for an address, or a repeated ADD, meets the others.
             _ => return None,

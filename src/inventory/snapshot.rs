@@ -14,9 +14,12 @@ use crate::config::Settings;
 use crate::facts::{Event, Ledger, Observation, RefusedAdd, Time};
 use crate::ipam::{Observer, Target};
 use crate::pool::{Pool, PoolSpec, RangeSet};
-use crate::rules::{self, Judged, Occasion, Plan, Refusal, Usage, Uses};
+use crate::rules::{self, Judged, Occasion, Plan, Refusal, State, Usage, Uses};
 use crate::store::{self, Role};
 use crate::text;
+
+/// The kubelet tries a pod's ADD again well within this time.
+const RETRIED_WITHIN_MILLIS: u64 = 60_000;
 
 /// Where the ranges were learnt.
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -207,7 +210,23 @@ impl<'a> Snapshot<'a> {
             &self.ledger,
             &self.observation,
             settings.for_rules(&self.pool),
+            // Only an ADD can find out whether portmap works, and one that is refused has tried.
+            !self.is_refusing(),
         )
+    }
+
+    /// Whether a pod has lately been refused, and is still waiting.
+    pub fn is_refusing(&self) -> bool {
+        let now = self.observation.caller.now.millis();
+        let is_recent = |it: &&RefusedAdd| now.abs_diff(it.last.millis()) < RETRIED_WITHIN_MILLIS;
+        let mut recent = self.refused_adds.iter().filter(is_recent);
+        recent.any(|it| !self.has_served(it))
+    }
+
+    /// Whether it has pods, or pods that want to start.
+    pub fn is_in_use(&self) -> bool {
+        let is_live = |it: &Judged| it.entry.is_owned_lease() && it.verdict.state() == State::Live;
+        self.entries.values().any(is_live) || self.is_refusing()
     }
 
     /// The program that serves the network, as far as its config and its notes tell.

@@ -172,6 +172,13 @@ fn unplaced(address: IpAddr, pool: &Pool) -> String {
             "{address} is a second request in range set {set}, which gives a pod one address"
         );
     }
+    if let Some(division) = pool.division_of(address) {
+        let own = some_of(&pool.shares_of(division), |it| it);
+        return format!(
+            "{address} is outside this node's share of {}, which is {own}",
+            division.range
+        );
+    }
     let mut ranges = pool.sets().iter().flat_map(RangeSet::ranges);
     let mut text = format!("{address} is outside {}", some_of(pool.sets(), |set| set));
     if let Some(range) = ranges.find(|range| range.subnet().contains(&address)) {

@@ -94,6 +94,14 @@ impl Pool {
         self.set_offering(address).is_some()
     }
 
+    /// This node's part of a divided range, as far as it may be leased.
+    pub fn shares_of(&self, division: &Division) -> Vec<Span> {
+        let spans = self.by_address.iter().map(|&(span, _)| span);
+        spans
+            .filter(|it| division.range.contains(it.first()))
+            .collect()
+    }
+
     /// The range that holds `address`, if that is divided among the nodes.
     pub fn division_of(&self, address: IpAddr) -> Option<&Division> {
         let mut divisions = self.spec.divisions.iter();

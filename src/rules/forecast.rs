@@ -13,10 +13,11 @@ pub fn next_refusal(
     ledger: &Ledger,
     observation: &Observation,
     network: Network<'_>,
+    can_remove_ports: bool,
 ) -> Option<Refusal> {
     let mut observation = observation.clone();
-    // That ADD can remove host ports, and there will be no second look.
-    observation.caller.is_runtime = true;
+    observation.caller.is_runtime = can_remove_ports;
+    // There will be no second look.
     observation.surveys_made = MAX_SURVEYS;
     match plan(ledger, &observation, network, Occasion::Status).answer {
         Answer::Refused(refusal) => Some(refusal),

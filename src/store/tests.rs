@@ -117,7 +117,15 @@ impl Run {
                     .is_some_and(|it| it.reason.starts_with("no lease file"))
             };
             let (ended, own): (Vec<_>, Vec<_>) = whole.changes.iter().partition(is_ended_hold);
-            assert_eq!(Vec::from_iter(&quick.changes), own);
+            // It also notes other pods' addresses, before the caller's own.
+            let in_short = |change: &rules::Change| {
+                let is_memory = |it: &&rules::Write| matches!(it, rules::Write::Remember(_));
+                let (mut memories, rest): (Vec<_>, Vec<_>) =
+                    change.writes.iter().partition(is_memory);
+                format!("{rest:?} {:?} {:?}", memories.pop(), change.event)
+            };
+            let own = Vec::from_iter(own.into_iter().map(in_short));
+            assert_eq!(Vec::from_iter(quick.changes.iter().map(in_short)), own);
             assert!(quick.attachments == whole.attachments || !ended.is_empty());
         }
         let plan = quick.unwrap_or(whole);

@@ -20,6 +20,9 @@ pub struct Pool {
     pub ranges: Vec<String>,
     #[serde(default)]
     pub subnets: Vec<String>,
+    /// The `perNode` ranges of which `ranges` is the node's share.
+    #[serde(default)]
+    pub share_of: Vec<String>,
     pub ranges_from: Option<String>,
     pub size: Option<Large>,
     pub used: usize,
@@ -78,6 +81,10 @@ impl Pool {
                 say(format!("no new pod can get an address: {fault}{cure}"));
             } else if pool.ranges_from.is_none() {
                 say("the size is unknown, since no config gives the ranges and podlease has served no ADD".into());
+            }
+            for row in rows.iter().filter(|it| !it.share_of.is_empty()) {
+                let (share, whole) = (row.ranges.join(", "), row.share_of.join(", "));
+                say(format!("{share} is this node's share of {whole}"));
             }
             if let Some(max) = pool.max_leases {
                 let attachments = count(pool.attachments, "pod interface");
@@ -140,7 +147,9 @@ impl Pool {
 
     fn place(&self, screen: Screen) -> String {
         match (self.range_set, &self.ranges_from) {
-            (Some(_), _) if screen.is_narrow() && !self.subnets.is_empty() => {
+            (Some(_), _)
+                if screen.is_narrow() && !self.subnets.is_empty() && self.share_of.is_empty() =>
+            {
                 self.subnets.join(" ")
             }
             (Some(_), _) => self.ranges.join(","),

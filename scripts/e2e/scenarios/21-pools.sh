@@ -12,10 +12,8 @@ jq --slurpfile second conf/per-node.conflist '.plugins[0].ipam |= del(.ranges) +
 
 boot_on_storage_segment() {
   boot
-  install scripts/e2e/secondary "$state/opt/cni/bin"
+  install scripts/e2e/secondary /usr/lib/cni/macvlan "$state/opt/cni/bin"
   node plug eth1
-  on_node ip link add storage0 up type bridge
-  on_node ip link set eth1 master storage0
 }
 boot_on_storage_segment
 await 120 "a podCIDR" prints 10.244.0.0/24 pod_cidrs

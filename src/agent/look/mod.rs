@@ -2,10 +2,10 @@
 
 mod history;
 mod host_local;
+mod judgement;
 mod pod_network;
 mod sweep;
 
-use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -16,8 +16,8 @@ use serde::{Deserialize, Serialize};
 use super::condition::Condition;
 use super::reclaims::Reclaims;
 use super::runtime::Listing;
-use crate::inventory::metrics::{Metric, Metrics};
-use crate::inventory::{Inventory, Network, Scope, Shortage, Snapshot};
+use crate::inventory::metrics::Metrics;
+use crate::inventory::{Inventory, Network, Scope, Snapshot};
 use crate::ipam::Observer;
 use history::Bookmarks;
 use host_local::HostLocal;
@@ -28,15 +28,6 @@ pub const ARGUMENT: &str = "--internal-look";
 
 /// A lock that is busy for longer counts against the store, and must not delay the condition.
 const LOCK_PATIENCE: Duration = Duration::from_secs(3);
-
-const CAN_ALLOCATE: Metric = (
-    "can_allocate",
-    "Whether the network could serve a new pod's ADD.",
-);
-const INSTALLED_AS_HOST_LOCAL: Metric = (
-    "installed_as_host_local",
-    "Whether podlease has the name host-local in the plugin directory.",
-);
 
 #[derive(Serialize, Deserialize)]
 pub struct Question {
@@ -100,7 +91,7 @@ fn look(question: &Question, memory: &mut Memory) -> Report {
     remarks.extend(taken.iter().filter_map(remark_on));
 
     memory.host_local.refresh(&question.bin_dir);
-    let (condition, metrics) = judge(&taken, &pod_network, memory);
+    let (condition, metrics) = judgement::of(&taken, &pod_network, memory);
     let (history, reclaims) =
         memory
             .bookmarks
@@ -138,54 +129,9 @@ fn networks(question: &Question, remarks: &mut Vec<String>) -> Vec<Network> {
 fn remark_on((network, snapshot): &(&Network, Result<Snapshot<'_>>)) -> Option<String> {
     match snapshot {
         Err(error) => Some(format!("network {}: {error:#}", network.name)),
-        Ok(snapshot) => (snapshot.closed_namespaces() > 0).then(|| {
-            "cannot enter every network namespace, so a live lease may show as unknown".to_owned()
-        }),
+        Ok(snapshot) if snapshot.closed_namespaces() > 0 => Some(
+            "cannot enter every network namespace, so a live lease may show as unknown".to_owned(),
+        ),
+        Ok(_) => judgement::blind_spot(network),
     }
-}
-
-fn judge(
-    taken: &Taken<'_>,
-    pod_network: &PodNetwork<'_>,
-    memory: &mut Memory,
-) -> (Condition, Metrics) {
-    let mut metrics = Metrics::default();
-    metrics.add(
-        INSTALLED_AS_HOST_LOCAL,
-        &[],
-        memory.host_local.is_podlease().into(),
-    );
-    let mut shortages = BTreeMap::new();
-    for (network, snapshot) in taken {
-        metrics.add_network(network, snapshot.as_ref().ok());
-        let server = memory.host_local.server_of(network, snapshot.as_ref().ok());
-        shortages.insert(
-            &network.name,
-            Shortage::of(network, snapshot.as_ref(), server),
-        );
-    }
-    let condition = match pod_network {
-        PodNetwork::Found(Network { name, .. }) => {
-            memory.pod_network = Some(name.clone());
-            let shortage = shortages.get(name).and_then(Option::as_ref);
-            shortage.map_or_else(|| Condition::available(name), Condition::unavailable)
-        }
-        PodNetwork::Broken {
-            file_name,
-            shortage,
-        } => {
-            let name = memory.pod_network.as_ref().unwrap_or(file_name);
-            shortages.insert(name, Some(shortage.clone()));
-            Condition::unavailable(shortage)
-        }
-        PodNetwork::None(why) => Condition::no_pod_network(why),
-    };
-    for (name, shortage) in shortages {
-        metrics.add(
-            CAN_ALLOCATE,
-            &[("network", name)],
-            shortage.is_none().into(),
-        );
-    }
-    (condition, metrics)
 }

@@ -2,15 +2,18 @@
 
 use super::Object;
 use crate::cni::Error;
+use crate::config::per_node;
 use crate::config::ranges::{self, RANGE_KEYS, ROUTE_KEYS};
 
-const IPAM_KEYS: [&str; 12] = [
+const IPAM_KEYS: [&str; 14] = [
     "type",
     "ranges",
     "routes",
     "resolvConf",
     "dataDir",
     "podCIDRFile",
+    "perNode",
+    "sticky",
     "exclude",
     "maxLeases",
     "reuseDelay",
@@ -53,6 +56,12 @@ pub fn unknown(ipam: &Object<'_>, plugin_type: &str) -> Result<Vec<UnknownKey>, 
             &RANGE_KEYS,
             has_bounds.then_some("ipRange").as_slice(),
         );
+    }
+    if let Some(per_node) = ipam.get("perNode").object()? {
+        check(&per_node, &[&per_node::KEYS[..], &RANGE_KEYS].concat(), &[]);
+        for range in ranges::range_objects(&per_node)? {
+            check(&range, &RANGE_KEYS, &[]);
+        }
     }
     for item in ipam.get("routes").items()? {
         if let Some(route) = item.object()? {

@@ -51,6 +51,8 @@ pub struct Ipam {
     pub exclude: Vec<Span>,
     /// Today's ranges: `None` if some arrive only with a call, an error if the `podCIDRFile` gives none.
     pub pool: Result<Option<Pool>, Error>,
+    pub pod_cidr_files: Vec<PathBuf>,
+    pub resolv_conf: Option<PathBuf>,
 }
 
 /// A runtime goes by the file's name alone to tell a list from a single plugin.
@@ -154,13 +156,15 @@ impl<'a> Caller<'a> {
 
     /// Whether the real host-local could not serve this config. Its DEL may then fail too.
     pub fn is_beyond_host_local(&self) -> bool {
-        let is_tiny = |object: &Object<'_>| {
+        let is_beyond = |object: &Object<'_>| {
             let subnet = ranges::range(object).ok().flatten().map(|it| it.subnet);
-            subnet.is_some_and(|it| it.max_prefix_len() - it.prefix_len() < 2)
+            let is_tiny = subnet.is_some_and(|it| it.max_prefix_len() - it.prefix_len() < 2);
+            is_tiny || ranges::has_no_gateway(object)
         };
         super::path(&self.ipam.get("podCIDRFile")).is_ok_and(|file| file.is_some())
-            || is_tiny(&self.ipam)
-            || ranges::range_objects(&self.ipam).is_ok_and(|all| all.iter().any(is_tiny))
+            || object_at(&self.ipam, "perNode").is_some()
+            || is_beyond(&self.ipam)
+            || ranges::range_objects(&self.ipam).is_ok_and(|all| all.iter().any(is_beyond))
     }
 
     fn into_network(
@@ -205,9 +209,9 @@ impl<'a> Caller<'a> {
 impl Ipam {
     fn read(config: &Config<'_>, completed_by_caller: bool) -> Result<Self, Error> {
         let settings = config.settings()?;
-        config.pod_cidr_file()?;
+        let pod_cidr_files = config.pod_cidr_files()?;
         config.routes()?;
-        config.ipam.get("resolvConf").string()?;
+        let resolv_conf = super::path(&config.ipam.get("resolvConf"))?;
         let exclude = ranges::exclusions(config.ipam.get("exclude"))?;
         let pool = match completed_by_caller {
             true => Ok(None),
@@ -217,6 +221,8 @@ impl Ipam {
             settings,
             exclude,
             pool,
+            pod_cidr_files,
+            resolv_conf,
         })
     }
 
@@ -225,7 +231,7 @@ impl Ipam {
         let written = config.written_pool()?;
         let capabilities = config.plugin.get("capabilities");
         let from_runtime = capabilities.member("ipRanges")?.is_true();
-        Ok(if config.pod_cidr_file()?.is_some() {
+        Ok(if !config.pod_cidr_files()?.is_empty() {
             config.pool().map(Some)
         } else if from_runtime {
             Ok(None)

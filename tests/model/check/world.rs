@@ -355,7 +355,10 @@ impl World {
     fn act(&mut self, scenario: &Scenario, action: Action) {
         let may_mislead = matches!(
             action,
-            Action::Kill(_) | Action::RmNotes | Action::StartByHostLocal(_) | Action::CrashHostLocal
+            Action::Kill(_)
+                | Action::RmNotes
+                | Action::StartByHostLocal(_)
+                | Action::CrashHostLocal
         ) || action == Action::Reboot && self.writer().is_some();
         self.has_lost_memory |= scenario.is_sticky && may_mislead;
         match action {

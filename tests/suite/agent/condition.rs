@@ -87,6 +87,14 @@ fn assert_conditions(cases: impl IntoIterator<Item = Case>, status: &str, gauge:
     });
 }
 
+fn on_small_disk(site: &Site, script: &str) {
+    let dir = site.net.data_dir();
+    let dir = dir.display();
+    site.node.sh(&format!(
+        "mkdir {dir}; mount -t tmpfs -o size=64k tmpfs {dir}; cd {dir}; {script}"
+    ));
+}
+
 fn leave_stale(site: &Site) {
     site.start_pod("gone", Plugin::Podlease).delete();
 }
@@ -95,7 +103,45 @@ fn leave_stale(site: &Site) {
 fn each_reason_for_which_an_add_would_fail_is_named_with_its_cure() {
     needs!(Node, HostLocal);
     let from_file = || json!({"podCIDRFile": "/run/cidrs"});
-    let cases: [Case; 10] = [
+    let cases: [Case; 14] = [
+        (
+            json!({"subnet": TINY, "resolvConf": "/run/none"}),
+            |_| {},
+            "InvalidConfig",
+            "/run/none does not exist",
+        ),
+        (
+            json!({"subnet": TINY}),
+            |site| on_small_disk(site, "head -c 1M /dev/zero >big || true"),
+            "StoreUnwritable",
+            "is full",
+        ),
+        (
+            json!({"subnet": TINY}),
+            |site| on_small_disk(site, "mount -o remount,ro $PWD"),
+            "StoreUnwritable",
+            "is read-only",
+        ),
+        (
+            json!({"subnet": ONLY}),
+            |site| {
+                leave_stale(site);
+                let portmap = json!({"type": "portmap", "runtimeConfig": {"portMappings": [{"hostPort": 80}]}});
+                site.cache(
+                    "pods",
+                    "gone",
+                    ["IgnoreUnknown", "1"],
+                    json!({"plugins": [portmap]}),
+                );
+                site.node.sh("cp /bin/false /run/bin/portmap");
+                site.add("next")
+                    .env("CNI_PATH", "/run/bin")
+                    .run()
+                    .fails_with("host ports");
+            },
+            "PoolExhausted",
+            "podlease list",
+        ),
         (
             json!({"subnet": ONLY}),
             |site| _ = site.start_pod("web", Plugin::Podlease),
@@ -321,4 +367,41 @@ fn outside_a_pod_it_goes_by_kubeconfig() {
             .env("KUBECONFIG", site.cluster.kubeconfig()),
     );
     site.await_reason("AddressesAvailable");
+}
+
+#[test]
+fn a_file_that_its_container_lacks_is_not_taken_for_a_missing_one() {
+    needs!(Node);
+    side_by_side([true, false], |hides_leases| {
+        let site = Site::new(json!({"podCIDRFile": "/run/podlease/cidrs"}));
+        site.node.sh(&format!(
+            "mkdir /run/podlease; echo {ONLY} >/run/podlease/cidrs"
+        ));
+        site.add("web").run().ok();
+        let hidden = if hides_leases {
+            site.net.data_dir()
+        } else {
+            "/run/podlease".into()
+        };
+        let cover = format!(r#"mount -t tmpfs tmpfs {}; exec "$@""#, hidden.display());
+        let program = site.cluster.called_by(site.program(""));
+        let agent = site.start(program.under(["unshare", "--mount", "sh", "-ec", &cover, "sh"]));
+        let message = site.await_reason("LookFailed")["message"].to_string();
+        assert!(message.contains(hidden.to_str().unwrap()), "{message}");
+        assert!(!agent.metrics().contains("podlease_can_allocate"));
+    });
+}
+
+#[test]
+fn a_config_that_was_left_behind_is_not_in_use() {
+    needs!(Node);
+    let site = Site::new(json!({"subnet": TINY}));
+    site.configure(
+        "20-flannel.conf",
+        json!({"name": "cbr0", "type": "flannel"}),
+    );
+    let agent = site.agent("");
+    agent.shows(r#"podlease_can_allocate{network="cbr0"} 0"#);
+    agent.shows(r#"podlease_network_in_use{network="cbr0"} 0"#);
+    agent.shows(r#"podlease_network_in_use{network="pods"} 1"#);
 }

@@ -30,6 +30,8 @@ tests:
       - { series: 'up{job="kube-system/podlease",node="full"}', values: '1x40' }
       - { series: 'up{job="kube-system/podlease",node="down"}', values: '0x40' }
       - { series: 'podlease_can_allocate{node="full",instance="192.0.2.1:9756",network="pods"}', values: '0x40' }
+      - { series: 'podlease_can_allocate{node="full",network="left-behind"}', values: '0x40' }
+      - { series: 'podlease_network_in_use{node="full",network="left-behind"}', values: '0x40' }
       - { series: 'podlease_last_look_timestamp_seconds{node="stalled"}', values: '0x40' }
       - { series: 'podlease_runtime_list_trusted{node="doubting"}', values: '0x40' }
       - { series: 'podlease_installed_as_host_local{node="overwritten"}', values: '0x40' }

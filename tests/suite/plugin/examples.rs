@@ -70,10 +70,18 @@ fn dual_stack() {
     assert_works(&parse(&read("dual-stack.conflist")), DUAL_STACK);
 }
 
+fn on_second_segment(example: &str) -> Runtime {
+    let runtime = Runtime::new(&parse(&read(example)));
+    runtime
+        .node
+        .sh("ip link add eth1 up type veth peer name switch; ip link set switch up");
+    runtime
+}
+
 #[test]
 fn per_node() {
-    needs!(Node, Peer("bridge"), Tool("cnitool"), Tool("ping"));
-    let runtime = Runtime::new(&parse(&read("per-node.conflist")));
+    needs!(Node, Peer("macvlan"), Tool("cnitool"), Tool("ping"));
+    let runtime = on_second_segment("per-node.conflist");
     runtime
         .node
         .sh("mkdir /run/podlease; echo 10.244.7.0/24 >/run/podlease/pod-cidrs");
@@ -106,11 +114,9 @@ fn sticky() {
 
 #[test]
 fn no_gateway() {
-    needs!(Node, Peer("bridge"), Tool("cnitool"), Tool("ping"));
-    assert_works(
-        &parse(&read("no-gateway.conflist")),
-        [&["10.61.0.1"], &["10.61.0.2"]],
-    );
+    needs!(Node, Peer("macvlan"), Tool("cnitool"), Tool("ping"));
+    on_second_segment("no-gateway.conflist")
+        .assert_two_pods_live_and_die([&["10.61.0.1"], &["10.61.0.2"]]);
 }
 
 /// flannel's plugin is not among the peers, so this hands bridge what flannel would.

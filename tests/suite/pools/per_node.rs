@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Call, Network, Node, Plugin, needs};
+use crate::support::{Call, Network, Node, Plugin, needs, podlease};
 
 const CLUSTER: &str = "10.244.0.0/16";
 
@@ -255,4 +255,39 @@ fn a_lease_with_no_note_stands_in_the_way_only_outside_the_share() {
     net.add("b")
         .run()
         .fails_with("10.62.0.2 (container outside");
+}
+
+#[test]
+fn status_doctor_and_the_metrics_show_the_share() {
+    needs!(Node);
+    let (node, mut net) = usual("10.244.7.0/24");
+    net.config["type"] = "macvlan".into();
+    net.config["ipam"]["sticky"] = true.into();
+    net.add("web").netns(node.pod("web").path()).run().ok();
+    let run = |net: &Network, command: &str| {
+        net.scratch_file("pods.conf", net.config.to_string());
+        podlease(command.split(' '))
+            .arg("--conf-dir")
+            .arg(net.scratch())
+            .on(&node)
+            .run()
+    };
+    let share = "10.62.0.112-10.62.0.127";
+    for command in ["status", "doctor", "metrics"] {
+        let shown = run(&net, command).ok().stdout;
+        assert!(
+            shown.contains(share) && shown.contains("10.62.0.0-10.62.15.255"),
+            "{shown}"
+        );
+    }
+    assert_eq!(run(&net, "status --json").json()[0]["size"], 16);
+
+    net.config["ipam"]["perNode"]["subnet"] = "10.62.0.0/19".into();
+    net.config["ipam"]["perNode"]["rangeStrat"] = "10.62.0.9".into();
+    let findings = run(&net, "doctor").exits(1).stdout;
+    assert!(
+        findings.contains("moved-share") && findings.contains("did you mean rangeStart?"),
+        "{findings}"
+    );
+    assert_eq!(run(&net, "status --json").json()[0]["canAllocate"], false);
 }

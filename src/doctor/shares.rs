@@ -1,0 +1,32 @@
+//! This node's share of a `perNode` range.
+
+use super::report::{Check, Findings};
+use crate::inventory::Snapshot;
+use crate::ipam;
+use crate::rules::Refusal;
+use crate::text::some_of;
+
+pub fn check(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
+    for division in &snapshot.pool.spec().divisions {
+        let share = match &snapshot.pool.shares_of(division)[..] {
+            [] => "no address".to_owned(),
+            shares => some_of(shares, |it| it),
+        };
+        let message = format!("this node's share of {division} is {share}");
+        findings.note(
+            Check::Share,
+            message,
+            "nothing; do not edit either under running pods",
+        );
+    }
+    moved_shares(snapshot, findings);
+}
+
+/// The range or `clusterCIDR` was edited under running pods.
+fn moved_shares(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
+    if let Some(Refusal::SharesMoved(addresses)) = snapshot.next_refusal() {
+        let fault = ipam::shares_moved(&snapshot.network.name);
+        let message = format!("{fault}: {}", some_of(&addresses, |it| it));
+        findings.problem(Check::MovedShare, message, ipam::SHARES_MOVED_CURE);
+    }
+}

@@ -1,0 +1,49 @@
+//! What a caller that may not write, or runs in a container, can still tell of the node's files.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use nix::sys::stat::{major, minor};
+use nix::sys::statvfs::statvfs;
+
+/// Whether the node has `path`, although this caller does not see it there. That takes the node's
+/// PID namespace, and the right to look into its first process.
+pub fn is_out_of_sight(path: &Path) -> bool {
+    let on_node = path
+        .strip_prefix("/")
+        .map(|it| Path::new("/proc/1/root").join(it));
+    !path.exists() && on_node.is_ok_and(|it| it.symlink_metadata().is_ok())
+}
+
+/// Why nobody could make a file in `dir`, which need not exist yet.
+pub fn why_unwritable(dir: &Path) -> Option<&'static str> {
+    let (dir, found) = dir
+        .ancestors()
+        .find_map(|it| Some((it, it.metadata().ok()?)))?;
+    let space = statvfs(dir).ok()?;
+    // A filesystem with no fixed size has totals of zero.
+    if space.blocks() > 0 && space.blocks_free() == 0 {
+        Some("full")
+    } else if space.files() > 0 && space.files_free() == 0 {
+        Some("out of inodes")
+    } else {
+        is_read_only(found.dev()).then_some("read-only")
+    }
+}
+
+/// The filesystem itself, and not just the mount through which this caller sees it.
+fn is_read_only(device: u64) -> bool {
+    let device = format!("{}:{}", major(device), minor(device));
+    let table = fs::read("/proc/self/mountinfo").unwrap_or_default();
+    let table = String::from_utf8_lossy(&table);
+    let mount = table
+        .lines()
+        .find(|it| it.split(' ').nth(2) == Some(&device));
+    let options = mount
+        .and_then(|it| it.rsplit(' ').next())
+        .unwrap_or_default();
+    options
+        .split(',')
+        .any(|it| matches!(it, "ro" | "emergency_ro"))
+}
