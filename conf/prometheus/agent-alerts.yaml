@@ -6,7 +6,8 @@ groups:
   - name: podlease
     rules:
       - alert: PodleaseCannotAllocate
-        expr: podlease_can_allocate == 0
+        # A config that was left behind by an earlier network plugin stops no pod.
+        expr: podlease_can_allocate == 0 unless podlease_network_in_use == 0
         for: 1m
         labels:
           severity: critical

@@ -264,11 +264,13 @@ fn status_doctor_and_the_metrics_show_the_share() {
     net.config["type"] = "macvlan".into();
     net.config["ipam"]["sticky"] = true.into();
     net.add("web").netns(node.pod("web").path()).run().ok();
+    node.sh("mkdir /run/bin; for name in macvlan podlease loopback; do cp /bin/true /run/bin/$name; done");
     let run = |net: &Network, command: &str| {
         net.scratch_file("pods.conf", net.config.to_string());
         podlease(command.split(' '))
             .arg("--conf-dir")
             .arg(net.scratch())
+            .env("CNI_PATH", "/run/bin")
             .on(&node)
             .run()
     };
