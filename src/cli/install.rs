@@ -48,7 +48,7 @@ pub struct UninstallArgs {
     #[arg(long)]
     purge: bool,
 
-    /// Go on even though a config needs podlease
+    /// Go on even though a config needs podlease, or the original is a link that leads nowhere
     #[arg(long)]
     force: bool,
 

@@ -2,13 +2,14 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
 use super::executable::{self, Executable};
 use super::step::{Reporter, Step};
+use crate::config::listing::entries;
 use crate::{atomic_file, managed_file};
 
 pub const PODLEASE: &str = "podlease";
@@ -16,6 +17,9 @@ pub const HOST_LOCAL: &str = "host-local";
 
 /// In the same directory, so that a relative symlink keeps its meaning.
 const ORIGINAL: &str = "host-local.original";
+
+/// A link on its way to that name. Only the holder of the lock makes one.
+const UNFINISHED_LINK: &str = ".host-local.original.new";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Occupant {
@@ -67,7 +71,8 @@ impl BinDir {
             handle.lock()?;
             // With the lock held, any of these is from an installer that was killed.
             for entry in entries.flatten() {
-                if atomic_file::is_unfinished(&entry.file_name()) {
+                let name = entry.file_name();
+                if atomic_file::is_unfinished(&name) || name == UNFINISHED_LINK {
                     let _ = fs::remove_file(entry.path());
                 }
             }
@@ -103,7 +108,7 @@ impl BinDir {
     pub fn keep_original(&self, report: Reporter) -> Result<()> {
         let (from, to) = (self.path(HOST_LOCAL), self.path(ORIGINAL));
         let copy = || match fs::read_link(&from) {
-            Ok(target) => std::os::unix::fs::symlink(target, &to),
+            Ok(target) => symlink(target, &to),
             Err(_) => {
                 let file = File::open(&from)?;
                 atomic_file::replace(&to, &file, file.metadata()?.mode() & 0o777)
@@ -123,6 +128,53 @@ impl BinDir {
             report,
         )
         .with_context(|| format!("cannot keep {} as {}", from.display(), to.display()))
+    }
+
+    /// k3s links each plugin to a binary that serves them all, and that binary's own name too. An
+    /// upgrade moves the links that it knows, and the older binary may be removed. Ours must follow.
+    pub fn follow_upgrade(&self, report: Reporter) -> Result<()> {
+        let path = self.path(ORIGINAL);
+        let upgraded = || {
+            let kept = fs::read_link(&path).ok()?;
+            let name = kept.file_name().filter(|name| *name != HOST_LOCAL)?;
+            let current = fs::read_link(self.path.join(name)).ok()?;
+            // A link to the binary's name in this directory follows by itself.
+            let is_moved = current.ends_with(name) && current != kept;
+            (is_moved && !self.is_in_here(&kept)).then_some(current)
+        };
+        let Some(target) = upgraded() else {
+            return Ok(());
+        };
+        let what = format!("linked {} to {}", path.display(), target.display());
+        self.change(self.relink(&path, &target), what, report)
+            .with_context(|| format!("cannot link {} to {}", path.display(), target.display()))
+    }
+
+    fn relink(&self, path: &Path, target: &Path) -> io::Result<()> {
+        let unfinished = self.path(UNFINISHED_LINK);
+        symlink(target, &unfinished)?;
+        fs::rename(unfinished, path)
+    }
+
+    /// Whether a link to `target` leads to a name in this directory.
+    fn is_in_here(&self, target: &Path) -> bool {
+        let real = |dir: &Path| fs::canonicalize(dir).ok();
+        self.path.join(target).parent().and_then(real) == real(&self.path)
+    }
+
+    /// The target of the kept original, if that is a link to a file that is known to be gone.
+    pub fn lost_original(&self) -> Result<Option<PathBuf>> {
+        let path = self.path(ORIGINAL);
+        let Some(target) = fs::read_link(&path).ok().filter(|_| !path.exists()) else {
+            return Ok(None);
+        };
+        // From inside a container, every link that leaves the directory seems broken.
+        let leads_out = |link: &PathBuf| {
+            link.exists() && fs::read_link(link).is_ok_and(|to| !self.is_in_here(&to))
+        };
+        let ends_here = self.is_in_here(&target) && !self.path.join(&target).is_symlink();
+        let is_in_sight = ends_here || entries(&self.path)?.iter().any(leads_out);
+        Ok(is_in_sight.then_some(target))
     }
 
     pub fn restore_original(&self, report: Reporter) -> Result<()> {

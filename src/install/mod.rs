@@ -25,7 +25,7 @@ pub const DEFAULT_BIN_DIR: &str = "/opt/cni/bin";
 const BEYOND_HOST_LOCAL: &str =
     r#"a podCIDRFile, perNode, "gateway": "none", or a subnet of one or two addresses"#;
 
-/// Going on would break pods. Nothing has been changed.
+/// Going on would break pods. Nothing that they use has been changed.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Refusal(String);
@@ -61,8 +61,9 @@ impl Install<'_> {
 
         dir.place(PODLEASE, &executable, report)?;
         if take_name {
-            if host_local == Occupant::Other {
-                dir.keep_original(report)?;
+            match host_local {
+                Occupant::Other => dir.keep_original(report)?,
+                _ => dir.follow_upgrade(report)?,
             }
             dir.place(HOST_LOCAL, &executable, report)?;
             // In the wrong directory, a swap would otherwise look just like a success.
@@ -104,6 +105,22 @@ impl Uninstall<'_> {
         }
         if self.purge && is_installed {
             self.refuse_if(|it| it.plugin == PODLEASE, "a config still calls podlease")?;
+        }
+
+        if host_local != Occupant::Other {
+            dir.follow_upgrade(report)?;
+        }
+        if holds_name
+            && !self.force
+            && let Some(target) = dir.lost_original()?
+        {
+            return Err(Refusal(format!(
+                "the original host-local was a link to {}, which is gone, so no pod could start; \
+                 install host-local in {} again, or give --force to put the link back anyway",
+                target.display(),
+                self.bin_dir.display()
+            ))
+            .into());
         }
 
         match (host_local, has_original) {

@@ -9,7 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use super::bin_dir::HOST_LOCAL;
 use crate::config::MAX_CONFIG;
 use crate::config::file::{Caller, Object};
-use crate::config::listing::{configs, entries};
+use crate::config::listing::{entries, with_nested};
 use crate::text;
 
 /// More than the deepest in use: a saved result, its list, Multus, and a delegate's list.
@@ -29,12 +29,14 @@ impl Reference {
 }
 
 /// The references of each file. Under `cache_dir`, libcni saves configs in `results`, and flannel
-/// and Multus in directories of their own.
+/// and Multus in directories of their own. Multus and cri-dockerd have libcni keep its `results`
+/// inside theirs.
 pub fn on_node(conf_dir: &Path, cache_dir: &Path) -> Result<Vec<(PathBuf, Vec<Reference>)>> {
-    let mut files = configs(conf_dir)?;
-    for dir in entries(cache_dir)? {
-        if dir.is_dir() {
-            files.extend(entries(&dir)?);
+    let mut files = with_nested(conf_dir)?;
+    for own in entries(cache_dir)? {
+        let results = own.join("results");
+        for dir in [own, results].iter().filter(|dir| dir.is_dir()) {
+            files.extend(entries(dir)?);
         }
     }
     files.retain(|file| file.is_file());

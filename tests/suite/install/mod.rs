@@ -3,6 +3,8 @@
 mod conf;
 mod faults;
 mod host_local;
+mod links;
+mod nested;
 mod stranding;
 
 use std::fs;
