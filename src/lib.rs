@@ -12,13 +12,12 @@
 
 #[cfg(feature = "agent")]
 mod agent;
-mod atomic_file;
 mod cli;
 mod cni;
 mod config;
-mod daemon;
 mod doctor;
 mod facts;
+mod files;
 #[cfg(any(fuzzing, test))]
 pub mod fuzz;
 mod install;
@@ -26,13 +25,12 @@ mod inventory;
 mod ipam;
 #[cfg(feature = "sync")]
 mod kubernetes;
-mod managed_file;
 mod node;
 mod plugin;
 mod pool;
+mod process;
 mod rules;
 mod runtime;
-mod stdio;
 mod store;
 #[cfg(feature = "sync")]
 mod sync;
@@ -46,7 +44,7 @@ use podlease_view as view;
 /// Runs `podlease`: the plugin when `CNI_COMMAND` is set, otherwise the operator's commands.
 /// Returns the exit status.
 pub fn main() -> u8 {
-    stdio::prepare();
+    process::stdio::prepare();
     match plugin::command() {
         Some(command) => plugin::main(&command),
         None if std::env::args_os().len() <= 1 => plugin::introduce(),

@@ -2,10 +2,7 @@
 # How a static release binary is built. Sourced from the repository's root.
 
 # docs/benchmark.md gives the reasons.
-static_flags=(
-  -C target-feature=+crt-static -C relocation-model=static -C force-unwind-tables=no
-  -C link-arg=-Tscripts/lib/layout.ld
-)
+static_flags=(-C target-feature=+crt-static -C relocation-model=static -C force-unwind-tables=no)
 
 host_target() { rustc -vV | sed -n 's/^host: //p'; }
 

@@ -1,7 +1,7 @@
 //! Events on the Node. What cannot be sent yet is added up, and goes as one.
 
 use std::cell::RefCell;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use http::StatusCode;
 use serde_json::{Value, json};
@@ -11,9 +11,9 @@ use tokio::time::{self, Instant};
 use super::PROGRAM;
 use super::condition::{Condition, Status};
 use super::reclaims::Reclaims;
-use crate::daemon::ChangeLog;
 use crate::facts::Time;
 use crate::kubernetes::{Api, Backoff, Refusal};
+use crate::process::daemon::ChangeLog;
 use crate::{node, text};
 
 /// Of each kind, so many go at once, and then one in each period.
@@ -115,7 +115,7 @@ impl Events {
         let node = &self.node_name;
         let stem = text::clip(node, 200).trim_end_matches(['.', '-']);
         let name = format!("{stem}.{}.{:x}", reason.to_lowercase(), time.millis());
-        let time = humantime::format_rfc3339_seconds(SystemTime::from(time)).to_string();
+        let time = text::time::rfc3339_seconds(time);
         json!({
             "apiVersion": "v1",
             "kind": "Event",

@@ -28,7 +28,8 @@ use tokio::sync::watch;
 use tokio::time;
 
 use crate::kubernetes::ApiOptions;
-use crate::{daemon, text};
+use crate::process::daemon;
+use crate::text;
 use events::Events;
 use node::{Keeper, Wish};
 use options::Options;

@@ -48,7 +48,7 @@ pub struct Options {
 
     /// Free no lease whose file is younger than this
     #[arg(long, value_name = "DURATION", default_value = "10m")]
-    #[arg(value_parser = humantime::parse_duration)]
+    #[arg(value_parser = crate::text::duration::parse)]
     pub grace: Duration,
 
     /// Free nothing, and write nothing to this machine's disk

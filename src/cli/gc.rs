@@ -38,7 +38,7 @@ pub struct Args {
         default_value = "10m",
         requires = "keep"
     )]
-    #[arg(value_parser = humantime::parse_duration)]
+    #[arg(value_parser = text::duration::parse)]
     grace: Duration,
     /// Go by the list even if it is empty or doubtful
     #[arg(long, requires = "keep")]
@@ -229,10 +229,7 @@ fn remarks(args: &Args, list: Option<&List>, plan: &Plan) -> Vec<String> {
     remark(
         &|it| omits(it) && it.is_unproven(),
         "unlisted lease",
-        &format!(
-            " younger than --grace {}",
-            humantime::format_duration(args.grace)
-        ),
+        &format!(" younger than --grace {}", text::duration::show(args.grace)),
     );
     remark(
         &|it| omits(it) && it.verdict.state() == State::Live,

@@ -10,8 +10,8 @@ use clap::Args;
 
 use super::{Outcome, Output};
 use crate::config::file::DEFAULT_CONF_DIR;
-use crate::daemon::{self, ChangeLog};
 use crate::install::{Install, Refusal, Reporter, Step, Uninstall};
+use crate::process::daemon::{self, ChangeLog};
 use crate::text::{self, Printable};
 
 const INSTALL_EXAMPLES: &str = "\

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::scope::{self, ScopeArgs};
 use super::{Outcome, Output};
-use crate::atomic_file;
+use crate::files::atomic;
 use crate::inventory::metrics::{Metrics, Sample};
 
 /// Print Prometheus metrics, or write them for node-exporter's textfile collector
@@ -53,7 +53,7 @@ fn write(path: &Path, text: &str) -> Result<()> {
         .map_or(true, |found| found.is_file());
     ensure!(is_replaceable, "it is not a regular file");
     // node-exporter does not run as root.
-    Ok(atomic_file::replace(path, text.as_bytes(), 0o644)?)
+    Ok(atomic::replace(path, text.as_bytes(), 0o644)?)
 }
 
 fn to_text(metrics: &Metrics) -> String {

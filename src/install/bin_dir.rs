@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 use super::executable::{self, Executable};
 use super::step::{Reporter, Step};
 use crate::config::listing::entries;
-use crate::{atomic_file, managed_file};
+use crate::files::{atomic, managed};
 
 pub const PODLEASE: &str = "podlease";
 pub const HOST_LOCAL: &str = "host-local";
@@ -59,8 +59,7 @@ pub struct BinDir {
 
 impl BinDir {
     pub fn create(path: &Path) -> Result<Self> {
-        managed_file::create_dir(path)
-            .with_context(|| format!("cannot create {}", path.display()))?;
+        managed::create_dir(path).with_context(|| format!("cannot create {}", path.display()))?;
         Self::open(path)
     }
 
@@ -72,7 +71,7 @@ impl BinDir {
             // With the lock held, any of these is from an installer that was killed.
             for entry in entries.flatten() {
                 let name = entry.file_name();
-                if atomic_file::is_unfinished(&name) || name == UNFINISHED_LINK {
+                if atomic::is_unfinished(&name) || name == UNFINISHED_LINK {
                     let _ = fs::remove_file(entry.path());
                 }
             }
@@ -98,7 +97,7 @@ impl BinDir {
     /// through a link they would overwrite `podlease` too.
     pub fn place(&self, name: &str, executable: &Executable, report: Reporter) -> Result<()> {
         let path = self.path(name);
-        if managed_file::ensure(&path, executable.bytes(), 0o755)? {
+        if managed::ensure(&path, executable.bytes(), 0o755)? {
             report(Step::installed(&path));
         }
         Ok(())
@@ -111,7 +110,7 @@ impl BinDir {
             Ok(target) => symlink(target, &to),
             Err(_) => {
                 let file = File::open(&from)?;
-                atomic_file::replace(&to, &file, file.metadata()?.mode() & 0o777)
+                atomic::replace(&to, &file, file.metadata()?.mode() & 0o777)
             }
         };
         let keep = || {

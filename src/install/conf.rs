@@ -7,7 +7,8 @@ use anyhow::{Context, Result, bail, ensure};
 use super::step::{Reporter, Step};
 use crate::config::file::{self, Object, UnknownKey};
 use crate::config::{MAX_CONFIG, listing};
-use crate::{managed_file, text};
+use crate::files::managed;
+use crate::text;
 
 /// A config that is valid.
 pub struct Conf {
@@ -41,7 +42,7 @@ impl Conf {
     /// Writes plain UTF-8, however the file was saved: runtimes read nothing else.
     pub fn place(&self, conf_dir: &Path, report: Reporter) -> Result<()> {
         let path = conf_dir.join(self.path.file_name().unwrap_or_default());
-        if managed_file::ensure(&path, self.text.as_bytes(), 0o644)? {
+        if managed::ensure(&path, self.text.as_bytes(), 0o644)? {
             report(Step::installed(&path));
         }
         for UnknownKey { parent, key, .. } in &self.unknown_keys {

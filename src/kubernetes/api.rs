@@ -18,6 +18,7 @@ use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use super::connection::Connection;
 use super::{Backoff, Refusal};
+use crate::text::time::parse_rfc3339;
 
 const PAGE_SIZE: u32 = 500;
 
@@ -179,6 +180,8 @@ pub(super) async fn within_timeout<T>(request: impl Future<Output = Result<T>>) 
 
 fn timestamp<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SystemTime>, D::Error> {
     let text = Option::<String>::deserialize(deserializer)?;
-    let time = text.as_deref().map(humantime::parse_rfc3339);
-    time.transpose().map_err(de::Error::custom)
+    let parse = |text: String| {
+        parse_rfc3339(&text).ok_or_else(|| de::Error::custom(format!("{text:?} is no time")))
+    };
+    text.map(parse).transpose()
 }

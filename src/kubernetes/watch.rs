@@ -12,7 +12,7 @@ use tokio_util::codec::{FramedRead, LinesCodec};
 
 use super::api::{self, Page, READ_NODES, nodes};
 use super::{Api, NodeView, Refusal, jittered};
-use crate::daemon::ChangeLog;
+use crate::process::daemon::ChangeLog;
 
 /// The server sends a bookmark each minute, so a watch that is silent for longer may be cut off.
 const SILENCE: Duration = Duration::from_secs(90);

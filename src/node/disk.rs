@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use nix::sys::stat::{major, minor};
-use nix::sys::statvfs::statvfs;
+use nix::sys::statvfs::{Statvfs, statvfs};
 
 /// Whether the node has `path`, although this caller does not see it there. That takes the node's
 /// PID namespace, and the right to look into its first process.
@@ -21,14 +21,16 @@ pub fn why_unwritable(dir: &Path) -> Option<&'static str> {
     let (dir, found) = dir
         .ancestors()
         .find_map(|it| Some((it, it.metadata().ok()?)))?;
-    let space = statvfs(dir).ok()?;
-    // A filesystem with no fixed size has totals of zero.
+    let read_only = || is_read_only(found.dev()).then_some("read-only");
+    why_full(&statvfs(dir).ok()?).or_else(read_only)
+}
+
+/// A filesystem with no fixed size has totals of zero.
+pub fn why_full(space: &Statvfs) -> Option<&'static str> {
     if space.blocks() > 0 && space.blocks_free() == 0 {
         Some("full")
-    } else if space.files() > 0 && space.files_free() == 0 {
-        Some("out of inodes")
     } else {
-        is_read_only(found.dev()).then_some("read-only")
+        (space.files() > 0 && space.files_free() == 0).then_some("out of inodes")
     }
 }
 

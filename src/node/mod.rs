@@ -23,7 +23,7 @@ use std::os::fd::AsFd;
 use std::time::SystemTime;
 
 pub use caller::{View, is_root};
-pub use disk::{is_out_of_sight, why_unwritable};
+pub use disk::{is_out_of_sight, why_full, why_unwritable};
 pub use own_address::is_own_address;
 pub use sandbox::{NotedPaths, look_at_paths, sandbox_at};
 pub use survey::{drop_lingering, survey, survey_only};

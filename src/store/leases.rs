@@ -18,6 +18,7 @@ use super::dir::{self, Dir};
 use crate::cni::AttachmentId;
 use crate::config::{self, Location};
 use crate::facts::{File, FileId};
+use crate::node;
 
 /// Room for the longest container id and an interface name.
 const MAX_LEASE: u64 = 4352;
@@ -64,11 +65,7 @@ impl LeaseDir {
     pub fn check_writable(&self) -> Result<(), Error> {
         let checked =
             faccessat(&self.dir, ".", AccessFlags::W_OK, AtFlags::empty()).and_then(|()| {
-                let space = fstatvfs(&self.dir)?;
-                let is_full = |total, free| total > 0 && free == 0;
-                let full = is_full(space.blocks(), space.blocks_free())
-                    || is_full(space.files(), space.files_free());
-                if full { Err(Errno::ENOSPC) } else { Ok(()) }
+                node::why_full(&fstatvfs(&self.dir)?).map_or(Ok(()), |_| Err(Errno::ENOSPC))
             });
         checked.map_err(|errno| Error::io("write to", &self.path, errno.into()))
     }

@@ -6,7 +6,7 @@ use std::path::Path;
 use ipnet::IpNet;
 
 use crate::config::pod_cidrs::PodCidrFile;
-use crate::managed_file;
+use crate::files::managed;
 use crate::text::{self, Printable};
 
 /// What the file should say.
@@ -37,7 +37,7 @@ pub fn held(path: &Path) -> Vec<IpNet> {
 
 /// Replaces the file, unless it says this already.
 pub fn write(path: &Path, verdict: &Verdict) -> anyhow::Result<()> {
-    managed_file::ensure(path, content(verdict).as_bytes(), 0o644).map(drop)
+    managed::ensure(path, content(verdict).as_bytes(), 0o644).map(drop)
 }
 
 pub fn says(path: &Path, verdict: &Verdict) -> bool {

@@ -11,8 +11,8 @@ use std::time::Duration;
 use anyhow::Context;
 use clap::Parser;
 
-use crate::daemon::{self, ChangeLog};
 use crate::kubernetes::{Api, ApiOptions, Backoff, Watcher};
+use crate::process::daemon::{self, ChangeLog};
 use crate::text;
 use file::Verdict;
 use options::Options;

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use clap::Parser;
 
-use crate::daemon;
 use crate::kubernetes::{ApiOptions, parse_node_name};
+use crate::process::daemon;
 
 const AFTER_HELP: &str = "\
 Examples:

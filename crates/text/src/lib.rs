@@ -1,5 +1,6 @@
 //! Text that crosses the program's edge: decoding files as people save them, and showing it safely.
 
+pub mod duration;
 mod format;
 mod output;
 mod screen;

@@ -36,6 +36,11 @@ pub fn rfc3339(time: impl Into<SystemTime>) -> String {
     format!("{:.3}", timestamp(time))
 }
 
+/// The same to the second, as Kubernetes has it.
+pub fn rfc3339_seconds(time: impl Into<SystemTime>) -> String {
+    format!("{:.0}", timestamp(time))
+}
+
 pub fn parse_rfc3339(text: &str) -> Option<SystemTime> {
     text.parse::<Timestamp>().ok().map(SystemTime::from)
 }
@@ -92,7 +97,7 @@ impl Window {
             return Ok(Self::new(timestamp(now), 1));
         }
         if let Some(age) = text.to_lowercase().strip_suffix("ago") {
-            let age = humantime::parse_duration(age.trim()).context(FORMS)?;
+            let age = crate::duration::parse(age.trim()).context(FORMS)?;
             return Ok(Self::new(timestamp(now).checked_sub(age)?, 1));
         }
 
@@ -117,7 +122,7 @@ impl Window {
 
     /// As [`Self::parse`], but a bare duration, as `kubectl logs --since` takes, is that long ago.
     pub fn parse_since(text: &str, zone: &TimeZone, now: impl Into<SystemTime>) -> Result<Self> {
-        match humantime::parse_duration(text.trim()) {
+        match crate::duration::parse(text.trim()) {
             Ok(age) => Ok(Self::new(timestamp(now).checked_sub(age)?, 1)),
             Err(_) => Self::parse(text, zone, now),
         }
@@ -194,7 +199,7 @@ mod tests {
 
     fn parse(text: &str) -> Result<String> {
         let berlin = TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap();
-        let now = humantime::parse_rfc3339("2026-01-02T14:00:00Z").unwrap();
+        let now = parse_rfc3339("2026-01-02T14:00:00Z").unwrap();
         let Window { first, last } = Window::parse(text, &berlin, now)?;
         Ok(format!(
             "{} {}",

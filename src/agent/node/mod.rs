@@ -10,8 +10,8 @@ use tokio::time;
 
 use super::condition::{Condition, Status};
 use super::events::Events;
-use crate::daemon::ChangeLog;
 use crate::kubernetes::{Api, Backoff, Watcher, jittered};
+use crate::process::daemon::ChangeLog;
 use crate::text;
 use object::Node;
 

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use crate::agent::condition::{Condition, Status};
 use crate::kubernetes::{Metadata, NodeView, jittered};
+use crate::text::time;
 
 const CONDITION: &str = "PodAddressesUnavailable";
 const TAINT: &str = "podlease/pod-addresses-unavailable";
@@ -85,7 +86,7 @@ impl Node {
                 return None;
             }
             Some(wanted) => {
-                let now = humantime::format_rfc3339_seconds(now).to_string();
+                let now = time::rfc3339_seconds(now);
                 let lasting = self
                     .shown()
                     .filter(|it| it.condition.status == wanted.status);
@@ -152,8 +153,8 @@ fn is_own(taint: &Value) -> bool {
     taint["key"] == TAINT
 }
 
-fn age(time: &Option<String>, now: SystemTime) -> Option<Duration> {
-    now.duration_since(humantime::parse_rfc3339(time.as_ref()?).ok()?)
+fn age(since: &Option<String>, now: SystemTime) -> Option<Duration> {
+    now.duration_since(time::parse_rfc3339(since.as_ref()?)?)
         .ok()
 }
 
@@ -165,7 +166,7 @@ mod tests {
     const NOON: &str = "2030-01-01T12:00:00Z";
 
     fn after(seconds: u64) -> SystemTime {
-        humantime::parse_rfc3339(NOON).unwrap() + Duration::from_secs(seconds)
+        time::parse_rfc3339(NOON).unwrap() + Duration::from_secs(seconds)
     }
 
     fn short() -> Condition {

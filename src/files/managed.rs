@@ -7,7 +7,7 @@ use std::path::Path;
 
 use anyhow::Context;
 
-use crate::atomic_file;
+use crate::files::atomic;
 
 /// Makes `path` a regular file with this content and mode. False if it was that already.
 pub fn ensure(path: &Path, content: &[u8], mode: u32) -> anyhow::Result<bool> {
@@ -18,7 +18,7 @@ pub fn ensure(path: &Path, content: &[u8], mode: u32) -> anyhow::Result<bool> {
         return Ok(false);
     }
     create_dir(path.parent().unwrap_or(path))
-        .and_then(|()| atomic_file::replace(path, content, mode))
+        .and_then(|()| atomic::replace(path, content, mode))
         .with_context(|| format!("cannot write {}", path.display()))?;
     Ok(true)
 }

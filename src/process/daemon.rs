@@ -9,7 +9,7 @@ use crate::text;
 
 /// Parses the value of `--interval`.
 pub fn parse_interval(text: &str) -> Result<Duration, String> {
-    let interval = humantime::parse_duration(text).map_err(|error| error.to_string())?;
+    let interval = text::duration::parse(text).map_err(|error| error.to_string())?;
     if (Duration::from_millis(10)..=Duration::from_secs(86_400)).contains(&interval) {
         Ok(interval)
     } else {

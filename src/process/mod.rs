@@ -1,0 +1,4 @@
+//! What a program needs of its own process.
+
+pub mod daemon;
+pub mod stdio;
