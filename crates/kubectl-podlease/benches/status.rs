@@ -1,6 +1,6 @@
 //! Times `status` on imitated clusters, and reports its peak memory.
 //!
-//! Each node takes a tenth of a second to answer, and each object is padded to a usual size.
+//! Each node takes a quarter of a second to answer, and each object is padded to a usual size.
 
 #[cfg(unix)]
 #[allow(dead_code, reason = "the tests use the rest")]
@@ -30,7 +30,7 @@ fn main() {
         let mut cluster = Cluster::of(0);
         cluster.nodes((1..=size).map(node).map(padded));
         cluster.agents((1..=size).map(agent).map(padded));
-        cluster.serve_and("exec", json!([pool(100)]), "sleep 0.1");
+        cluster.serve_and("exec", json!([pool(100)]), "sleep 0.25");
         if hung > 0 {
             // The one that is asked last, so that none of the wait overlaps with other work.
             cluster.on("exec pod/agent-n999 ", "exec sleep 600");

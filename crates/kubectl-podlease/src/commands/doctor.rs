@@ -1,14 +1,14 @@
 //! `kubectl podlease doctor`.
 
 use anyhow::Result;
-use podlease_text::{Format, Output, Severity, count};
+use podlease_text::{Output, Severity, count};
 use podlease_view::Finding;
 use serde::{Deserialize, Serialize};
 
-use super::Network;
+use super::Common;
 use super::rows::{self, Row};
 use crate::Outcome;
-use crate::cluster::{Cluster, Fleet, Request, Round, Selection};
+use crate::cluster::{Cluster, Fleet, Request, Round};
 
 /// Check each node's configs, leases, bridges and routes, and say what to do about each finding
 #[derive(clap::Args)]
@@ -20,11 +20,7 @@ Examples:
 Exit status: 0 if no problem was found, 1 if one was, 2 if a node could not be checked.")]
 pub struct Args {
     #[command(flatten)]
-    nodes: Selection,
-    #[command(flatten)]
-    network: Network,
-    #[command(flatten)]
-    format: Format,
+    common: Common,
 }
 
 #[derive(Deserialize)]
@@ -42,8 +38,8 @@ struct Report<'a> {
 }
 
 pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> {
-    let mut fleet = cluster.select(&args.nodes)?;
-    let (findings, round) = examine(&fleet, &args.network.request("doctor"))?;
+    let mut fleet = cluster.select(&args.common.nodes)?;
+    let (findings, round) = examine(&fleet, &args.common.network.request("doctor"))?;
     fleet.keep_those_that_answered(&round);
     let problems = findings
         .iter()
@@ -55,7 +51,7 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
         notes: findings.len() - problems,
         findings: &findings,
     };
-    let screen = args.format.screen();
+    let screen = args.common.format.screen();
     let summary = screen.prose(format_args!(
         "Checked {}: {}, {}.",
         count(round.answered.len(), "node"),
@@ -66,7 +62,7 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
         [] => summary,
         _ => Finding::table(&findings, screen) + "\n" + &summary,
     };
-    rows::finish(&report, text, args.format, round, out)
+    rows::finish(&report, text, args.common.format, round, out)
 }
 
 /// The problems come first, by node.

@@ -5,11 +5,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use podlease_text::{self as text, Format, Output};
+use podlease_text::{self as text, Output};
 
-use super::{Network, rows};
+use super::{Common, rows};
 use crate::Outcome;
-use crate::cluster::{Cluster, Selection};
+use crate::cluster::Cluster;
 
 /// The most that a node takes.
 const MAX_LIST: usize = 16 << 20;
@@ -37,31 +37,30 @@ pub struct Args {
     #[arg(long, requires = "keep")]
     force: bool,
     #[command(flatten)]
-    nodes: Selection,
-    #[command(flatten)]
-    network: Network,
-    #[command(flatten)]
-    format: Format,
+    common: Common,
 }
 
 pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> {
     ensure!(
-        !args.nodes.is_everything(),
+        !args.common.nodes.is_everything(),
         "say which nodes, with --node or -l"
     );
     ensure!(
-        args.keep.is_none() || args.nodes.names.len() == 1,
+        args.keep.is_none() || args.common.nodes.names.len() == 1,
         "--keep needs one --node, since a runtime lists only its own sandboxes"
     );
-    let mut request = (args.network.request("gc"))
+    if cluster.kubectl.namespace.is_some() {
+        text::warn("-n does not narrow gc, which is about the pods of every namespace");
+    }
+    let mut request = (args.common.network.request("gc"))
         .switch("dry-run", args.dry_run)
         .switch("force", args.force)
         .flag("grace", args.grace)
         .flag("keep", args.keep.as_ref().map(|_| "-"));
     // All of it first: a node that got half of a list would free the other half.
     request.input = args.keep.as_deref().map(read_list).transpose()?;
-    let freed = rows::gather(&cluster.select(&args.nodes)?, &request)?;
-    rows::finish_freeing(freed, args.dry_run, args.format, out)
+    let freed = rows::gather(&cluster.select(&args.common.nodes)?, &request)?;
+    rows::finish_freeing(freed, args.dry_run, args.common.format, out)
 }
 
 fn read_list(path: &Path) -> Result<Vec<u8>> {

@@ -4,13 +4,13 @@ use std::net::IpAddr;
 
 use anyhow::{Result, ensure};
 use podlease_text::time::{self, rfc3339};
-use podlease_text::{Format, Output, count, warn};
+use podlease_text::{Output, count, warn};
 use podlease_view::{Holder, Refusal, Subject, When};
 
-use super::{Network, rows, subject};
+use super::{Common, rows, subject};
 use crate::Outcome;
 use crate::cluster::objects::Node;
-use crate::cluster::{Cluster, Round, Selection};
+use crate::cluster::{Cluster, Round};
 
 /// Show who held an address and when, why it was freed, and who was refused one
 #[derive(clap::Args)]
@@ -37,23 +37,19 @@ pub struct Args {
     #[arg(long)]
     refused: bool,
     #[command(flatten)]
-    nodes: Selection,
-    #[command(flatten)]
-    network: Network,
-    #[command(flatten)]
-    format: Format,
+    common: Common,
 }
 
 pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> {
     let zone = time::local_zone();
     let when = When::read(args.at.as_deref(), args.since.as_deref(), &zone)?;
-    let mut nodes = cluster.nodes(&args.nodes)?;
+    let mut nodes = cluster.nodes(&args.common.nodes)?;
     if let Some(Subject::Address(address)) = args.subject {
         ensure!(
             !args.refused,
             "--refused takes a pod, since a refused ADD has no address"
         );
-        if args.nodes.is_everything() {
+        if args.common.nodes.is_everything() {
             keep_homes(address, &mut nodes);
         }
     }
@@ -61,7 +57,7 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
     let word = args.subject.as_ref().map(subject::word);
     let request = |refused| {
         // The agent's container has no time zones, so it is given times in UTC.
-        (args.network.request("history"))
+        (args.common.network.request("history"))
             .flag(
                 "at",
                 when.at
@@ -79,7 +75,9 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
         fleet.keep_those_that_answered(&round);
     }
     let mut refusals = Vec::<Refusal>::new();
-    if args.refused || matches!(args.subject, Some(Subject::Pod(_))) && !args.format.is_json() {
+    if args.refused
+        || matches!(args.subject, Some(Subject::Pod(_))) && !args.common.format.is_json()
+    {
         let (found, second) = rows::gather(&fleet, &request(true))?;
         refusals = found;
         round.merge(second);
@@ -102,7 +100,7 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
     holders.sort_by_key(|it| it.since);
     refusals.sort_by_key(|it| it.last);
 
-    let screen = args.format.screen();
+    let screen = args.common.format.screen();
     let asked = match &fleet.nodes[..] {
         [only] => only.name().to_owned(),
         _ => count(round.answered.len(), "node"),
@@ -119,8 +117,8 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
     }
     };
     match args.refused {
-        true => rows::finish(&refusals, text, args.format, round, out),
-        false => rows::finish(&holders, text, args.format, round, out),
+        true => rows::finish(&refusals, text, args.common.format, round, out),
+        false => rows::finish(&holders, text, args.common.format, round, out),
     }
 }
 

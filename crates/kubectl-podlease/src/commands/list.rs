@@ -1,12 +1,12 @@
 //! `kubectl podlease list`.
 
 use anyhow::Result;
-use podlease_text::{Format, Output, count};
+use podlease_text::{Output, count};
 use podlease_view::{Lease, Subject};
 
-use super::{Network, rows, subject};
+use super::{Common, rows, subject};
 use crate::Outcome;
-use crate::cluster::{Cluster, Selection};
+use crate::cluster::Cluster;
 
 /// Show who has each address, and whether the lease is live, stale or unknown
 #[derive(clap::Args)]
@@ -32,21 +32,18 @@ pub struct Args {
     #[arg(value_parser = ["live", "stale", "unknown", "held"])]
     state: Vec<String>,
     #[command(flatten)]
-    nodes: Selection,
-    #[command(flatten)]
-    network: Network,
-    #[command(flatten)]
-    format: Format,
+    common: Common,
 }
 
 pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> {
-    let request = (args.network.request("list"))
+    let request = (args.common.network.request("list"))
         .flag("address", &args.address)
         .flag("pod", args.pod.iter().map(subject::word))
         .flag("namespace", &cluster.kubectl.namespace)
         .flag("state", &args.state)
         .operands(args.subjects.iter().map(subject::word));
-    let (mut leases, round) = rows::gather::<Lease>(&cluster.select(&args.nodes)?, &request)?;
+    let (mut leases, round) =
+        rows::gather::<Lease>(&cluster.select(&args.common.nodes)?, &request)?;
     for subjects in [&args.subjects, &args.pod] {
         let test = |it| subject::test_for(it, leases.iter().map(|it| &it.owner));
         let tests = Vec::from_iter(subjects.iter().map(test));
@@ -55,12 +52,15 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
         });
     }
 
-    let (screen, asked) = (args.format.screen(), count(round.answered.len(), "node"));
+    let (screen, asked) = (
+        args.common.format.screen(),
+        count(round.answered.len(), "node"),
+    );
     let text = || match &leases[..] {
         [] => screen.prose(format_args!("No leases were found on {asked}.")),
         // A script would take the totals for a row.
         _ if !screen.is_for_people() => Lease::table(&leases, screen),
         _ => Lease::table(&leases, screen) + &screen.prose(Lease::totals(&leases)),
     };
-    rows::finish(&leases, text, args.format, round, out)
+    rows::finish(&leases, text, args.common.format, round, out)
 }

@@ -13,7 +13,20 @@ pub mod status;
 mod subject;
 pub mod why;
 
-use crate::cluster::Request;
+use podlease_text::Format;
+
+use crate::cluster::{Request, Selection};
+
+/// The flags of the commands that ask any number of nodes.
+#[derive(clap::Args)]
+struct Common {
+    #[command(flatten)]
+    nodes: Selection,
+    #[command(flatten)]
+    network: Network,
+    #[command(flatten)]
+    format: Format,
+}
 
 #[derive(clap::Args)]
 struct Network {

@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 use std::io::Write;
 
 use anyhow::Result;
-use podlease_text::{Format, Output, Screen, count};
+use podlease_text::{Output, Screen, count};
 use podlease_view::Pool;
 use serde::Serialize;
 
 use super::shortage::Shortage;
-use super::{Network, advice, rows};
+use super::{Common, advice, rows};
 use crate::Outcome;
+use crate::cluster::Cluster;
 use crate::cluster::objects::{Condition, Node};
-use crate::cluster::{Cluster, Selection};
 
 /// Show each node's pools, the fullest first, and which nodes cannot start pods
 #[derive(clap::Args)]
@@ -25,11 +25,7 @@ In the bar, # is in use, ? is unknown, ~ is stale and . is free.
 Exit status: 0 if every node can start pods, 1 if one cannot, 2 if one does not answer.")]
 pub struct Args {
     #[command(flatten)]
-    nodes: Selection,
-    #[command(flatten)]
-    network: Network,
-    #[command(flatten)]
-    format: Format,
+    common: Common,
 }
 
 #[derive(Serialize)]
@@ -46,8 +42,8 @@ struct Report<'a> {
 }
 
 pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> {
-    let fleet = cluster.select(&args.nodes)?;
-    let (pools, round) = rows::gather::<Pool>(&fleet, &args.network.request("status"))?;
+    let fleet = cluster.select(&args.common.nodes)?;
+    let (pools, round) = rows::gather::<Pool>(&fleet, &args.common.network.request("status"))?;
     let mut by_node = BTreeMap::<_, Vec<_>>::new();
     for pool in pools {
         by_node
@@ -67,10 +63,10 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
     reports.sort_by(|a, b| b.fullness().total_cmp(&a.fullness()));
 
     let outcome = Outcome::problem_if(reports.iter().any(|it| it.obstacle.is_some()));
-    if args.format.is_json() {
+    if args.common.format.is_json() {
         out.json(&reports)?;
     } else {
-        write!(out, "{}", text(reports, args.format.screen()))?;
+        write!(out, "{}", text(reports, args.common.format.screen()))?;
     }
     out.flush()?;
     Ok(outcome.max(round.conclude()))

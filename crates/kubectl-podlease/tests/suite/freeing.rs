@@ -29,7 +29,8 @@ fn gc_must_be_told_its_nodes_and_a_list_is_for_one() {
         .warns("cannot read --keep missing");
     assert_eq!(cluster.calls(""), [""; 0]);
     cluster
-        .run("gc -l a=b --dry-run")
+        .run("gc -l a=b --dry-run -n shop")
+        .warns("-n does not narrow gc")
         .exits(0)
         .prints("Would free 2 leases.");
     assert_eq!(cluster.calls("-- podlease gc --json --dry-run").len(), 2);
