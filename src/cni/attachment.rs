@@ -37,12 +37,14 @@ impl AttachmentId {
             return refuse("containerID is too long", details);
         }
         if !is_valid_name(container) {
-            let details = format!("CNI_CONTAINERID is {container:?}");
-            return refuse("invalid characters in containerID", details);
+            return refuse("invalid characters in containerID", container.to_owned());
         }
-        let fault = if ifname.len() > MAX_IFNAME {
-            "interface name is too long"
-        } else if ifname == "." || ifname == ".." {
+        if ifname.len() > MAX_IFNAME {
+            let limit = MAX_IFNAME + 1;
+            let details = format!("interface name should be less than {limit} characters");
+            return refuse("interface name is too long", details);
+        }
+        let fault = if ifname == "." || ifname == ".." {
             "interface name is . or .."
         } else if ifname.contains(|c: char| c == '/' || c == ':' || c.is_whitespace()) {
             "interface name contains / or : or whitespace characters"
@@ -50,10 +52,7 @@ impl AttachmentId {
             let (container, ifname) = (container.to_owned(), Some(ifname.to_owned()));
             return Ok(Self { container, ifname });
         };
-        refuse(
-            fault,
-            format!("CNI_IFNAME is {ifname:?}; a name has 1 to {MAX_IFNAME} bytes"),
-        )
+        refuse(fault, String::new())
     }
 
     /// What its lease files hold.

@@ -38,7 +38,8 @@ impl Code {
     }
 }
 
-/// `msg` keeps host-local's text, which other programs match. `details` says what to do.
+/// `msg` keeps host-local's text, which other programs match. Callers append `details` to it, so
+/// that has advice only where an operator can act on it, and not where only a program errs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 pub struct Error {
     pub code: Code,
@@ -55,6 +56,29 @@ impl Error {
     pub fn details(self, details: impl Into<String>) -> Self {
         let details = shown(&details.into());
         Self { details, ..self }
+    }
+
+    pub fn after(self, context: &str) -> Self {
+        let msg = shown(&format!("{context}: {}", self.msg));
+        Self { msg, ..self }
+    }
+
+    /// `text` in quotes, as host-local's errors have it.
+    pub fn quote(text: &str) -> String {
+        let escape = |c: char| match c {
+            '\x07' => r"\a".to_owned(),
+            '\x08' => r"\b".to_owned(),
+            '\x0b' => r"\v".to_owned(),
+            '\x0c' => r"\f".to_owned(),
+            '\t' | '\n' | '\r' | '"' | '\\' => c.escape_default().to_string(),
+            _ if c.is_ascii_control() => format!(r"\x{:02x}", u32::from(c)),
+            _ if c.is_control() || c.is_whitespace() && c != ' ' => {
+                format!(r"\u{:04x}", u32::from(c))
+            }
+            _ => c.to_string(),
+        };
+        let escaped: String = clip(text, MAX_TEXT).chars().map(escape).collect();
+        format!("\"{escaped}\"")
     }
 
     pub fn in_version(&self, version: Version) -> impl Serialize {

@@ -38,10 +38,28 @@ impl Version {
             .into_iter()
             .find(|version| version.as_str() == text);
         known.ok_or_else(|| {
-            let supported = Self::ALL.map(Self::as_str);
+            let supported = Self::ALL.map(|it| Error::quote(it.as_str())).join(" ");
+            let stated = Error::quote(text);
             Error::new(Code::IncompatibleVersion, "incompatible CNI versions")
-                .details(format!("config is {text:?}, plugin supports {supported:?}"))
+                .details(format!("config is {stated}, plugin supports [{supported}]"))
         })
+    }
+
+    /// Refuses a verb that came later than the config's version, or whose version is yet to come.
+    pub fn admit(verb: &str, text: Option<&str>) -> Result<(), Error> {
+        let oldest = match verb {
+            "CHECK" => Self::V0_4_0,
+            "GC" | "STATUS" => Self::V1_1_0,
+            _ => return Ok(()),
+        };
+        let at_fault = match numbers(text.unwrap_or(Self::V0_1_0.as_str())) {
+            None => return Ok(()),
+            stated if stated < numbers(oldest.as_str()) => "config",
+            stated if stated > numbers(Self::NEWEST.as_str()) => "plugin",
+            _ => return Ok(()),
+        };
+        let msg = format!("{at_fault} version does not allow {verb}");
+        Err(Error::new(Code::IncompatibleVersion, msg))
     }
 
     pub fn as_str(self) -> &'static str {
@@ -60,6 +78,15 @@ impl Version {
     pub fn has_address_list(self) -> bool {
         self >= Self::V0_3_0
     }
+}
+
+/// The parts of a version, known or not. Those that it leaves out are 0.
+fn numbers(text: &str) -> Option<[i64; 3]> {
+    let mut numbers = [0; 3];
+    for (index, part) in text.split('.').enumerate() {
+        *numbers.get_mut(index)? = part.parse().ok()?;
+    }
+    Some(numbers)
 }
 
 impl fmt::Display for Version {

@@ -12,6 +12,8 @@ use serde_json::value::RawValue;
 
 use crate::cni::{Code, Error};
 
+pub const UNDECODABLE: &str = "error unmarshall network config";
+
 pub struct Object<'a> {
     path: String,
     members: Vec<(Cow<'a, str>, &'a RawValue)>,
@@ -19,7 +21,8 @@ pub struct Object<'a> {
 
 impl<'a> Object<'a> {
     pub fn parse(text: &'a str) -> Result<Self, Error> {
-        let Members(members) = serde_json::from_str(text).map_err(undecodable)?;
+        let members: Option<Members<'_>> = serde_json::from_str(text).map_err(undecodable)?;
+        let members = members.map(|it| it.0).unwrap_or_default();
         let path = String::new();
         Ok(Self { path, members })
     }
@@ -107,7 +110,19 @@ impl<'a> Value<'a> {
 
     fn wrong_type(&self, raw: &RawValue, wanted: &str) -> Error {
         let found = crate::text::clip(raw.get(), 60);
-        undecodable(format_args!("{} must be {wanted}, not {found}", self.path))
+        let kind = match found.bytes().next() {
+            Some(b'{') => "object",
+            Some(b'[') => "array",
+            Some(b'"') => "string",
+            Some(b't' | b'f') => "bool",
+            _ => "number",
+        };
+        // host-local goes on with the types in its own source, which differ between its releases.
+        let msg = format!(
+            "json: cannot unmarshal {kind} into the config: {} must be {wanted}, not {found}",
+            self.path
+        );
+        Error::new(Code::Undecodable, msg)
     }
 
     /// The last string. An empty one counts as absent, as it does throughout host-local's config.
@@ -181,11 +196,12 @@ impl<'a> Value<'a> {
     }
 }
 
-fn undecodable(cause: impl fmt::Display) -> Error {
-    Error::new(
-        Code::Undecodable,
-        format!("error unmarshall network config: {cause}"),
-    )
+fn undecodable(cause: serde_json::Error) -> Error {
+    let msg = match cause.is_eof() {
+        true => "unexpected end of JSON input".to_owned(),
+        false => cause.to_string(),
+    };
+    Error::new(Code::Undecodable, msg).after(UNDECODABLE)
 }
 
 /// The text of a JSON string.

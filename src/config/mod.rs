@@ -10,6 +10,7 @@ mod ranges;
 pub mod resolv_conf;
 mod settings;
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::io;
 use std::net::IpAddr;
@@ -31,40 +32,52 @@ fn invalid(msg: impl Into<String>) -> Error {
     Error::new(Code::InvalidConfig, msg)
 }
 
-/// A config that is JSON and names its version. An error can be answered in that version.
+/// A config that is JSON. An error can be answered in its version.
 pub struct Document<'a> {
     root: Object<'a>,
-    pub version: Version,
+    version: Option<Cow<'a, str>>,
 }
 
 impl<'a> Document<'a> {
     pub fn parse(text: &'a str) -> Result<Self, Error> {
         let root = Object::parse(text)?;
-        let version = Version::parse(root.get("cniVersion").string()?.as_deref())?;
+        let version = root.get("cniVersion").string();
+        let version = version.map_err(|it| it.after("decoding version from network config"))?;
         Ok(Self { root, version })
     }
 
+    pub fn version(&self) -> Result<Version, Error> {
+        Version::parse(self.version.as_deref())
+    }
+
     pub fn states_version(&self) -> bool {
-        self.root
-            .get("cniVersion")
-            .string()
-            .is_ok_and(|text| text.is_some())
+        self.version.is_some()
+    }
+
+    /// Refuses a verb that the version does not have. A fault in the name comes first.
+    pub fn admit(self, verb: &str) -> Result<Self, Error> {
+        match Version::admit(verb, self.version.as_deref()) {
+            Ok(()) => Ok(self),
+            Err(error) => network_name(&self.root).and(Err(error)),
+        }
     }
 
     pub fn into_config(self) -> Result<Config<'a>, Error> {
-        Config::new(network_name(&self.root)?, self.version, self.root)
+        let network = network_name(&self.root)?;
+        Ok(Config {
+            omits_version: !self.states_version(),
+            ..Config::new(network, self.version()?, self.root)?
+        })
     }
 }
 
 fn network_name(root: &Object<'_>) -> Result<String, Error> {
-    match root.get("name").string()? {
+    let name = root.get("name").string();
+    match name.map_err(|error| error.after(json::UNDECODABLE))? {
         None => Err(invalid("missing network name")),
         Some(name) if cni::is_valid_name(&name) => Ok(name.into_owned()),
-        Some(name) => Err(
-            invalid("invalid characters found in network name").details(format!(
-                "the name is {name:?}; use letters, digits, '_', '.' and '-'"
-            )),
-        ),
+        Some(name) => Err(invalid("invalid characters found in network name")
+            .details(format!("{name}; use letters, digits, '_', '.' and '-'"))),
     }
 }
 
@@ -72,6 +85,7 @@ fn network_name(root: &Object<'_>) -> Result<String, Error> {
 /// rest, so that a fault in what it does not use cannot fail it.
 pub struct Config<'a> {
     pub version: Version,
+    omits_version: bool,
     pub location: Location,
     plugin: Object<'a>,
     ipam: Object<'a>,
@@ -94,6 +108,7 @@ impl<'a> Config<'a> {
         let location = Location { data_dir, network };
         Ok(Self {
             version,
+            omits_version: false,
             location,
             plugin,
             ipam,
@@ -194,7 +209,10 @@ impl<'a> Config<'a> {
         let pool = Pool::new(spec).map_err(|error| invalid(error.to_string()))?;
         let ipv4 = pool.sets().iter().filter(|set| set.is_ipv4()).count();
         if !self.version.has_address_list() && ipv4.max(pool.sets().len() - ipv4) > 1 {
-            let version = self.version;
+            let version = match self.omits_version {
+                true => "",
+                false => self.version.as_str(),
+            };
             return Err(invalid(format!(
                 "CNI version {version} does not support more than 1 address per family"
             )));
@@ -250,16 +268,14 @@ impl<'a> Config<'a> {
 
     /// The addresses asked for in `CNI_ARGS`, `args` and `runtimeConfig`, each once.
     pub fn requests(&self, args: Args<'_>) -> Result<Vec<IpAddr>, Error> {
-        let mut requests = Vec::new();
-        for text in args.ips() {
-            requests.push(parse_host(text).ok_or_else(|| {
-                Error::new(
-                    Code::InvalidEnvironment,
-                    format!("invalid IP address {text}"),
-                )
-                .details("correct IP= in CNI_ARGS")
-            })?);
-        }
+        let in_args: Option<Vec<_>> = args.ips().map(parse_host).collect();
+        let mut requests = in_args.ok_or_else(|| {
+            let value = Vec::from_iter(args.ips()).join(",");
+            let pair = Error::quote(&format!("IP={value}"));
+            let msg =
+                format!("ARGS: error parsing value of pair {pair}: invalid IP address {value}");
+            Error::new(Code::InvalidEnvironment, msg)
+        })?;
         for list in [
             self.plugin.get("args").member("cni")?.member("ips")?,
             self.runtime("ips")?,

@@ -9,6 +9,7 @@ use crate::cni::{AttachmentId, Code, Error};
 const CONTAINER_ID: &str = "CNI_CONTAINERID";
 const NETNS: &str = "CNI_NETNS";
 const IFNAME: &str = "CNI_IFNAME";
+const PATH: &str = "CNI_PATH";
 
 /// A verb with the variables that it needs. `CNI_PATH` is never one: few calls run `portmap`.
 pub enum Call {
@@ -47,10 +48,12 @@ fn required<const N: usize>(names: [&str; N]) -> Result<[String; N], Error> {
         .iter()
         .zip(&values)
         .filter(|(_, value)| value.is_empty());
-    let missing: Vec<_> = missing.map(|(&name, _)| name).collect();
+    let mut missing: Vec<_> = missing.map(|(&name, _)| name).collect();
     if missing.is_empty() {
         return Ok(values);
     }
+    // It fails no call by itself, but host-local's list has it.
+    missing.extend(variable(PATH).is_empty().then_some(PATH));
     let msg = format!("required env variables [{}] missing", missing.join(","));
     Err(Error::new(Code::InvalidEnvironment, msg))
 }

@@ -66,8 +66,8 @@ fn serve(command: &str, version: &mut Version) -> Result<(), Error> {
     let call = Call::from_env(command)?;
     let text = read_stdin()?;
     let document = Document::parse(&text)?;
-    *version = document.version;
-    let config = document.into_config()?;
+    *version = document.version().unwrap_or(Version::NEWEST);
+    let config = document.admit(command)?.into_config()?;
     match call {
         Call::Add { owner, netns, args } => {
             print(&verbs::add(&config, owner, &netns, Args(&args))?.in_version(config.version))
@@ -105,7 +105,9 @@ fn print_versions() -> Result<(), Error> {
         .unwrap_or_default();
     let stated = Document::parse(&text).ok().filter(Document::states_version);
     print(&Versions {
-        cni_version: stated.map_or(Version::NEWEST, |document| document.version),
+        cni_version: stated
+            .and_then(|it| it.version().ok())
+            .unwrap_or(Version::NEWEST),
         supported_versions: Version::ALL,
     })
 }

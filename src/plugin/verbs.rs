@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use crate::cni::{AddResult, Args, AttachmentId, Code, Dns, Error, Route, Version};
+use crate::cni::{AddResult, Args, AttachmentId, Code, Dns, Error, Route};
 use crate::config::{self, Config, Settings};
 use crate::facts::FailureCause;
 use crate::pool::Pool;
@@ -96,7 +96,6 @@ pub fn without_absolving_phrases(mut error: Error) -> Error {
 }
 
 pub fn check(config: &Config<'_>, owner: &AttachmentId) -> Result<(), Error> {
-    require_version(config, Version::V0_4_0, "CHECK")?;
     // A running pod must not fail its check because the node is waiting for a new podCIDR.
     let pool = config.pool().or_else(|_| config.written_pool())?;
     let previous = config.previous_addresses()?;
@@ -107,16 +106,21 @@ pub fn check(config: &Config<'_>, owner: &AttachmentId) -> Result<(), Error> {
         owner,
         previous.as_ref(),
     )
+    // Like host-local, blame a config that could never have given the address.
+    .or_else(|error| {
+        if error.code == Code::CheckFailed && config.pod_cidr_files()?.is_empty() {
+            config::require_ranges(&pool)?;
+        }
+        Err(error)
+    })
 }
 
 pub fn gc(config: &Config<'_>) -> Result<(), Error> {
-    require_version(config, Version::V1_1_0, "GC")?;
     let valid = config.valid_attachments()?;
     ipam::collect_garbage(&config.location, config.settings()?, valid)
 }
 
 pub fn status(config: &Config<'_>) -> Result<(), Error> {
-    require_version(config, Version::V1_1_0, "STATUS")?;
     let settings = config.settings()?;
     if config.has_placeholder_ranges()? {
         return Ok(());
@@ -133,15 +137,4 @@ pub fn status(config: &Config<'_>) -> Result<(), Error> {
         code: Code::NotAvailable,
         ..error
     })
-}
-
-fn require_version(config: &Config<'_>, oldest: Version, verb: &str) -> Result<(), Error> {
-    if config.version >= oldest {
-        return Ok(());
-    }
-    Err(Error::new(
-        Code::IncompatibleVersion,
-        format!("config version does not allow {verb}"),
-    )
-    .details(format!("{verb} needs cniVersion {oldest} or later")))
 }

@@ -64,12 +64,14 @@ fn attempt(
 ) -> Result<(Dir, Option<Lock>), Error> {
     let dir = match Dir::open(dir_path) {
         Err(error) if error.kind() == ErrorKind::NotFound && role != Role::Reader => {
-            Dir::create(dir_path, 0o755).map_err(|error| Error::io("mkdir", dir_path, error))?;
-            Dir::open(dir_path)
+            Dir::create(dir_path, 0o755).and_then(|()| Dir::open(dir_path))
         }
         opened => opened,
     };
-    let dir = dir.map_err(|error| Error::io("open", dir_path, error))?;
+    let dir = dir.map_err(|error| match first_unmade(dir_path) {
+        Some(unmade) if role != Role::Reader => Error::io("mkdir", unmade, error),
+        _ => Error::io("open", dir_path, error),
+    })?;
 
     let path = dir_path.join(NAME);
     let file = match open_file(&dir, role) {
@@ -95,6 +97,12 @@ fn attempt(
         return Err(Error::Removed(lock.path));
     }
     Ok((dir, Some(lock)))
+}
+
+/// The outermost part of `path` that is no directory. It is the one that host-local's error names.
+fn first_unmade(path: &Path) -> Option<&Path> {
+    let is_unmade = |dir: &&Path| !dir.as_os_str().is_empty() && !dir.is_dir();
+    path.ancestors().take_while(is_unmade).last()
 }
 
 fn open_file(dir: &Dir, role: Role) -> io::Result<File> {

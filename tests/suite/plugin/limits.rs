@@ -62,7 +62,7 @@ fn an_interface_name_may_be_15_bytes() {
     let net = tiny_network();
     let add = |length| run_capped(net.add("a").ifname("e".repeat(length)));
     add(15).ok();
-    assert_eq!(add(16).fails_with("1 to 15 bytes").code, 4);
+    assert_eq!(add(16).fails_with("less than 16 characters").code, 4);
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod bursts;
 mod check;
 mod cnitool;
 mod del;
+mod errors;
 mod examples;
 mod exclude;
 mod failed_adds;

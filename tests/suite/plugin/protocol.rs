@@ -61,8 +61,9 @@ fn every_verb_works_under_every_version_that_has_it() {
                 assert_eq!(reply.ok(), Value::Null, "{verb} prints nothing");
             } else {
                 let text = format!("config version does not allow {verb}");
-                assert_eq!(reply.fails_with(&text).code, 1);
-                assert_eq!(reply.json["cniVersion"], version);
+                assert_eq!(reply.failure().code, 1);
+                let whole = json!({"cniVersion": version, "code": 1, "msg": text});
+                assert_eq!(reply.json, whole);
             }
         }
         assert_eq!(net.leases().len(), 2);
@@ -107,6 +108,16 @@ fn any_other_version_is_incompatible() {
             assert!(net.leases().is_empty());
         },
     );
+}
+
+#[test]
+fn a_version_yet_to_come_is_the_plugins_fault_for_the_newer_verbs() {
+    for_each(["CHECK", "GC", "STATUS"], |verb| {
+        let call = tiny_network().call(verb).container("a");
+        let failure = call.with("cniVersion", "1.2.0").run().failure();
+        assert_eq!(failure.msg, format!("plugin version does not allow {verb}"));
+        assert_eq!((failure.code, &*failure.details), (1, ""));
+    });
 }
 
 #[test]

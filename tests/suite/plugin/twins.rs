@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::for_each;
-use crate::support::{Call, Network, Node, Plugin, Reply};
+use crate::support::{Call, Failure, Network, Node, Plugin, Reply};
 
 pub struct Twins {
     pub ours: Network,
@@ -28,7 +28,7 @@ impl Twins {
         }
     }
 
-    /// Asserts the same outcome, result and files, and gives podlease's reply and host-local's.
+    /// Asserts the same result or error and the same files, and gives podlease's reply and host-local's.
     #[track_caller]
     pub fn both(&self, call: impl Fn(&Network) -> Call) -> [Reply; 2] {
         let theirs = call(&self.theirs).by(Plugin::HostLocal).run();
@@ -41,7 +41,10 @@ impl Twins {
             );
         } else {
             assert!(!ours.succeeded(), "only host-local refuses: {theirs:#?}");
-            ours.failure();
+            assert_same_error(
+                portable(ours.failure(), &self.ours),
+                portable(theirs.failure(), &self.theirs),
+            );
             assert_eq!(self.ours.leases(), self.theirs.leases());
         }
         [ours, theirs]
@@ -64,6 +67,57 @@ impl Twins {
             );
         }
     }
+}
+
+/// Without what differs between any two stores, or between host-local's own releases.
+fn portable(failure: Failure, net: &Network) -> Failure {
+    let own_dir = net.scratch().display().to_string();
+    // Only podlease escapes what could steer a terminal.
+    let shown = |c: char| match c.is_control() {
+        true => c.escape_default().to_string(),
+        false => c.to_string(),
+    };
+    let [msg, details] = [failure.msg, failure.details].map(|text| {
+        let text = text.replace(&own_dir, "").replace(r#" "1.1.0"]"#, "]");
+        text.chars().map(shown).collect()
+    });
+    Failure {
+        code: failure.code,
+        msg,
+        details,
+    }
+}
+
+/// What callers show and match is `msg; details`.
+#[track_caller]
+fn assert_same_error(ours: Failure, theirs: Failure) {
+    let both = format!("podlease: {ours:#?}\nhost-local: {theirs:#?}");
+    match fixed_start(&theirs.msg) {
+        Some(start) => assert!(ours.msg.starts_with(start), "{both}"),
+        None => assert_eq!(ours.msg, theirs.msg, "{both}"),
+    }
+    // 999 is all that host-local has for errors of its own.
+    assert!(theirs.code == 999 || ours.code == theirs.code, "{both}");
+    // Programs match the errors about versions and variables whole, so those take no advice.
+    match matches!(ours.code, 1 | 4) || ours.msg.starts_with("CNI version") {
+        true => assert_eq!(ours.details, theirs.details, "{both}"),
+        false => assert!(ours.details.starts_with(&theirs.details), "{both}"),
+    }
+}
+
+/// The start of a message whose rest is not host-local's to promise.
+fn fixed_start(msg: &str) -> Option<&str> {
+    let through = |words: &str| msg.find(words).map(|at| &msg[..at + words.len()]);
+    // Go's decoder describes its own state, and the types in host-local's source.
+    let undecodable = "error unmarshall network config: ";
+    if msg.starts_with(undecodable) && !msg.ends_with("unexpected end of JSON input") {
+        return Some(undecodable);
+    }
+    if msg.contains("json: cannot unmarshal ") {
+        return through(" into ");
+    }
+    // Which of several requests are left over, and in what order, is a matter of chance.
+    through("failed to allocate all requested IPs: ")
 }
 
 /// Not the lock, which host-local makes even for a DEL that finds no store.
