@@ -11,6 +11,7 @@ mod commands;
 mod explain;
 mod healing;
 mod install;
+mod manual;
 mod plugin;
 mod pools;
 mod rollback;

@@ -1,0 +1,6 @@
+//! The manual says what the product does. Its commands are taken from the pages and run, and its
+//! links lead somewhere. docs/testing.md explains the comment that stands above each block.
+
+mod commands;
+mod page;
+mod scenes;
