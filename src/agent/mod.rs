@@ -104,3 +104,17 @@ async fn run(options: Options) -> Result<()> {
     }
     Ok(())
 }
+
+#[cfg(any(fuzzing, test))]
+pub fn fuzz(bytes: &[u8]) {
+    let _ = <cri::PodSandbox as prost::Message>::decode(bytes);
+    let _ = Options::try_parse_from([PROGRAM, "--listen", &String::from_utf8_lossy(bytes)]);
+    if let Ok(node) = serde_json::from_slice::<node::Node>(bytes) {
+        let (wanted, now) = (node.condition(), std::time::SystemTime::now());
+        let _ = (
+            node.condition_patch(wanted, now),
+            node.taint_patch(wanted, now),
+        );
+        assert!(wanted.is_none_or(|it| !node.next_patch_in(it, true, now).is_zero()));
+    }
+}

@@ -17,6 +17,8 @@ use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use ipnet::IpNet;
+
 pub use address::{parse_address, parse_host};
 use json::{Object, Value};
 use per_node::PerNode;
@@ -129,6 +131,14 @@ impl<'a> Config<'a> {
 
     /// Today's pool, which may have no ranges.
     pub fn pool(&self) -> Result<Pool, Error> {
+        self.pool_by(pod_cidrs::read)
+    }
+
+    /// `read` gives the CIDRs of a `podCIDRFile`.
+    pub fn pool_by(
+        &self,
+        read: impl Fn(&Path) -> Result<Vec<IpNet>, Error>,
+    ) -> Result<Pool, Error> {
         // A fault in the config is named before one in a file that may yet appear.
         let (written, per_node) = self.written()?;
         let file = self.pod_cidr_file()?;
@@ -136,14 +146,11 @@ impl<'a> Config<'a> {
             return Ok(written);
         }
         let mut spec = written.spec().clone();
-        spec.sets.extend(
-            file.as_deref()
-                .map(pod_cidrs::range_sets)
-                .transpose()?
-                .unwrap_or_default(),
-        );
+        if let Some(file) = file {
+            spec.sets.extend(pod_cidrs::by_family(&read(&file)?));
+        }
         if let Some(per_node) = per_node {
-            per_node.add_shares(&mut spec)?;
+            per_node.add_shares(&read(&per_node.pod_cidr_file)?, &mut spec)?;
         }
         self.checked(spec)
     }

@@ -60,8 +60,8 @@ impl PerNode {
     }
 
     /// Appends a set to `spec` for each of the whole ones, with this node's share of each range.
-    pub fn add_shares(&self, spec: &mut PoolSpec) -> Result<(), Error> {
-        let pod_cidrs = self.pod_cidrs()?;
+    pub fn add_shares(&self, pod_cidrs: &[IpNet], spec: &mut PoolSpec) -> Result<(), Error> {
+        let pod_cidrs = self.of_cluster(pod_cidrs)?;
         for set in &self.sets {
             let divided = set
                 .iter()
@@ -88,8 +88,7 @@ impl PerNode {
     }
 
     /// Those of the cluster's family.
-    fn pod_cidrs(&self) -> Result<Vec<IpNet>, Error> {
-        let all = pod_cidrs::read(&self.pod_cidr_file)?;
+    fn of_cluster(&self, all: &[IpNet]) -> Result<Vec<IpNet>, Error> {
         let is_of_family = |it: &IpNet| it.addr().is_ipv4() == self.cluster.addr().is_ipv4();
         let own = Vec::from_iter(all.iter().copied().filter(is_of_family));
         let outside = own.iter().find(|it| !self.cluster.contains(*it));

@@ -112,7 +112,10 @@ fn pod_cidr(word: &str) -> Result<IpNet, String> {
 
 /// Reads the file at `path` into one range set per family, in the file's order.
 pub fn range_sets(path: &Path) -> Result<Vec<Vec<RangeSpec>>, Error> {
-    let cidrs = read(path)?;
+    read(path).map(|cidrs| by_family(&cidrs))
+}
+
+pub fn by_family(cidrs: &[IpNet]) -> Vec<Vec<RangeSpec>> {
     let leads = |cidr: &IpNet| {
         cidrs
             .first()
@@ -120,9 +123,8 @@ pub fn range_sets(path: &Path) -> Result<Vec<Vec<RangeSpec>>, Error> {
     };
     let (leading, other): (Vec<_>, Vec<_>) = cidrs.iter().copied().partition(leads);
     let sets = [leading, other].into_iter().filter(|set| !set.is_empty());
-    Ok(sets
-        .map(|set| set.into_iter().map(RangeSpec::from).collect())
-        .collect())
+    sets.map(|set| set.into_iter().map(RangeSpec::from).collect())
+        .collect()
 }
 
 /// Fails unless the file has at least one.

@@ -1,6 +1,10 @@
 //! What the targets in fuzz/ run: each feeds bytes to one parser and checks what comes out.
 //! No release contains this module.
 
+mod operator;
+
+pub use operator::{arguments, rows};
+
 use crate::cni::{AddResult, Args, AttachmentId, Version};
 use crate::config::pod_cidrs::PodCidrFile;
 use crate::config::{self, Config, Document};
@@ -28,6 +32,10 @@ pub fn config(bytes: &[u8]) {
     );
     let _ = (config.previous_addresses(), config.valid_attachments());
     if let Ok(pool) = config.written_pool() {
+        check_pool(&pool);
+    }
+    let pod_cidrs = ["10.244.7.0/24", "fd00:0:0:7::/64"].map(|it| it.parse().unwrap());
+    if let Ok(pool) = config.pool_by(|_| Ok(pod_cidrs.into())) {
         check_pool(&pool);
     }
     if let Ok(routes) = config.routes() {
@@ -123,6 +131,13 @@ pub fn audit(bytes: &[u8]) {
     }
 }
 
+/// As each of the things that the API server and the runtime send.
+#[cfg(feature = "agent")]
+pub fn peers(bytes: &[u8]) {
+    crate::sync::fuzz(bytes);
+    crate::agent::fuzz(bytes);
+}
+
 #[cfg(test)]
 mod tests {
     use std::fs;
@@ -133,14 +148,18 @@ mod tests {
     fn every_seed_passes_its_target() {
         type Target = fn(&[u8]);
         let targets: &[(&str, Target)] = &[
+            ("arguments", super::arguments),
             ("audit", super::audit),
             ("cni_args", super::cni_args),
             ("config", super::config),
             ("lease_file", super::lease_file),
             ("notes", super::notes),
+            #[cfg(feature = "agent")]
+            ("peers", super::peers),
             ("pod_cidr_file", super::pod_cidr_file),
             ("refusals", super::refusals),
             ("resolv_conf", super::resolv_conf),
+            ("rows", super::rows),
             ("runtime_cache", super::runtime_cache),
         ];
         for (name, target) in targets {

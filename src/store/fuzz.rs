@@ -1,5 +1,6 @@
 //! The store's parsers, for the fuzz targets.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::time::{Duration, SystemTime};
 
@@ -34,6 +35,7 @@ pub fn lease_file(bytes: &[u8]) {
 pub fn notes(bytes: &[u8]) -> Option<PoolSpec> {
     let _ = (
         notes::decode::<Record>(bytes),
+        notes::decode::<BTreeMap<String, u64>>(bytes),
         serde_json::from_slice::<NetworkState>(bytes),
     );
     if let Ok(record) = serde_json::from_slice::<Record>(bytes) {

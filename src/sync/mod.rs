@@ -83,3 +83,13 @@ async fn repeat(api: &Api, mut publisher: Publisher<'_>, interval: Duration) -> 
         }
     }
 }
+
+#[cfg(all(feature = "agent", any(fuzzing, test)))]
+pub fn fuzz(bytes: &[u8]) {
+    use kube::api::WatchEvent;
+    let _ = serde_json::from_slice::<WatchEvent<node::Node>>(bytes);
+    if let Ok([one, other]) = serde_json::from_slice::<[node::Node; 2]>(bytes) {
+        let conflict = one.yields_to(other);
+        assert!(conflict.is_none_or(|it| it.holder.yields_to(one).is_none()));
+    }
+}

@@ -8,11 +8,15 @@ use crate::support::{Network, Node, Program, needs, podlease, repo_path};
 const BOOT: &str = "22222222-2222-4222-8222-222222222222";
 
 pub fn restore(net: &Network) {
+    restore_from("store-v1", net);
+}
+
+fn restore_from(fixture: &str, net: &Network) {
     let script = "cp -R \"$1/data\" \"$2\"; cd \"$2/pods\"
         while read -r time name; do touch -d \"@$time\" \"$name\"; done <\"$1/mtimes\"";
     let shell = Program::new("/bin/sh").args(["-ec", script, "sh"]);
     shell
-        .arg(repo_path("tests/fixtures/store-v1"))
+        .arg(repo_path("tests/fixtures").join(fixture))
         .arg(net.data_dir())
         .run()
         .ok();
@@ -114,4 +118,71 @@ fn the_plugin_carries_on_from_version_1() {
     node.reboot();
     let reply = net.add("e").requesting("203.0.113.2").run();
     assert!(reply.stderr.contains("pod shop/web"), "{reply:?}");
+}
+
+fn restored_from_0_2_0(node: &Node) -> Network {
+    let per_node = json!({"subnet": "10.62.0.0/21", "clusterCIDR": "10.244.0.0/16"});
+    let net = Network::on(
+        node,
+        json!({"perNode": per_node, "sticky": true, "gateway": "none"}),
+    );
+    restore_from("store-0.2.0", &net);
+    node.sh("mkdir /run/podlease; echo 10.244.7.0/24 >/run/podlease/pod-cidrs");
+    resume_boot(node, &net);
+    net
+}
+
+#[test]
+fn the_commands_read_the_store_of_0_2_0_whole() {
+    needs!(Node);
+    let node = Node::boot();
+    let net = restored_from_0_2_0(&node);
+    let rows = |args: &[&str], pointers: &[&str]| {
+        rows_of(command(&net, args).arg("--json").on(&node), pointers)
+    };
+    assert_eq!(
+        rows(&["list"], &["/address", "/pod/name"]),
+        ["10.62.0.57 web", "10.62.0.59 box", "10.62.0.60 ports"]
+    );
+    assert_eq!(
+        rows(&["status"], &["/size", "/shareOf/0", "/maxLeases"]),
+        ["8 10.62.0.0-10.62.7.255 50"]
+    );
+    assert_eq!(
+        rows(
+            &["history", "--refused"],
+            &["/pod/name", "/cause", "/count"]
+        ),
+        ["dead no_pod_cidr 1", "greedy request_refused 1"]
+    );
+    let history = rows(&["history"], &["/address", "/reason"]);
+    assert!(
+        history.contains(&"10.62.0.58 released: DEL".to_owned()),
+        "{history:#?}"
+    );
+    let metrics = command(&net, &["metrics"]).on(&node).run().ok().stdout;
+    for cause in ["reboot", "no_pod_cidr", "request_refused"] {
+        assert!(
+            metrics.contains(&format!("cause=\"{cause}\"}} 1\n")),
+            "{metrics}"
+        );
+    }
+}
+
+#[test]
+fn the_plugin_carries_on_from_the_store_of_0_2_0() {
+    needs!(Node);
+    let node = Node::boot();
+    let net = restored_from_0_2_0(&node);
+    let add = |name| net.add(name).for_pod("shop", name);
+    // The old leases lie in the new share too, so only their notes can tell of the edit.
+    let edited = json!({"subnet": "10.62.0.0/20", "clusterCIDR": "10.244.0.0/15"});
+    add("new")
+        .with_ipam("perNode", edited)
+        .run()
+        .fails_with("10.62.0.57 (pod shop/web");
+    assert_eq!(
+        ["new", "db", "dead"].map(|name| add(name).run().address()),
+        ["10.62.0.61", "10.62.0.58", "10.62.0.56"]
+    );
 }

@@ -13,7 +13,7 @@ use super::events::Events;
 use crate::kubernetes::{Api, Backoff, Watcher, jittered};
 use crate::process::daemon::ChangeLog;
 use crate::text;
-use object::Node;
+pub use object::Node;
 
 /// How often the Node is read where it cannot be watched.
 const INTERVAL: Duration = Duration::from_secs(15);
