@@ -51,7 +51,7 @@ pub struct Kubectl {
 }
 
 fn timeout(text: &str) -> Result<Duration> {
-    let timeout = Some(humantime::parse_duration(text)?).filter(|it| !it.is_zero());
+    let timeout = Some(podlease_text::duration::parse(text)?).filter(|it| !it.is_zero());
     timeout.context("it must be more than zero")
 }
 
@@ -180,7 +180,7 @@ impl Kubectl {
     fn failure(&self, ending: &Ending) -> anyhow::Error {
         let lines = Vec::from_iter(said(&ending.stderr)).join(" ");
         let complaint = clip(lines.trim_start_matches("error: "), MAX_COMPLAINT).to_owned();
-        let timeout = humantime::format_duration(self.timeout);
+        let timeout = podlease_text::duration::show(self.timeout);
         match ending.status {
             None if complaint.is_empty() => anyhow!("timed out after {timeout} (see --timeout)"),
             // Such as a request to log in.

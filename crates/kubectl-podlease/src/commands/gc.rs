@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use podlease_text::{self as text, Output};
@@ -32,7 +33,8 @@ pub struct Args {
     keep: Option<PathBuf>,
     /// Spare unknown leases whose file is younger than this [default: 10m]
     #[arg(long, value_name = "DURATION", requires = "keep")]
-    grace: Option<humantime::Duration>,
+    #[arg(value_parser = text::duration::parse)]
+    grace: Option<Duration>,
     /// Go by the list even if it is empty or doubtful
     #[arg(long, requires = "keep")]
     force: bool,
@@ -55,7 +57,7 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
     let mut request = (args.common.network.request("gc"))
         .switch("dry-run", args.dry_run)
         .switch("force", args.force)
-        .flag("grace", args.grace)
+        .flag("grace", args.grace.map(text::duration::show))
         .flag("keep", args.keep.as_ref().map(|_| "-"));
     // All of it first: a node that got half of a list would free the other half.
     request.input = args.keep.as_deref().map(read_list).transpose()?;
