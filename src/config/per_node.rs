@@ -7,11 +7,14 @@ use ipnet::IpNet;
 use super::json::Object;
 use super::{invalid, pod_cidrs, ranges};
 use crate::cni::Error;
-use crate::pool::{Division, Pool, PoolSpec, Range, RangeSpec, Span};
+use crate::pool::{Division, Gateway, Pool, PoolSpec, Range, RangeSpec, Span};
 use crate::text::some_of;
 
 /// Beside those of a range.
 pub const KEYS: [&str; 3] = ["ranges", "clusterCIDR", "podCIDRFile"];
+
+const BEFORE_AN_EDIT: &str = "an edit moves every node's share, so first delete the network's pods \
+    on all nodes, or move to a range that does not overlap this one";
 
 pub struct PerNode {
     /// The whole ranges.
@@ -33,8 +36,16 @@ impl PerNode {
                 .details("give it a subnet or ranges; a range outside it is not divided"));
         }
         for outer in [&object, ipam] {
+            require_no_loose_key(outer)?;
             ranges::inherit_no_gateway(outer, &mut sets);
         }
+        if object.get("exclude").is_given() {
+            return Err(invalid("ipam.perNode.exclude would be ignored".to_owned())
+                .details("move it to ipam.exclude, which applies to every share"));
+        }
+        sets.iter()
+            .flatten()
+            .try_for_each(require_gateway_of_its_family)?;
         let spec = PoolSpec {
             sets: sets.clone(),
             ..PoolSpec::default()
@@ -98,7 +109,10 @@ impl PerNode {
                 "this node's podCIDR {outside} is outside ipam.perNode.clusterCIDR {}",
                 self.cluster
             ))
-            .details("set clusterCIDR to one that holds every node's podCIDR, such as kube-controller-manager's --cluster-cidr")),
+            .details(format!(
+                "clusterCIDR must hold every node's podCIDR, \
+                 as kube-controller-manager's --cluster-cidr does; {BEFORE_AN_EDIT}"
+            ))),
         }
     }
 
@@ -111,9 +125,11 @@ impl PerNode {
         let host_bits = node_bits.saturating_add(2);
         let family_bits = set.first().map_or(0, |it| it.subnet.max_prefix_len());
         let enough = family_bits.checked_sub(host_bits);
-        let subnet = enough.map_or("a larger subnet".to_owned(), |it| {
-            format!("a subnet of /{it} or larger")
-        });
+        let has_bounds = set.iter().any(|it| it.start.or(it.end).is_some());
+        let larger = match enough.filter(|_| !has_bounds) {
+            Some(prefix) => format!("a subnet of /{prefix} or larger"),
+            None => format!("a range of at least 2^{host_bits} addresses"),
+        };
         let what = match shares {
             [] => "it is less than one address".to_owned(),
             _ => format!("no address of {} may be leased", some_of(shares, |it| it)),
@@ -123,10 +139,42 @@ impl PerNode {
             some_of(pod_cidrs, |it| it)
         ))
         .details(format!(
-            "clusterCIDR {} has room for 2^{node_bits} such nodes; use {subnet}, \
-             a narrower clusterCIDR, or an exclude that spares part of each share",
+            "clusterCIDR {} has room for 2^{node_bits} such nodes; use {larger}, \
+             a narrower clusterCIDR, or an exclude that spares part of each share; {BEFORE_AN_EDIT}",
             self.cluster
         ))
+    }
+}
+
+/// host-local ignores these with no subnet beside them. Here that would lease the router's address.
+fn require_no_loose_key(object: &Object<'_>) -> Result<(), Error> {
+    let [subnet, rest @ ..] = ranges::RANGE_KEYS;
+    let is_loose = |&key: &&str| {
+        let is_inherited = key == "gateway" && ranges::has_no_gateway(object);
+        let is_empty = matches!(
+            object.get(key).string().as_ref().map(Option::as_deref),
+            Ok(None | Some(""))
+        );
+        !object.get(subnet).is_given() && !is_empty && !is_inherited
+    };
+    match rest.into_iter().find(is_loose) {
+        None => Ok(()),
+        Some(key) => Err(
+            invalid(format!("{} would be ignored", object.get(key).path()))
+                .details("move it beside its subnet, in ipam.perNode"),
+        ),
+    }
+}
+
+fn require_gateway_of_its_family(range: &RangeSpec) -> Result<(), Error> {
+    match range.gateway {
+        Gateway::At(Some(gateway)) if gateway.is_ipv4() != range.subnet.addr().is_ipv4() => {
+            Err(in_per_node(invalid(format!(
+                "gateway {gateway} is not of the family of subnet {}",
+                range.subnet
+            ))))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -58,6 +58,7 @@ impl Settings {
             reclaim: self.reclaim,
             max_leases: self.max_leases,
             is_sticky: self.is_sticky,
+            takes_back: self.is_sticky,
         }
     }
 

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::report::{Check, Findings};
 use super::runtime::Runtime;
 use super::{PluginDirs, spelling};
+use crate::cni::Code;
 use crate::config::file::{Ipam, UnknownKey};
 use crate::inventory::{ConfigEntry, Inventory, Network, Snapshot};
 use crate::text::Severity;
@@ -48,6 +49,11 @@ fn invalid_ipam(ConfigEntry { file, network }: &ConfigEntry, findings: &mut Find
             Check::InvalidConfig,
             format!("{}: {error}", file.display()),
             "correct the file; every ADD fails until then",
+        ),
+        Ok(Ipam { pool: Err(error), .. }) if error.code != Code::TryAgainLater => findings.problem(
+            Check::InvalidConfig,
+            format!("{}: {error}", file.display()),
+            "the config does not suit this node's podCIDR; every ADD fails until it does",
         ),
         Ok(Ipam { pool: Err(error), .. }) => findings.problem(
             Check::NoPodCidr,

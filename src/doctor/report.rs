@@ -56,6 +56,7 @@ pub enum Check {
     SubnetOverlap,
     Share,
     MovedShare,
+    AddressInOtherShare,
     NotChecked,
 }
 
@@ -91,6 +92,7 @@ impl fmt::Display for Check {
             Self::SubnetOverlap => "subnet-overlap",
             Self::Share => "share",
             Self::MovedShare => "moved-share",
+            Self::AddressInOtherShare => "address-in-other-share",
             Self::NotChecked => "not-checked",
         })
     }

@@ -35,7 +35,11 @@ fn full_sets(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
         let (used, size) = (counts.usage.used() - counts.usage.stale, set.size());
         if is_nearly_full(used, size) {
             let message = format!("{used} of {size} addresses in {set} are taken");
-            let advice = cure(snapshot, used, size, "widen the range", findings);
+            let more_room = match snapshot.pool.is_share(set) {
+                true => ipam::GROW_SHARE,
+                false => "widen the range",
+            };
+            let advice = cure(snapshot, used, size, more_room, findings);
             findings.problem(Check::NearlyFull, message, advice);
         }
     }

@@ -3,6 +3,7 @@
 use super::report::{Check, Findings};
 use crate::inventory::Snapshot;
 use crate::ipam;
+use crate::pool::RangeSet;
 use crate::rules::Refusal;
 use crate::text::some_of;
 
@@ -20,6 +21,26 @@ pub fn check(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
         );
     }
     moved_shares(snapshot, findings);
+    addresses_in_other_shares(snapshot, findings);
+}
+
+/// ADD passes over its own node's addresses, but knows nothing of another node's.
+fn addresses_in_other_shares(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
+    let pool = &snapshot.pool;
+    let ranges = || pool.sets().iter().flat_map(RangeSet::ranges);
+    for &address in snapshot.node_addresses() {
+        let is_spared = pool.spec().exclude.iter().any(|it| it.contains(address))
+            || ranges().any(|it| it.gateway() == Some(address));
+        if pool.division_of(address).is_some() && pool.set_of(address).is_none() && !is_spared {
+            findings.problem(
+                Check::AddressInOtherShare,
+                format!(
+                    "this node has the address {address}, which another node may lease to a pod"
+                ),
+                "put the address of every host on the segment in ipam.exclude",
+            );
+        }
+    }
 }
 
 /// The range or `clusterCIDR` was edited under running pods.

@@ -131,11 +131,14 @@ impl Shortage {
                 ),
                 cure_for_full(snapshot, "raise maxLeases"),
             ),
-            Refusal::Exhausted(index) => Self::exhausted(
-                snapshot,
-                &snapshot.pool.sets()[index],
-                cure_for_full(snapshot, WIDEN),
-            ),
+            Refusal::Exhausted(index) => {
+                let set = &snapshot.pool.sets()[index];
+                let more_room = match snapshot.pool.is_share(set) {
+                    true => ipam::GROW_SHARE,
+                    false => WIDEN,
+                };
+                Self::exhausted(snapshot, set, cure_for_full(snapshot, more_room))
+            }
             Refusal::SharesMoved(_) => Self::new(
                 ShortageCause::InvalidConfig,
                 ipam::shares_moved(&snapshot.network.name),

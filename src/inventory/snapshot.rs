@@ -267,6 +267,11 @@ impl<'a> Snapshot<'a> {
         Uses::of(&self.ledger, &self.observation, &self.pool)
     }
 
+    /// The addresses on the node's own interfaces.
+    pub fn node_addresses(&self) -> &[IpAddr] {
+        self.observation.survey.as_ref().map_or(&[], |it| &it.node)
+    }
+
     /// How many namespaces this process lacks the privilege to look into.
     pub fn closed_namespaces(&self) -> usize {
         let survey = self.observation.survey.as_ref();

@@ -21,6 +21,8 @@ use crate::{runtime, text};
 
 /// A dead namespace has been seen at the far end of a link for up to 33 ms.
 const LINGERING: Duration = Duration::from_millis(100);
+/// How long an ADD waits for others to remove host ports, just to get the pod's own address back.
+const PATIENCE_FOR_OWN: Duration = Duration::from_secs(2);
 
 pub struct Call<'a> {
     location: &'a Location,
@@ -43,6 +45,8 @@ pub struct Call<'a> {
     queue: Queue<'a>,
     ports: PortRemover<'a>,
     needs_whole: bool,
+    /// Under `sticky`, whether it still tries for the address that the pod last had.
+    takes_back: bool,
     has_retried: bool,
     /// For stderr, which may block.
     messages: Vec<String>,
@@ -78,9 +82,11 @@ impl<'a> Call<'a> {
     ) -> Self {
         // A survey stands only for the addresses that were looked for, and for callers that see the
         // same. One by STATUS does not stand for an ADD, since a pod may have been starting.
+        // The first sticky ADD needs the whole ledger, to note whose the addresses are.
         let fingerprints = |by_add: &[bool]| {
             let view = View::own();
-            let fingerprint = |by_add| store::fingerprint(&(pool.spec(), &view, by_add));
+            let fingerprint =
+                |by_add| store::fingerprint(&(pool.spec(), &view, by_add, settings.is_sticky));
             by_add.iter().map(fingerprint).collect()
         };
         let (requested, surveys) = match occasion {
@@ -104,8 +110,9 @@ impl<'a> Call<'a> {
             observer: Observer::default(),
             observation: Observation::default(),
             queue: Queue::new(location, !matches!(occasion, Occasion::Status)),
-            ports: PortRemover::new(location, settings.lock_timeout),
+            ports: PortRemover::new(location),
             needs_whole: false,
+            takes_back: settings.is_sticky && matches!(occasion, Occasion::Add(_)),
             has_retried: false,
             messages: Vec::new(),
         }
@@ -175,13 +182,21 @@ impl<'a> Call<'a> {
                 }
                 Step::AwaitPorts => {
                     self.queue.leave();
-                    carried.failure = self.ports.wait().err();
+                    let patience = match self.takes_back {
+                        true => PATIENCE_FOR_OWN.min(self.settings.lock_timeout),
+                        false => self.settings.lock_timeout,
+                    };
+                    carried.failure = self.ports.wait(patience).err();
                 }
                 Step::RemovePorts(owners) => {
                     self.queue.leave();
                     self.ports.remove(&owners, &mut self.observation);
                 }
                 Step::Again => {}
+            }
+            // Stickiness never costs a pod its start. If the ADD still has this need, it asks again.
+            if self.takes_back && carried.failure.take().is_some() {
+                (self.takes_back, self.needs_whole, self.observation) = Default::default();
             }
             store = match (self.open(), self.occasion) {
                 (Ok(store), _) => store,
@@ -209,7 +224,10 @@ impl<'a> Call<'a> {
                 }
                 None => self.read_whole(store, &mut carried)?,
             };
-            let network = self.settings.for_rules(self.pool);
+            let network = rules::Network {
+                takes_back: self.takes_back,
+                ..self.settings.for_rules(self.pool)
+            };
             let plan = rules::plan(&ledger, &self.observation, network, self.occasion);
             if plan.answer != Answer::Need(Need::WholeLedger) {
                 break (ledger, plan);
@@ -238,7 +256,7 @@ impl<'a> Call<'a> {
             reuse_delay: self.settings.reuse_delay,
             is_sticky: self.settings.is_sticky,
             pod: match self.occasion {
-                Occasion::Add(request) if self.settings.is_sticky => request.pod_key(),
+                Occasion::Add(request) if self.takes_back => request.pod_key(),
                 _ => None,
             },
             surveys: &self.surveys,

@@ -15,7 +15,6 @@ const TOTAL_PATIENCE: Duration = Duration::from_secs(20);
 
 pub struct PortRemover<'a> {
     location: &'a Location,
-    lock_timeout: Duration,
     /// Kept until the plan is applied, so that the next call does not remove the same ports.
     turn: Option<Turn>,
     deadline: Option<Instant>,
@@ -23,10 +22,9 @@ pub struct PortRemover<'a> {
 }
 
 impl<'a> PortRemover<'a> {
-    pub fn new(location: &'a Location, lock_timeout: Duration) -> Self {
+    pub fn new(location: &'a Location) -> Self {
         Self {
             location,
-            lock_timeout,
             turn: None,
             deadline: None,
             waited: Duration::ZERO,
@@ -54,12 +52,9 @@ impl<'a> PortRemover<'a> {
         self.turn = None;
     }
 
-    /// Until no other call is removing ports.
-    pub fn wait(&mut self) -> Result<(), Error> {
-        let (began, patience) = (
-            Instant::now(),
-            self.lock_timeout.saturating_sub(self.waited),
-        );
+    /// Until no other call is removing ports. Earlier waits count against `patience`.
+    pub fn wait(&mut self, patience: Duration) -> Result<(), Error> {
+        let (began, patience) = (Instant::now(), patience.saturating_sub(self.waited));
         let turn = Turn::take(self.location, Task::RemovePorts, patience);
         self.waited += began.elapsed();
         let msg = "timed out waiting for another call to remove a dead pod's host ports";

@@ -19,6 +19,8 @@ pub struct Hoard<'a> {
     pub sandboxes: usize,
 }
 
+pub const GROW_SHARE: &str = "add a range to the same set in ipam.perNode; \
+    do not edit this one, which would move every node's share";
 pub const SHARES_MOVED_CURE: &str =
     "put back the range and clusterCIDR as they were, or delete the pods that have those leases";
 

@@ -94,6 +94,12 @@ impl Pool {
         self.set_offering(address).is_some()
     }
 
+    /// Whether `set` is this node's share of ranges that all the nodes divide.
+    pub fn is_share(&self, set: &RangeSet) -> bool {
+        let mut starts = set.ranges().iter().map(|it| it.span().first());
+        starts.any(|it| self.division_of(it).is_some())
+    }
+
     /// This node's part of a divided range, as far as it may be leased.
     pub fn shares_of(&self, division: &Division) -> Vec<Span> {
         let spans = self.by_address.iter().map(|&(span, _)| span);

@@ -7,7 +7,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use super::verdict::Judge;
-use super::{Answer, Change, Judged, Need, Network, Occasion, Plan, Refusal, Uses, Write};
+use super::{Answer, Change, Judged, Need, Network, Occasion, Plan, Uses, Write, shares};
 use crate::cni::{AttachmentId, Pod};
 use crate::facts::{Action, Attachment, Entry, Event, FileId, Ledger, Name, Observation, Survey};
 
@@ -153,9 +153,9 @@ impl<'a> Draft<'a> {
             !self.entries.contains_key(&address) && self.uses.counting(address).next().is_none()
         };
         Plan {
-            // The next ADD must read the whole ledger too, or it would not find those leases.
+            // The next ADD must read the whole ledger too, or it would miss the leases that have moved.
             settles_survey: is_final
-                && !matches!(answer, Answer::Refused(Refusal::SharesMoved(_)))
+                && shares::moved(&self).is_empty()
                 && self.survey_is_current()
                 && self.survey().is_some_and(|it| !it.was_covered),
             leased_last: self.uses.addresses().filter(is_leased_last).collect(),

@@ -56,6 +56,8 @@ pub struct Network<'a> {
     pub reclaim: Reclaim,
     pub max_leases: Option<NonZeroUsize>,
     pub is_sticky: bool,
+    /// Whether this call tries for the pod's own address. It gives up if that is slow to be had.
+    pub takes_back: bool,
 }
 
 /// What counts as proof that a lease is dead. The later is the stricter.

@@ -103,29 +103,17 @@ impl<'d, 'a> Search<'d, 'a> {
     pub fn require_settled_shares(&mut self) -> Result<(), Answer> {
         let pool = self.draft.network.pool;
         let has_moved = |address, entry: &Entry| shares::has_moved(pool, address, entry);
-        let moved = |draft: &Draft<'_>| {
-            let entries = draft.entries.iter();
-            // As everywhere, `rm` frees a lease whose pod cannot be seen.
-            let kept = entries.filter(|(_, it)| it.verdict != Verdict::Doubtful);
-            Vec::from_iter(
-                kept.filter(|&(&at, it)| has_moved(at, &it.entry))
-                    .map(|(&at, _)| at),
-            )
-        };
-        let is_settled = |draft: &Draft<'_>| moved(draft).is_empty();
-        if pool.spec().divisions.is_empty()
-            || is_settled(self.draft)
-            || self.reclaim(&has_moved, &is_settled)?
-        {
+        let is_settled = |draft: &Draft<'_>| shares::moved(draft).is_empty();
+        if is_settled(self.draft) || self.reclaim(&has_moved, &is_settled)? {
             return Ok(());
         }
-        Err(self.refuse(Refusal::SharesMoved(moved(self.draft)), &has_moved))
+        Err(self.refuse(Refusal::SharesMoved(shares::moved(self.draft)), &has_moved))
     }
 
     /// The address that the pod last had in this set, if it is free or its lease is the pod's and stale.
     fn take_back(&mut self, index: usize, pod: Option<PodKey>) -> Result<Option<IpAddr>, Answer> {
         let (ledger, network) = (self.draft.ledger, self.draft.network);
-        let pod = pod.filter(|_| network.is_sticky);
+        let pod = pod.filter(|_| network.takes_back);
         let Some(own) =
             pod.and_then(|it| sticky::last_had(it, &network.pool.sets()[index], ledger))
         else {

@@ -3,7 +3,8 @@
 
 use std::net::IpAddr;
 
-use crate::facts::{Attachment, Entry, Origin};
+use super::{Draft, Verdict};
+use crate::facts::{Attachment, Entry};
 use crate::pool::{Division, Pool};
 
 /// Whether the entry lies in a divided range, and was leased under other values than today's.
@@ -11,9 +12,20 @@ pub fn has_moved(pool: &Pool, address: IpAddr, entry: &Entry) -> bool {
     let Some((division, attachment)) = pool.division_of(address).zip(entry.attachment()) else {
         return false;
     };
-    let has_own_note = attachment.starter.is_some() && attachment.origin != Some(Origin::TakenOver);
-    // Where no note tells the values, only an address outside this node's share does.
-    !attachment.divisions.contains(division) && (has_own_note || pool.set_of(address).is_none())
+    match &attachment.divisions[..] {
+        // It is host-local's, or from a range written by hand.
+        [] => pool.set_of(address).is_none(),
+        noted => !noted.contains(division),
+    }
+}
+
+/// The addresses that keep this node from leasing.
+pub fn moved(draft: &Draft<'_>) -> Vec<IpAddr> {
+    let entries = draft.entries.iter();
+    // As everywhere, `rm` frees a lease whose pod cannot be seen.
+    let kept = entries.filter(|(_, it)| it.verdict != Verdict::Doubtful);
+    let moved = kept.filter(|&(&at, it)| has_moved(draft.network.pool, at, &it.entry));
+    moved.map(|(&at, _)| at).collect()
 }
 
 /// What to note for an attachment that gets `leased`, and keeps the addresses that it had `earlier`.

@@ -65,8 +65,13 @@ pub fn encode(note: &impl Serialize) -> io::Result<Vec<u8>> {
     Ok([checksum(&json).as_bytes(), &json, b"\n"].concat())
 }
 
+/// Not by `memchr`, which first asks the CPU what it can do. In a virtual machine that is slow.
+fn line_end(bytes: &[u8]) -> Option<usize> {
+    bytes.iter().position(|&it| it == b'\n')
+}
+
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
-    let line = &bytes[..memchr::memchr(b'\n', bytes).unwrap_or(bytes.len())];
+    let line = &bytes[..line_end(bytes).unwrap_or(bytes.len())];
     let (sum, json) = line.split_at_checked(17)?;
     (sum == checksum(json).as_bytes())
         .then(|| serde_json::from_str(str::from_utf8(json).ok()?).ok())?
@@ -89,7 +94,7 @@ pub fn read<T: DeserializeOwned>(file: &File, limit: usize) -> io::Result<Option
         Err(error) if rules_out_a_note(&error) => return Ok(None),
         length => &start[..length?],
     };
-    Ok(match memchr::memchr(b'\n', start) {
+    Ok(match line_end(start) {
         Some(_) => decode(start),
         None => decode(&dir::read_whole(file, limit)?),
     })

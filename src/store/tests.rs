@@ -63,6 +63,7 @@ impl Run {
             reclaim: Reclaim::Auto,
             max_leases: self.max_leases,
             is_sticky: self.is_sticky,
+            takes_back: self.is_sticky,
         };
         rules::plan(ledger, &observation, network, occasion)
     }

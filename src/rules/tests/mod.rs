@@ -317,6 +317,7 @@ impl Case {
             reclaim: self.reclaim,
             max_leases: NonZeroUsize::new(self.max_leases),
             is_sticky: self.is_sticky,
+            takes_back: self.is_sticky,
         };
         plan(now, &self.observed(before), network, occasion)
     }
@@ -334,6 +335,7 @@ impl Case {
             reclaim: self.reclaim,
             max_leases: None,
             is_sticky: false,
+            takes_back: false,
         };
         let draft = Draft::of(&ledger, &observation, network, Occasion::Look);
         draft.entries[&ip(host)].verdict.clone()

@@ -134,6 +134,7 @@ impl Scenario {
             reclaim: Reclaim::Auto,
             max_leases: self.max_leases.and_then(NonZeroUsize::new),
             is_sticky: self.is_sticky,
+            takes_back: self.is_sticky,
         }
     }
 }

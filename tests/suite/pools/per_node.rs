@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Call, Network, Node, Plugin, needs, podlease};
+use crate::support::{Call, Network, Node, Plugin, Ran, needs, podlease};
 
 const CLUSTER: &str = "10.244.0.0/16";
 
@@ -122,6 +122,30 @@ fn a_fault_is_named_with_what_would_do() {
             11,
             "/run/other does not exist",
         ),
+        (
+            "10.244.2.0/24",
+            json!({"subnet": "10.62.0.0/16", "rangeEnd": "10.62.0.99"}),
+            7,
+            "a range of at least 2^10 addresses",
+        ),
+        (
+            "",
+            json!({"subnet": "10.62.0.0/20", "exclude": ["10.62.0.9"]}),
+            7,
+            "move it to ipam.exclude",
+        ),
+        (
+            "",
+            json!({"ranges": [[subnet("10.62.0.0/20")]], "rangeEnd": "10.62.9.9"}),
+            7,
+            "ipam.perNode.rangeEnd would be ignored",
+        ),
+        (
+            "",
+            json!({"subnet": "10.62.0.0/20", "gateway": "fd::1"}),
+            7,
+            "gateway fd::1 is not of the family",
+        ),
         ("", json!({}), 7, "ipam.perNode has no range"),
         (
             "",
@@ -167,6 +191,9 @@ fn a_fault_is_named_with_what_would_do() {
     let (_, net) = usual("10.244.7.0/24");
     let add = |key, value: Value| net.add("a").with_ipam(key, value).run();
     add("perNode", subnet("10.62.0.0/20")).fails_with("ipam.perNode.clusterCIDR is missing");
+    for key in ["gateway", "rangeStart", "rangeEnd"] {
+        add(key, json!("10.62.0.120")).fails_with(&format!("ipam.{key} would be ignored"));
+    }
     add("subnet", json!("10.62.8.0/24")).fails_with("overlaps");
     assert_eq!(
         add("exclude", json!(["10.62.0.0/24"]))
@@ -232,6 +259,31 @@ fn after_an_edit_nothing_is_leased_until_the_older_leases_have_gone() {
 }
 
 #[test]
+fn no_other_refusal_makes_it_forget_an_edit() {
+    needs!(Node);
+    let (node, mut net) = usual("10.244.7.0/24");
+    let pod = node.pod("running");
+    let address = net.add("running").netns(pod.path()).run().address();
+    pod.add_address("eth0", &address);
+    net.config["ipam"]["perNode"]["subnet"] = "10.62.0.0/19".into();
+    net.add("running")
+        .netns(pod.path())
+        .run()
+        .fails_with("duplicate");
+    net.add("new").run().fails_with("another ipam.perNode");
+}
+
+#[test]
+fn a_range_written_by_hand_can_become_the_share_that_holds_it() {
+    needs!(Node);
+    let (_, net) = usual("10.244.7.0/24");
+    let by_hand = json!([[{"subnet": "10.62.0.0/20", "rangeStart": "10.62.0.112"}]]);
+    let add = net.add("a").with_ipam("perNode", Value::Null);
+    add.with_ipam("ranges", by_hand).run().ok();
+    assert_eq!(net.add("b").run().address(), "10.62.0.113");
+}
+
+#[test]
 fn growing_by_a_range_or_getting_another_pod_cidr_moves_no_share() {
     needs!(Node);
     let (node, mut net) = usual("10.244.7.0/24");
@@ -257,6 +309,61 @@ fn a_lease_with_no_note_stands_in_the_way_only_outside_the_share() {
         .fails_with("10.62.0.2 (container outside");
 }
 
+/// Runs a command on a node that has the network's config and its plugins.
+fn operate(node: &Node, net: &Network, command: &str) -> Ran {
+    node.sh("mkdir -p /run/bin; for name in macvlan podlease loopback; do cp /bin/true /run/bin/$name; done");
+    net.scratch_file("pods.conf", net.config.to_string());
+    podlease(command.split(' '))
+        .arg("--conf-dir")
+        .arg(net.scratch())
+        .env("CNI_PATH", "/run/bin")
+        .on(node)
+        .run()
+}
+
+#[test]
+fn the_advice_on_a_full_share_is_not_to_edit_its_range() {
+    needs!(Node);
+    let (node, mut net) = network("10.244.7.0/24", json!({"subnet": "10.62.0.0/23"}));
+    net.config["type"] = "macvlan".into();
+    for id in ["a", "b"] {
+        net.add(id).netns(node.pod(id).path()).run().ok();
+    }
+    for command in ["status --json", "doctor --json"] {
+        let shown = operate(&node, &net, command).stdout;
+        assert!(shown.contains("do not edit this one"), "{shown}");
+    }
+    node.sh("echo 10.245.0.0/24 >/run/podlease/pod-cidrs");
+    let shown = operate(&node, &net, "doctor --json").stdout;
+    assert!(
+        shown.contains("invalid-config") && shown.contains("an edit moves"),
+        "{shown}"
+    );
+}
+
+#[test]
+fn doctor_finds_a_nodes_address_that_another_node_may_lease() {
+    needs!(Node);
+    let (node, mut net) = usual("10.244.7.0/24");
+    net.config["type"] = "macvlan".into();
+    for address in ["10.62.0.1", "10.62.0.5", "10.62.0.113"] {
+        node.add_address("eth0", address);
+    }
+    let shown = operate(&node, &net, "doctor").exits(1).stdout;
+    assert_eq!(
+        shown.matches("address-in-other-share").count(),
+        1,
+        "{shown}"
+    );
+    assert!(shown.contains("the address 10.62.0.5,"), "{shown}");
+    net.config["ipam"]["exclude"] = json!(["10.62.0.5"]);
+    assert!(
+        !operate(&node, &net, "doctor")
+            .stdout
+            .contains("other-share")
+    );
+}
+
 #[test]
 fn status_doctor_and_the_metrics_show_the_share() {
     needs!(Node);
@@ -264,16 +371,7 @@ fn status_doctor_and_the_metrics_show_the_share() {
     net.config["type"] = "macvlan".into();
     net.config["ipam"]["sticky"] = true.into();
     net.add("web").netns(node.pod("web").path()).run().ok();
-    node.sh("mkdir /run/bin; for name in macvlan podlease loopback; do cp /bin/true /run/bin/$name; done");
-    let run = |net: &Network, command: &str| {
-        net.scratch_file("pods.conf", net.config.to_string());
-        podlease(command.split(' '))
-            .arg("--conf-dir")
-            .arg(net.scratch())
-            .env("CNI_PATH", "/run/bin")
-            .on(&node)
-            .run()
-    };
+    let run = |net: &Network, command| operate(&node, net, command);
     let share = "10.62.0.112-10.62.0.127";
     for command in ["status", "doctor", "metrics"] {
         let shown = run(&net, command).ok().stdout;

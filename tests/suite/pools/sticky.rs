@@ -80,6 +80,20 @@ fn pods_from_before_the_key_was_set_come_back_after_a_reboot_too() {
 }
 
 #[test]
+fn the_first_sticky_add_notes_the_pods_that_are_running() {
+    needs!(Node);
+    let mut site = Site::new();
+    site.net.config["ipam"]["sticky"] = false.into();
+    let [(_, leaked), _] = ["a.1", "b.1"].map(|id| site.start(id));
+    let del_with_the_older_config = site.net.del("b.1");
+    site.net.config["ipam"]["sticky"] = true.into();
+    assert_eq!(site.starts(["new.1"]), [4]);
+    leaked.delete();
+    del_with_the_older_config.run().ok();
+    assert_eq!(site.starts(["b.2", "a.2"]), [3, 2]);
+}
+
+#[test]
 fn others_take_a_remembered_address_last_and_then_the_longest_free() {
     needs!(Node);
     for delay in [0, 120] {

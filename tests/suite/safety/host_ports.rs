@@ -438,3 +438,29 @@ fn a_burst_queues_for_portmap_and_replays_each_dead_pod_once() {
     let each_once: String = (0..5).map(|n| format!("DEL p{n} eth0\n")).collect();
     assert_eq!(scene.node.sh("sort /run/replays"), each_once);
 }
+
+#[test]
+fn a_sticky_pod_takes_another_address_rather_than_queue_for_portmap() {
+    needs!(Node);
+    let mut scene = Scene::new();
+    scene.net.config["ipam"]["sticky"] = true.into();
+    stand_in(&scene, "until [ -e /run/go ]; do sleep 0.05; done");
+    let add = |id: &str, pod: &str| {
+        let (sandbox, call) = scene.add(id);
+        (sandbox, with_stand_in(call).for_pod("shop", pod))
+    };
+    for (pod, call) in ["a", "b"].map(|it| add(it, it)) {
+        let address = call.run().address();
+        cache(&scene, CACHES[0], &cache_entry(&scene, &pod, &address));
+        scene.leak(&pod);
+    }
+    std::thread::scope(|scope| {
+        let first = add("a2", "a").1;
+        let first = scope.spawn(move || first.run());
+        until("portmap runs", || !replays(&scene).is_empty());
+        let second = add("b2", "b").1.with_ipam("lockTimeout", json!(1)).run();
+        scene.node.sh("touch /run/go");
+        assert_eq!(second.address(), FIVE[2]);
+        assert_eq!(first.join().unwrap().address(), FIVE[0]);
+    });
+}
