@@ -147,7 +147,7 @@ spec:
       initContainers:
         - name: install
           command: [/podlease, install, --conf, /config/10-podlease.conflist]
-          image: localhost/podlease:0.1.0
+          image: localhost/podlease:0.2.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
@@ -190,7 +190,7 @@ spec:
             periodSeconds: 20
             timeoutSeconds: 10
             failureThreshold: 6
-          image: localhost/podlease:0.1.0
+          image: localhost/podlease:0.2.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
@@ -226,7 +226,7 @@ spec:
             # Where kube-proxy does not run, add --api-server=https://HOST:6443
           env:
             - { name: NODE_NAME, valueFrom: { fieldRef: { fieldPath: spec.nodeName } } }
-          image: localhost/podlease:0.1.0
+          image: localhost/podlease:0.2.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           resources:

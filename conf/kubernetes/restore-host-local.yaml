@@ -110,7 +110,7 @@ spec:
       initContainers:
         - name: install
           command: [/podlease, uninstall, --bin-dir=/opt/cni/bin]
-          image: localhost/podlease:0.1.0
+          image: localhost/podlease:0.2.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
@@ -133,7 +133,7 @@ spec:
         # What it keeps installed is host-local.
         - name: keep-installed
           command: [/podlease, uninstall, --bin-dir=/opt/cni/bin, --interval=24h]
-          image: localhost/podlease:0.1.0
+          image: localhost/podlease:0.2.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           resources:

@@ -114,7 +114,7 @@ spec:
       initContainers:
         - name: install
           command: [/podlease, install, --as-host-local, --bin-dir=/opt/cni/bin]
-          image: localhost/podlease:0.1.0
+          image: localhost/podlease:0.2.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
@@ -155,7 +155,7 @@ spec:
             periodSeconds: 20
             timeoutSeconds: 10
             failureThreshold: 6
-          image: localhost/podlease:0.1.0
+          image: localhost/podlease:0.2.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
@@ -183,7 +183,7 @@ spec:
         # Takes the name again whenever Calico, k3s or a package has written its own host-local.
         - name: keep-installed
           command: [/podlease, install, --as-host-local, --bin-dir=/opt/cni/bin, --interval=30s]
-          image: localhost/podlease:0.1.0
+          image: localhost/podlease:0.2.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           resources:

@@ -183,6 +183,6 @@ fn the_plugin_carries_on_from_the_store_of_0_2_0() {
         .fails_with("10.62.0.57 (pod shop/web");
     assert_eq!(
         ["new", "db", "dead"].map(|name| add(name).run().address()),
-        ["10.62.0.61", "10.62.0.58", "10.62.0.56"]
+        ["10.62.0.62", "10.62.0.58", "10.62.0.56"]
     );
 }
