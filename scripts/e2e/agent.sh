@@ -54,7 +54,7 @@ agent_history() {
   container_output agent stdout | jq -c --arg action "$1" 'select(.action == $action)'
 }
 
-agent_get() { on_node curl --silent --show-error --fail --max-time 10 "http://$node_ip:9756$1"; }
+agent_get() { on_node curl --silent --show-error --fail --max-time 10 "http://$(url_host "$node_ip"):9756$1"; }
 
 # metric NAME [LABEL [LABEL]]: the values of the series that match.
 metric() {

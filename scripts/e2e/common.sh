@@ -7,10 +7,20 @@ shopt -s inherit_errexit
 
 # The keys, the switch and each node's disk.
 export cluster=$E2E_DIR/cluster
-export api_ip=10.99.0.1
 export all_nodes=(node1 node2)
 
-address_of_node() { echo "10.99.0.${1#node}"; }
+# The nodes' addresses and the services' begin with these.
+if [[ -n ${E2E_IPV6_ONLY:-} ]]; then
+  export node_prefix=fd00:99:: node_bits=64 service_prefix=fd00:96:: service_bits=112
+else
+  export node_prefix=10.99.0. node_bits=24 service_prefix=10.96.0. service_bits=24
+fi
+export api_ip=${node_prefix}1 api_service_ip=${service_prefix}1
+
+address_of_node() { echo "$node_prefix${1#node}"; }
+
+# url_host ADDRESS
+url_host() { [[ $1 == *:* ]] && echo "[$1]" || echo "$1"; }
 
 # select_node NAME: `state` is the node's disk, which outlasts a crash.
 select_node() {

@@ -9,13 +9,13 @@ make_credentials() {
   "${new_certificate[@]}" -subj /CN=ca -keyout "$pki/ca.key" -out "$pki/ca.crt" 2>/dev/null
   "${new_certificate[@]}" -subj /CN=apiserver -keyout "$pki/server.key" -out "$pki/server.crt" \
     -CA "$pki/ca.crt" -CAkey "$pki/ca.key" -addext basicConstraints=CA:FALSE \
-    -addext "subjectAltName=IP:$api_ip,IP:10.96.0.1" 2>/dev/null
+    -addext "subjectAltName=IP:$api_ip,IP:${api_service_ip:?}" 2>/dev/null
   token=$(openssl rand -hex 16)
   echo "$token,admin,1,system:masters" >"$pki/tokens"
   cat >"$cluster/kubeconfig" <<EOF
 apiVersion: v1
 kind: Config
-clusters: [{name: e2e, cluster: {server: "https://$api_ip:6443", certificate-authority: "$pki/ca.crt"}}]
+clusters: [{name: e2e, cluster: {server: "https://$(url_host "$api_ip"):6443", certificate-authority: "$pki/ca.crt"}}]
 users: [{name: e2e, user: {token: "$token"}}]
 contexts: [{name: e2e, context: {cluster: e2e, user: e2e}}]
 current-context: e2e
@@ -40,7 +40,7 @@ configure_kubelet() {
   cat >"$state/kubelet.yaml" <<EOF
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
-address: $node_ip
+address: "$node_ip"
 authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
 authorization: {mode: AlwaysAllow}
 containerRuntimeEndpoint: unix:///run/containerd/containerd.sock

@@ -4,7 +4,7 @@
 : "${cluster:?}" "${state:?}" "${node_ip:?}"
 
 clean_env=(env -i PATH="$E2E_DIR/bin:$E2E_DIR/env/bin:/usr/sbin:/usr/bin:/sbin:/bin" HOME="$state"
-  E2E_DIR="$E2E_DIR" NODE="$NODE" KUBECONFIG="$cluster/kubeconfig")
+  E2E_DIR="$E2E_DIR" E2E_IPV6_ONLY="${E2E_IPV6_ONLY:-}" NODE="$NODE" KUBECONFIG="$cluster/kubeconfig")
 
 # Sets init_pid.
 is_on() { init_pid=$(running_pid "$state/init.pid"); }
@@ -112,9 +112,9 @@ mount_sysctls() {
 
 configure_network() {
   ip link set lo up
-  ip address add "$node_ip/24" dev eth0
+  ip address add "$node_ip/${node_bits:?}" dev eth0 ${E2E_IPV6_ONLY:+nodad}
   # A service address needs some route before kube-proxy's rules see the packet.
-  ip route add default dev eth0
+  ip ${E2E_IPV6_ONLY:+-6} route add default dev eth0
 }
 
 run_as_init() {

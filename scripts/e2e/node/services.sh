@@ -14,18 +14,19 @@ start_service() {
       ;;
     kube-apiserver)
       flags=(--etcd-servers=http://127.0.0.1:2379 --bind-address="$node_ip"
-        --advertise-address="$node_ip" --service-cluster-ip-range=10.96.0.0/24
+        --advertise-address="$node_ip" --service-cluster-ip-range="${service_prefix:?}0/${service_bits:?}"
         --tls-cert-file="$pki/server.crt" --tls-private-key-file="$pki/server.key"
         --token-auth-file="$pki/tokens" --authorization-mode=RBAC --allow-privileged
-        --service-account-issuer="https://$node_ip:6443"
+        --service-account-issuer="https://$(url_host "$node_ip"):6443"
         --service-account-key-file="$pki/server.key"
         --service-account-signing-key-file="$pki/server.key"
         --kubelet-preferred-address-types=InternalIP)
       ;;
     kube-controller-manager)
       flags=("$kubeconfig" --secure-port=0 --leader-elect=false --root-ca-file="$pki/ca.crt"
-        --allocate-node-cidrs --cluster-cidr="$cluster_cidr" --node-cidr-mask-size-ipv4="$mask"
+        --allocate-node-cidrs --cluster-cidr="$cluster_cidr"
         --flex-volume-plugin-dir=/var/lib/kubelet/volumeplugins)
+      [[ $cluster_cidr != *.* ]] || flags+=(--node-cidr-mask-size-ipv4="$mask")
       ;;
     kube-scheduler) flags=("$kubeconfig" --secure-port=0 --leader-elect=false) ;;
     # The zeros leave the machine's connection tracking as it is.
