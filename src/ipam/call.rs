@@ -355,20 +355,23 @@ impl<'a> Call<'a> {
         );
         self.messages.extend(refusal::kept_for_ports(&plan));
 
-        let is_lost = |leased: &[IpAddr]| leased.iter().any(|it| applied.failed.contains(it));
-        match (&plan.answer, applied.first_failure) {
-            (Answer::Leased(leased), Some(error)) if is_lost(leased) => {
+        let lost_set = match &plan.answer {
+            Answer::Leased(leased) => leased.iter().position(|it| applied.failed.contains(it)),
+            _ => None,
+        };
+        match (&plan.answer, applied.first_failure, lost_set) {
+            (_, Some(error), Some(index)) => {
                 // One stale lease that cannot be removed must not cost the ADD the others' addresses.
                 let may_retry = !applied.reclaimed.is_empty() && !self.has_retried;
                 self.has_retried = true;
-                return if may_retry {
-                    Ok(Step::Again)
-                } else {
-                    Err(error.into())
+                let Error { code, msg, details } = error.into();
+                return match may_retry {
+                    true => Ok(Step::Again),
+                    false => Err(refusal::for_set(code, index, msg).details(details)),
                 };
             }
-            (Answer::Leased(_), _) => store.check_still_locked()?,
-            (Answer::Refused(why), _) => {
+            (Answer::Leased(_), ..) => store.check_still_locked()?,
+            (Answer::Refused(why), ..) => {
                 let (network, is_surveyed) =
                     (&self.location.network, self.observation.survey.is_some());
                 let error = refusal::error(why, network, self.pool, &plan, is_surveyed);
@@ -378,7 +381,7 @@ impl<'a> Call<'a> {
                 }
                 return Err(error);
             }
-            (_, Some(error)) => return Err(error.into()),
+            (_, Some(error), _) => return Err(error.into()),
             _ => {}
         }
         Ok(Step::Finished(Ok(plan)))

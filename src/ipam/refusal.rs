@@ -24,6 +24,14 @@ pub const GROW_SHARE: &str = "add a range to the same set in ipam.perNode; \
 pub const SHARES_MOVED_CURE: &str =
     "put back the range and clusterCIDR as they were, or delete the pods that have those leases";
 
+/// In host-local's words.
+pub fn for_set(code: Code, index: usize, cause: String) -> Error {
+    Error::new(
+        code,
+        format!("failed to allocate for range {index}: {cause}"),
+    )
+}
+
 pub fn shares_moved(network: &str) -> String {
     format!(
         "network {network} has leases that were made under another ipam.perNode, and may now lie in other nodes' shares"
@@ -37,12 +45,6 @@ pub fn error(
     plan: &Plan,
     is_surveyed: bool,
 ) -> Error {
-    let for_set = |code, index: usize, cause: String| {
-        Error::new(
-            code,
-            format!("failed to allocate for range {index}: {cause}"),
-        )
-    };
     // Without a survey, a lease of host-local's is unknown even while its address is up.
     let unknown = |count| match count {
         1.. if !is_surveyed => format!("{count} unknown or not looked into"),

@@ -333,9 +333,15 @@ fn on_a_full_filesystem_add_succeeds_or_fails_cleanly_and_del_works() {
             if reply.succeeded() {
                 expected.extend(reply.addresses());
             } else {
+                let failure = reply.fails_with("no space left on device");
+                assert_eq!(failure.code, 5, "{limit}");
+                // As host-local's, it names the range set once the store is open.
+                let has_lock = scene
+                    .node
+                    .enter(|| scene.net.lease_dir().join("lock").exists());
                 assert_eq!(
-                    reply.fails_with("no space left on device").code,
-                    5,
+                    failure.msg.starts_with("failed to allocate for range "),
+                    has_lock,
                     "{limit}"
                 );
             }
