@@ -26,18 +26,22 @@ pub struct Args {
     /// Also say how many more nodes fit in this CIDR, or in this IPv4,IPv6 pair
     #[arg(long, value_name = "CIDR[,CIDR]")]
     cluster_cidr: Option<ClusterCidrs>,
+    /// A secondary network that does not span nodes, so that each node may use the same addresses
+    #[arg(long, value_name = "NAMESPACE/NAME")]
+    node_local: Vec<String>,
     #[command(flatten)]
     format: Format,
 }
 
 pub fn run(args: &Args, out: &mut Output) -> anyhow::Result<Outcome> {
-    let cluster = if args.file == Path::new("-") {
+    let mut cluster = if args.file == Path::new("-") {
         audit::read(io::stdin().lock()).context("cannot read standard input")?
     } else {
         let file = File::open(&args.file).map_err(anyhow::Error::from);
         let cluster = file.and_then(audit::read);
         cluster.with_context(|| format!("cannot read {}", args.file.display()))?
     };
+    cluster.node_local.clone_from(&args.node_local);
     let report = audit::check(&cluster, args.cluster_cidr.as_ref());
     if args.format.is_json() {
         out.json(&report)?;

@@ -59,7 +59,7 @@ fn check_ranges(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
             Check::OutsideRanges,
             format!("today's ranges ({ranges}) do not offer {leases}"),
             format!(
-                "recreate those pods, since another node may now have their addresses; for one that is gone, {}",
+                "once new pods can start here, recreate those, since another node may now have their addresses; for one that is gone, {}",
                 findings.freeing("release ADDRESS")
             ),
         );
@@ -100,7 +100,10 @@ fn check_states(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
         findings.note(
             Check::NotChecked,
             format!("cannot judge from here the network namespaces of {leases}"),
-            "run on the node itself, in the runtime's mount namespace",
+            format!(
+                "`{}` says why; as root on the node itself, and not in a container, the most can be seen",
+                findings.command("list")
+            ),
         );
     }
     if let Some(message) = describe(snapshot, "unknown lease", |_, it| it.is_unproven()) {

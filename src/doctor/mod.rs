@@ -54,6 +54,8 @@ pub fn examine(scope: Scope<'_>, plugin_dirs: &PluginDirs) -> anyhow::Result<Rep
     snapshots.extend(others.into_iter().flat_map(|(_, snapshot)| snapshot));
     for (index, snapshot) in snapshots[..examined].iter().enumerate() {
         let findings = &mut Findings::of_network(&mut report, snapshot.network, scope);
+        let config = snapshot.network.config();
+        findings.is_picked_by_name = config.is_some_and(|it| runtime.picks_by_name(&it.file));
         configs::none_left(snapshot, &inventory, findings);
         addresses::check(snapshot, &snapshots, findings);
         leases::check(snapshot, findings);

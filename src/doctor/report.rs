@@ -104,6 +104,8 @@ pub struct Findings<'a> {
     network: Option<String>,
     /// The flags that make another command see the same network.
     flags: String,
+    /// Whether the network is podman's or nerdctl's, whose containers `crictl` does not list.
+    pub is_picked_by_name: bool,
 }
 
 impl<'a> Findings<'a> {
@@ -112,6 +114,7 @@ impl<'a> Findings<'a> {
             report,
             network: None,
             flags: String::new(),
+            is_picked_by_name: false,
         }
     }
 
@@ -127,6 +130,7 @@ impl<'a> Findings<'a> {
             report,
             network: Some(network.name.clone()),
             flags,
+            is_picked_by_name: false,
         }
     }
 
@@ -143,6 +147,12 @@ impl<'a> Findings<'a> {
 
     pub fn freeing_leaks(&self) -> String {
         let gc = self.command("gc --keep -");
+        if self.is_picked_by_name {
+            return format!(
+                "given the ids of all the runtime's containers, as from `podman ps -aq --no-trunc`, \
+                 `{gc} --dry-run` shows the leases of those that are gone, and frees them without --dry-run"
+            );
+        }
         format!(
             "`crictl pods -q | {gc} --dry-run` shows the leases of pods that are gone, and frees them without --dry-run"
         )

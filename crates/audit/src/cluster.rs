@@ -20,6 +20,8 @@ pub struct Cluster {
     pub endpoints: BTreeMap<Name, Vec<Endpoint>>,
     /// By node. Only a caller that can reach the nodes has any.
     pub leases: BTreeMap<Name, Vec<Lease>>,
+    /// The secondary networks that each node has for itself, which no object tells.
+    pub node_local: Vec<String>,
     /// How many objects were of other kinds.
     pub skipped: usize,
     pub words: Words,

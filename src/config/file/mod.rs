@@ -36,6 +36,7 @@ pub struct Network {
     /// See [`Chain::delegate`].
     pub delegate: Option<usize>,
     pub bridge: Option<Bridge>,
+    pub routes: Vec<cni::Route>,
     /// Whether pods get a route through the range's gateway.
     pub routes_via_gateway: bool,
     /// Where flannel finds the ranges that it adds to a call.
@@ -199,6 +200,7 @@ impl<'a> Caller<'a> {
             bridge,
             delegate,
             routes_via_gateway: is_flannel || routes.iter().any(|route| route.gw.is_none()),
+            routes,
             subnet_file,
             ipam: completed_by_caller.and_then(|completed| Ipam::read(&config, completed)),
             location: config.location,

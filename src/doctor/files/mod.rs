@@ -1,5 +1,6 @@
 //! Whether the runtime can use the config files, and which it uses. These checks hold for any IPAM.
 
+mod bridge_keys;
 mod loading;
 mod needs;
 mod order;
@@ -64,6 +65,7 @@ pub fn check(
         loading::misnamed(file, findings);
         loading::not_plain_utf8(file, findings);
         shape::check(file, runtime, findings);
+        bridge_keys::check(file, runtime, findings);
         needs::plugins(file, runtime, plugin_dirs, findings);
         needs::files(file, runtime, findings);
     }

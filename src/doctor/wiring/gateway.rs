@@ -6,6 +6,7 @@ use super::{Wiring, gateway_of, live_in, ranges};
 use crate::config::file::Bridge;
 use crate::doctor::report::{Check, Findings, problem_if, quoted};
 use crate::node::topology::Interface;
+use crate::pool::Range;
 use crate::text::{count, some_of};
 
 /// The main plugin needs a gateway, and a range has none that it can use.
@@ -38,6 +39,31 @@ pub fn unusable(wiring: &Wiring<'_>, findings: &mut Findings<'_>) {
             ),
             "give the range a gateway in its subnet",
         );
+    }
+}
+
+/// The kernel takes no route through a gateway that is not on the pod's link.
+pub fn of_routes(wiring: &Wiring<'_>, findings: &mut Findings<'_>) {
+    let (plugin, subnets) = (wiring.plugin, || ranges(wiring.snapshot).map(Range::subnet));
+    if plugin.plugin_type != "ptp" && plugin.bridge.is_none() || subnets().next().is_none() {
+        return;
+    }
+    let on_link = plugin.routes.iter().filter(|it| it.scope.is_some());
+    let is_near = |gateway: &IpAddr| {
+        is_link_local(*gateway)
+            || (subnets().chain(on_link.clone().map(|it| it.dst))).any(|it| it.contains(gateway))
+    };
+    for route in &plugin.routes {
+        if let Some(gateway) = route.gw.filter(|it| !is_near(it)) {
+            findings.problem(
+                Check::NoGateway,
+                format!(
+                    "the route to {} goes through {gateway}, which is in no subnet of the pods, so every new pod is refused",
+                    route.dst
+                ),
+                "give that route a gw in the pods' subnet, or none",
+            );
+        }
     }
 }
 

@@ -42,7 +42,12 @@ impl Node {
 
     /// Whether the bridge joins the pods to a segment beyond this node.
     fn has_uplink(&self, bridge: &str) -> bool {
-        (self.ports_of(bridge).iter()).any(|it| !it.name.starts_with("veth"))
+        self.leads_to_a_router(bridge)
+            || (self.ports_of(bridge).iter()).any(|it| !it.name.starts_with("veth"))
+    }
+
+    fn leads_to_a_router(&self, device: &str) -> bool {
+        (self.routes.iter()).any(|it| it.device == device && it.gateway.is_some())
     }
 }
 
@@ -79,6 +84,7 @@ pub fn check(
             node,
         };
         gateway::unusable(wiring, findings);
+        gateway::of_routes(wiring, findings);
         subnets::overlap(wiring, findings);
         if let Some(bridge) = &config.network.bridge {
             bridge::unusable(wiring, bridge, findings);

@@ -58,10 +58,15 @@ fn report(
     // Hosting providers route a whole IPv6 subnet to a machine, to be shared out.
     let is_carved_out =
         subnet.addr().is_ipv6() && !subnet.contains(&address.addr()) && router.is_none();
+    let mut advice = "give pods a subnet that the node does not otherwise use".to_owned();
+    let is_bridge = wiring.node.interface(name).is_some_and(|it| it.is_bridge);
+    if is_bridge && !wiring.node.has_uplink(name) {
+        advice += &format!(", or remove {name} if an earlier network left it");
+    }
     findings.add(
         problem_if(!is_carved_out),
         Check::SubnetOverlap,
         message,
-        format!("give pods a subnet that the node does not otherwise use, or remove {name} if an earlier network left it"),
+        advice,
     );
 }

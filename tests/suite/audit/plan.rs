@@ -85,6 +85,17 @@ fn an_address_twice_on_a_secondary_network() {
 }
 
 #[test]
+fn a_node_local_network_may_have_an_address_once_on_each_node() {
+    let on = |name, node| attached(name, node, "shop/lab", &["10.62.0.20"]);
+    let audit = |pods: &[_]| {
+        let audit = super::audit_of(super::list(pods));
+        super::Report::from(audit.arg("--node-local=shop/lab"))
+    };
+    audit(&[on("a", 0), on("b", 1)]).finds(&[]);
+    audit(&[on("a", 0), on("b", 1), on("c", 0)]).finds(&["problem shared-secondary-address: a c"]);
+}
+
+#[test]
 fn an_endpoint_may_be_on_a_secondary_network() {
     let listing = |address: &str| {
         let target = json!({"kind": "Pod", "name": "a"});

@@ -186,3 +186,30 @@ fn a_range_with_no_gateway_that_its_plugin_can_use() {
     ))
     .finds(&[]);
 }
+
+#[test]
+fn values_with_which_the_real_plugin_refuses_every_pod() {
+    needs!(Node, Peer("bridge"));
+    let far_route = json!({"ipam": {"routes": [{"dst": "10.9.0.0/16", "gw": "10.8.0.1"}]}});
+    for (change, check) in [
+        (json!({"mtu": "1500"}), "invalid-config"),
+        (json!({"mtu": 20}), "invalid-config"),
+        (json!({"vlan": 5000}), "invalid-config"),
+        (json!({"ipMasq": "true"}), "invalid-config"),
+        (
+            json!({"hairpinMode": true, "promiscMode": true}),
+            "invalid-config",
+        ),
+        (far_route, "no-gateway"),
+    ] {
+        let config = with(pods(), change);
+        let host = Host::with(&config);
+        host.finds(&[check]);
+        assert!(!host.start(&config, "web").succeeded(), "{config}");
+    }
+    let near_route = json!({"routes": [{"dst": "10.9.0.0/16", "gw": "10.61.1.9"}]});
+    let config = with(pods(), json!({"mtu": 0, "vlan": null, "ipam": near_route}));
+    let host = Host::with(&config);
+    host.start(&config, "web").ok();
+    host.finds(&[]);
+}

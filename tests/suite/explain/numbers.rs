@@ -117,3 +117,15 @@ fn a_pod_that_keeps_asking_for_what_it_cannot_have() {
     host.start(&pods(), "a").ok();
     host.finds(&["note refused-adds"]);
 }
+
+#[test]
+fn the_kubelets_list_is_not_offered_for_podmans_leases() {
+    needs!(Node, Peer("bridge"));
+    let host = Host::with(&super::with(
+        super::pods(),
+        json!({"bridge": "cni-podman0"}),
+    ));
+    host.configure("/var/lib/cni/networks/pods/10.61.1.2", "gone\r\neth0");
+    let report = host.finds(&["note unknown-leases"]);
+    report.says("podman ps").never_says("crictl");
+}

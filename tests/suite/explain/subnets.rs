@@ -58,3 +58,14 @@ fn idle_configs_that_overlap_only_each_other_are_a_note() {
     host.configure("88-two.conf", bridged("two", "10.61.0.0/16"));
     host.finds(&["shared-subnet"]);
 }
+
+#[test]
+fn only_a_bridge_that_leads_nowhere_is_offered_for_removal() {
+    needs!(Node, Peer("bridge"));
+    let host = Host::with(&pods());
+    host.node
+        .sh("ip link add old up type bridge; ip address add 10.61.1.50/24 dev old");
+    host.finds(&["subnet-overlap"]).says("remove old");
+    host.node.sh("ip route add default via 10.61.1.254");
+    host.finds(&["subnet-overlap"]).never_says("remove");
+}

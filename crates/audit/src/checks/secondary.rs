@@ -3,7 +3,7 @@
 use podlease_text::{Severity, count, some_of};
 
 use super::holders::Holder;
-use crate::cluster::{Cluster, Stage};
+use crate::cluster::{Cluster, Stage, Word};
 use crate::report::{Check, Report};
 
 pub fn check<'a>(cluster: &'a Cluster, report: &mut Report<'a>) {
@@ -13,8 +13,16 @@ pub fn check<'a>(cluster: &'a Cluster, report: &mut Report<'a>) {
         let holder = |address| Holder { address, name, pod };
         all.extend((pod.secondary.iter()).map(|(network, it)| (network, holder(*it))));
     }
-    all.sort_by_key(|(network, holder)| (*network, holder.address));
-    for same in all.chunk_by(|a, b| (a.0, a.1.address) == (b.0, b.1.address)) {
+    let place = |(network, holder): &(&'a Word, Holder<'a>)| {
+        let is_local = cluster.node_local.iter().any(|it| **it == *network.0);
+        (
+            *network,
+            holder.address,
+            is_local.then_some(&holder.pod.node),
+        )
+    };
+    all.sort_by_key(place);
+    for same in all.chunk_by(|a, b| place(a) == place(b)) {
         let [(network, first), _, ..] = same else {
             continue;
         };
@@ -26,7 +34,8 @@ pub fn check<'a>(cluster: &'a Cluster, report: &mut Report<'a>) {
             some_of(same, |(_, holder)| holder),
         );
         if same.iter().any(|(_, it)| it.pod.node != first.pod.node) {
-            message += "; each node leases on its own, so a network that spans nodes needs a range for each";
+            message += "; each node leases on its own, so a network that spans nodes needs a range for each, \
+                and one that does not needs --node-local";
         }
         let pods = same.iter().map(|(_, holder)| holder.name);
         report.add(

@@ -29,7 +29,7 @@ pub fn node(text: &str) -> Result<String> {
 /// Takes `pod/` off a name that `kubectl get -o name` printed.
 pub fn without_kind(pod: &str) -> &str {
     match pod.trim().split_once('/') {
-        Some(("pod" | "pods", name)) => name,
+        Some(("pod", name)) => name,
         _ => pod.trim(),
     }
 }

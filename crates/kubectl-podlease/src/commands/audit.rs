@@ -25,6 +25,9 @@ pub struct Args {
     /// Also say how many more nodes fit in this CIDR, or in this IPv4,IPv6 pair
     #[arg(long, value_name = "CIDR[,CIDR]")]
     cluster_cidr: Option<ClusterCidrs>,
+    /// A secondary network that does not span nodes, so that each node may use the same addresses
+    #[arg(long, value_name = "NAMESPACE/NAME")]
+    node_local: Vec<String>,
     /// Ask no agent for its node's leases
     #[arg(long)]
     no_leases: bool,
@@ -34,6 +37,7 @@ pub struct Args {
 
 pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> {
     let mut objects = dump(cluster, "nodes,pods,endpointslices")?;
+    objects.node_local.clone_from(&args.node_local);
     let (mut round, mut gaps) = (Round::default(), Vec::new());
     if !args.no_leases {
         match cluster.nodes_with_agents() {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use podlease_text::{Format, Output, some_of};
 use podlease_view::Subject;
 
@@ -21,7 +21,7 @@ Examples:
 
 An address's node is found from the podCIDRs, and a pod's from the pod, if it still exists.")]
 pub struct Args {
-    /// Addresses, or pods as NAME or NAMESPACE/NAME
+    /// Addresses, pods as NAME or NAMESPACE/NAME, or with --node the ids of sandboxes
     #[arg(value_name = "ADDRESS|POD", required = true, value_parser = subject::parse)]
     subjects: Vec<Subject>,
     /// The node that has the leases
@@ -46,10 +46,23 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
     for subject in &args.subjects {
         let given = args.node.clone().map(Ok);
         let (node, operand) = match subject {
-            Subject::Address(it) => (
-                given.unwrap_or_else(|| home_of_address(*it, &nodes)),
-                it.to_string(),
-            ),
+            Subject::Address(it) => {
+                ensure!(
+                    cluster.kubectl.namespace.is_none(),
+                    "-n cannot narrow the address {it}; leave it out, or name the pod"
+                );
+                let node = given.unwrap_or_else(|| home_of_address(*it, &nodes));
+                (node, it.to_string())
+            }
+            Subject::Pod(it) if is_id(&it.text) && cluster.kubectl.namespace.is_none() => {
+                let advice = || {
+                    Err(anyhow!(
+                        "give --node with the id {}, or -n if it is a name",
+                        it.text
+                    ))
+                };
+                (given.unwrap_or_else(advice), it.text.clone())
+            }
             Subject::Pod(it) => {
                 let pod = PodName::parse(&it.text, &cluster.kubectl)?;
                 (
@@ -73,6 +86,11 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
     };
     let freed = rows::gather_each(&cluster.fleet(nodes)?, request)?;
     rows::finish_freeing(freed, args.dry_run, args.format, out)
+}
+
+/// A sandbox's id, or a pod's UID. With `-n` or a namespace in front, it is a pod's name.
+fn is_id(text: &str) -> bool {
+    text.len() >= 12 && text.chars().all(|it| it.is_ascii_hexdigit() || it == '-')
 }
 
 fn home_of_address(address: IpAddr, nodes: &[Node]) -> Result<String> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 
 use anyhow::Result;
-use podlease_text::{Output, Screen, count};
+use podlease_text::{Output, Screen};
 use podlease_view::Pool;
 use serde::Serialize;
 
@@ -22,7 +22,8 @@ Examples:
   kubectl podlease status --json | jq -r '.[] | select(.canStartPods == false).node'
 
 In the bar, # is in use, ? is unknown, ~ is stale and . is free.
-Exit status: 0 if every node can start pods, 1 if one cannot, 2 if one does not answer.")]
+Exit status: 0 if every node has addresses to give, 1 if one has none,
+2 if one does not answer.")]
 pub struct Args {
     #[command(flatten)]
     common: Common,
@@ -82,7 +83,8 @@ impl<'a> Report<'a> {
             .or(of_pools)
             .or_else(|| Shortage::of_unready(node));
         let condition = node.address_condition();
-        let has_room = condition.is_some_and(|it| it.status == "False")
+        // An agent that does not answer may have left its condition behind.
+        let has_room = error.is_none() && condition.is_some_and(|it| it.status == "False")
             || !pools.is_empty() && pools.iter().all(|it| it.can_allocate == Some(true));
         Self {
             node: node.name(),
@@ -143,8 +145,8 @@ fn text(reports: Vec<Report<'_>>, screen: Screen) -> String {
         Pool::table(&pools, screen) + "\n"
     };
     let summary = screen.prose(format_args!(
-        "{able} of {} can start pods.",
-        count(total, "node")
+        "Nodes with addresses to give: {able} of {total}. \
+         `kubectl podlease doctor` checks what else can stop a pod."
     ));
     table + &remarks + &stopped + &summary
 }

@@ -128,3 +128,14 @@ fn nothing_is_freed_while_any_arguments_node_is_in_doubt() {
     cluster.run("release 10.0.1.2 shop/gone --node n2").exits(0);
     assert_eq!(cluster.calls("exec pod/agent-n2").len(), 1);
 }
+
+#[test]
+fn no_argument_is_taken_for_a_pod_of_another_namespace() {
+    let cluster = cluster();
+    let run = |arguments: &str| cluster.run(&format!("release {arguments}"));
+    run("10.0.1.2 -n lab").exits(2).warns("-n cannot narrow");
+    run("3f9c0a1b2c3d").exits(2).warns("give --node");
+    assert_eq!(cluster.calls("exec "), [""; 0]);
+    run("pods/web 3f9c0a1b2c3d --node n1").exits(0);
+    assert_eq!(cluster.calls("-- pods/web 3f9c0a1b2c3d").len(), 1);
+}

@@ -47,7 +47,7 @@ fn a_thousand_nodes_take_two_lists_and_one_call_each() {
     cluster
         .run("status")
         .exits(0)
-        .prints("1000 of 1000 nodes can start pods");
+        .prints("addresses to give: 1000 of 1000.");
     let mut execs = cluster.calls("exec ");
     assert_eq!((cluster.calls("").len(), execs.len()), (1002, 1000));
     execs.dedup();

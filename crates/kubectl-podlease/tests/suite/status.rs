@@ -24,7 +24,7 @@ fn the_fullest_node_comes_first() {
     let run = cluster
         .run("status")
         .exits(0)
-        .prints("4 of 4 nodes can start pods");
+        .prints("addresses to give: 4 of 4.");
     let first_words = run.stdout.lines().filter_map(|it| it.split(' ').next());
     assert_eq!(
         Vec::from_iter(first_words.take(5)),
@@ -53,7 +53,7 @@ fn a_node_that_cannot_start_pods_is_named_once_with_the_cure() {
             "n2 cannot start pods: {FULL}; see `kubectl podlease list --node n2`."
         ))
         .prints("n3 cannot start pods: it is not ready (NodeStatusUnknown)")
-        .prints("1 of 4 nodes can start pods");
+        .prints("addresses to give: 1 of 4.");
     assert_eq!(run.stdout.matches(FULL).count(), 2);
 }
 
@@ -66,13 +66,14 @@ fn a_full_secondary_network_stops_no_node() {
         .run("status")
         .exits(0)
         .prints("n1, storage: no new pod can")
-        .prints("1 of 1 node can");
+        .prints("addresses to give: 1 of 1.");
 }
 
 #[test]
 fn json_has_every_node_and_a_silent_ones_condition_still_counts() {
     let mut cluster = Cluster::of(3);
-    cluster.nodes([node(1), full_node(2), node(3)]);
+    let last_seen_well = node_with_condition(3, "False", "AddressesAvailable", "");
+    cluster.nodes([node(1), full_node(2), last_seen_well]);
     cluster
         .on("exec", "fails 'error: no route'")
         .serve("exec pod/agent-n1", json!([pool(9)]));

@@ -370,3 +370,55 @@ fn a_deleted_pod_is_found_by_its_events_or_else_on_every_node() {
         .exits(2)
         .warns("there is no pod default/typo");
 }
+
+#[test]
+fn the_next_step_comes_only_from_a_problem_that_stops_pods() {
+    let mut cluster = having(pending(), [network_error("cni0 already has an IP address")]);
+    let problem = |check, advice| finding("problem", check, "it is so", advice);
+    let mut findings = vec![
+        problem("unknown-key", "remove it"),
+        problem("outside-ranges", "recreate those pods"),
+    ];
+    cluster.serve_and("podlease doctor", json!({"findings": findings}), "ends 1");
+    why(&cluster)
+        .exits(1)
+        .prints("Next: see to the network plugin's pods");
+    findings.push(problem("invalid-config", "correct the file"));
+    findings.push(problem("old-bridge-address", "mend cni0"));
+    cluster.serve_and("podlease doctor", json!({"findings": findings}), "ends 1");
+    why(&cluster)
+        .exits(1)
+        .prints("Next: mend cni0")
+        .omits("recreate");
+}
+
+#[test]
+fn an_old_network_error_does_not_count_once_the_pod_has_its_sandbox() {
+    let old = [event(1, "NetworkNotReady", "cni plugin not initialized")];
+    let having_status = |status| {
+        having(
+            with(waiting("ImagePullBackOff"), json!({"status": status})),
+            old.clone(),
+        )
+    };
+    let ready = json!([{"type": "PodReadyToStartContainers", "status": "True"}]);
+    why(&having_status(json!({"conditions": ready})))
+        .exits(0)
+        .prints("ImagePullBackOff");
+
+    let mut cluster = having_status(json!({"podIPs": [{"ip": "10.0.1.2"}]}));
+    why(&cluster).exits(1);
+    cluster.serve(
+        "history --json -- shop/web",
+        json!([lease("10.0.1.2", "shop/web")]),
+    );
+    why(&cluster).exits(0).prints("has 10.0.1.2 on n1");
+}
+
+#[test]
+fn room_in_one_pool_says_nothing_of_another() {
+    let error = NO_ADDRESS.replace("10.0.1.", "192.168.5.");
+    why(&having(pending(), [network_error(&error)]))
+        .exits(1)
+        .omits("has room again");
+}

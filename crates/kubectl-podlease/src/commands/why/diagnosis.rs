@@ -277,7 +277,7 @@ fn without_network(evidence: &Evidence, node: &str, event: Option<&Event>) -> Di
         )),
     };
     let next = match evidence.problem() {
-        _ if was_full && evidence.has_room() => {
+        _ if was_full && evidence.has_room_after(error) => {
             "wait: the node has room again, and the kubelet keeps trying".to_owned()
         }
         Some(finding) => finding.advice.clone(),

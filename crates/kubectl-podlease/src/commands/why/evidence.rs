@@ -6,7 +6,7 @@ use podlease_view::{Finding, Holder, Owner, Pool, Refusal, State};
 
 use super::step::{self, Step};
 use crate::Outcome;
-use crate::cluster::objects::{Event, Node, Pod, TAINT};
+use crate::cluster::objects::{Condition, Event, Node, Pod, TAINT};
 use crate::cluster::{Cluster, Fleet, PodName, Request, Round, Selection};
 use crate::commands::shortage::Shortage;
 use crate::commands::{doctor, rows};
@@ -18,6 +18,24 @@ const CHECKS_OF_ROOM: [&str; 5] = [
     "stale-leases",
     "ownerless-leases",
     "unknown-leases",
+];
+
+/// The checks of `doctor` whose problems fail an ADD. Those that are surest to come first.
+const CHECKS_THAT_STOP_PODS: [&str; 14] = [
+    "old-bridge-address",
+    "shared-bridge",
+    "unusable-bridge",
+    "no-config",
+    "no-pod-cidr",
+    "moved-share",
+    "unreadable-store",
+    "missing-plugin",
+    "missing-file",
+    "wrong-plugin",
+    "no-ipam",
+    "wrong-extension",
+    "invalid-config",
+    "no-gateway",
 ];
 
 pub struct Evidence {
@@ -149,14 +167,25 @@ impl Evidence {
             Outcome::Incomplete
         };
         self.note(round, &mut fleet);
+        let network = self.refusal().map(|it| &it.network);
+        let rank = |it: &Finding| {
+            CHECKS_THAT_STOP_PODS
+                .iter()
+                .position(|&name| name == it.check)
+        };
         findings.retain(|it| {
+            let is_of_its_network = (it.network.as_ref().zip(network)).is_none_or(|(a, b)| a == b);
             let may_stop_it = match CHECKS_OF_ROOM.contains(&&*it.check) {
                 true => may_lack_room,
-                // The pod's own refusals are shown, and the others' are beside the point.
-                false => it.severity == Severity::Problem && it.check != "refused-adds",
+                false => it.severity == Severity::Problem && rank(it).is_some(),
             };
-            is_stuck && may_stop_it || self.names_its_address(it)
+            match is_stuck {
+                // Whatever address its status shows is one that it has lost.
+                true => may_stop_it && is_of_its_network,
+                false => self.names_its_address(it),
+            }
         });
+        findings.sort_by_key(|it| (it.severity, rank(it).unwrap_or(usize::MAX)));
         self.findings = findings;
         if is_stuck {
             let (pools, round) = rows::gather(&fleet, &Request::new("status"))?;
@@ -211,7 +240,15 @@ impl Evidence {
         // After many events the kubelet sends few, so the last may be long out of date.
         let is_served =
             step::is_refusal(&event.message) && self.refusals.last().is_some_and(|it| it.served);
-        (!is_served).then_some(event)
+        (!is_served && !self.has_sandbox()).then_some(event)
+    }
+
+    fn has_sandbox(&self) -> bool {
+        self.pod.as_ref().is_some_and(|pod| {
+            let is_leased = |it: &String| pod.addresses().contains(&&**it);
+            let is_ready = pod.condition("PodReadyToStartContainers");
+            is_ready.is_some_and(Condition::is_true) || self.live_addresses().iter().any(is_leased)
+        })
     }
 
     /// Whether the pod is yet to get its address, and is held up by nothing that comes before.
@@ -261,7 +298,16 @@ impl Evidence {
         pools.find_map(|it| Shortage::of_pool(it.node.as_deref()?, it))
     }
 
-    pub fn has_room(&self) -> bool {
-        !self.pools.is_empty() && self.pools.iter().all(|it| it.can_allocate == Some(true))
+    /// Whether the pool that was too full for the pod is one that the agent sees, and has room now.
+    pub fn has_room_after(&self, error: &str) -> bool {
+        let was_full = |pool: &&Pool| match self.refusal() {
+            Some(refusal) => refusal.network == pool.network,
+            None => {
+                error.contains(&format!("network {} has", pool.network))
+                    || pool.ranges.iter().any(|it| error.contains(it))
+            }
+        };
+        let mut pools = self.pools.iter().filter(was_full).peekable();
+        pools.peek().is_some() && pools.all(|it| it.can_allocate == Some(true))
     }
 }
