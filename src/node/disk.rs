@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use nix::sys::stat::{major, minor};
 use nix::sys::statvfs::{Statvfs, statvfs};
@@ -36,9 +37,11 @@ pub fn why_full(space: &Statvfs) -> Option<&'static str> {
 
 /// The filesystem itself, and not just the mount through which this caller sees it.
 fn is_read_only(device: u64) -> bool {
+    // Once for all networks. Each command, and each look of the agent's, is a process of its own.
+    static TABLE: LazyLock<Vec<u8>> =
+        LazyLock::new(|| fs::read("/proc/self/mountinfo").unwrap_or_default());
     let device = format!("{}:{}", major(device), minor(device));
-    let table = fs::read("/proc/self/mountinfo").unwrap_or_default();
-    let table = String::from_utf8_lossy(&table);
+    let table = String::from_utf8_lossy(&TABLE);
     let mount = table
         .lines()
         .find(|it| it.split(' ').nth(2) == Some(&device));

@@ -135,7 +135,9 @@ fn a_command_makes_one_survey_for_all_networks() {
         let trace = Trace::of_surveys();
         let ran = scene.command(command).under(trace.wrapper()).run();
         assert!(ran.stdout.contains("net5"), "{ran:#?}");
-        assert_eq!(trace.surveys(), 1, "{command}");
+        // These read the mount table once more, to tell whether the disk is read-only.
+        let for_the_disk = usize::from(matches!(command, "metrics" | "status"));
+        assert_eq!(trace.surveys() - for_the_disk, 1, "{command}");
     }
 }
 

@@ -66,7 +66,7 @@ fn the_configs_values_are_escaped() {
     needs!(Node);
     let scene = Scene::new();
     let add = || scene.net.add("a");
-    let under_a_file = format!("/dev/null/{HOSTILE}");
+    let cannot_be_made = format!("/proc/{HOSTILE}");
     for key in ["subnet", "rangeStart", "gateway", "reclaim", "reuseDelay"] {
         println!("{key}");
         assert_fails_harmlessly(&add().with_ipam(key, HOSTILE).run());
@@ -81,7 +81,7 @@ fn the_configs_values_are_escaped() {
         assert_fails_harmlessly(&call.run());
     }
     for key in ["dataDir", "resolvConf"] {
-        assert_quotes_harmlessly(&add().with_ipam(key, &*under_a_file).run());
+        assert_quotes_harmlessly(&add().with_ipam(key, &*cannot_be_made).run());
     }
 }
 
