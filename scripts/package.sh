@@ -42,7 +42,7 @@ package() {
     is_native "$arch" || prepare_cross "$arch" "$target"
     scripts/build.sh "$target" "$work/$name"
   )
-  cp -r LICENSE README.md conf docs "$work/$name"
+  cp -r LICENSE README.md CHANGELOG.md conf docs "$work/$name"
   stable_tar "$work" "$name" | gzip -9n >"$work/release/$name.tar.gz"
   stable_tar "$work/$name" kubectl-podlease LICENSE | gzip -9n >"$work/release/kubectl-$name.tar.gz"
   make_podlease_image "$work/release/$name.image.tar" "$arch" "$work/$name"
