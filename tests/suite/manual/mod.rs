@@ -2,5 +2,6 @@
 //! links lead somewhere. docs/testing.md explains the comment that stands above each block.
 
 mod commands;
+mod links;
 mod page;
 mod scenes;
