@@ -16,12 +16,13 @@ suite_apt() {
 debian_mirror() {
   # shellcheck disable=SC2016
   apt-get indextargets --no-release-info --format '$(REPO_URI) $(RELEASE)' |
-    awk '$1 ~ /\/debian\/?$/ && !found++ { print $1 }'
+    awk '$1 ~ /\/debian\/?$/ && !found++ { print $1 }
+      # As on cloud images, whose sources name a list of mirrors.
+      END { if (!found) print "http://deb.debian.org/debian" }'
 }
 
 update_suite() {
   local dir=$COMPAT_DIR/apt/$1 mirror=${COMPAT_MIRROR:-$(debian_mirror)}
-  [[ -n $mirror ]] || fail "apt knows no Debian mirror: set COMPAT_MIRROR"
   mkdir -p "$dir"/{lists,archives}/partial
   echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $1 main" \
     >"$dir/sources.list"

@@ -180,7 +180,14 @@ impl BinDir {
         let path = self.path(HOST_LOCAL);
         let renamed = fs::rename(self.path(ORIGINAL), &path);
         self.change(renamed, format!("restored {}", path.display()), report)
-            .with_context(|| format!("cannot restore {}", path.display()))
+            .with_context(|| format!("cannot restore {}", path.display()))?;
+        if let Some(target) = fs::read_link(&path).ok().filter(|_| !path.exists()) {
+            report(Step::Remark(format!(
+                "it is a link to {}, which cannot be seen from here; no pod can start unless the node has that file",
+                target.display()
+            )));
+        }
+        Ok(())
     }
 
     pub fn discard_original(&self, report: Reporter) -> Result<()> {

@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use crate::config::file::K3S_CONF_DIR;
 use bin_dir::{BinDir, PODLEASE};
 pub use bin_dir::{HOST_LOCAL, Occupant};
 use conf::Conf;
@@ -22,6 +23,7 @@ pub use step::{Reporter, Step};
 
 pub const DEFAULT_BIN_DIR: &str = "/opt/cni/bin";
 
+const K3S_DIR: &str = "/var/lib/rancher/k3s";
 const BEYOND_HOST_LOCAL: &str =
     r#"a podCIDRFile, perNode, "gateway": "none", or a subnet of one or two addresses"#;
 
@@ -153,7 +155,11 @@ impl Uninstall<'_> {
         if self.force {
             return Ok(());
         }
-        let mut files: Vec<PathBuf> = references::on_node(self.conf_dir, self.cache_dir)?
+        let mut conf_dirs = vec![self.conf_dir];
+        let k3s = Path::new(K3S_CONF_DIR);
+        conf_dirs
+            .extend((self.bin_dir.starts_with(K3S_DIR) && self.conf_dir != k3s).then_some(k3s));
+        let mut files: Vec<PathBuf> = references::on_node(&conf_dirs, self.cache_dir)?
             .into_iter()
             .filter_map(|(file, found)| found.iter().any(&harmed).then_some(file))
             .collect();

@@ -31,8 +31,11 @@ impl Reference {
 /// The references of each file. Under `cache_dir`, libcni saves configs in `results`, and flannel
 /// and Multus in directories of their own. Multus and cri-dockerd have libcni keep its `results`
 /// inside theirs.
-pub fn on_node(conf_dir: &Path, cache_dir: &Path) -> Result<Vec<(PathBuf, Vec<Reference>)>> {
-    let mut files = with_nested(conf_dir)?;
+pub fn on_node(conf_dirs: &[&Path], cache_dir: &Path) -> Result<Vec<(PathBuf, Vec<Reference>)>> {
+    let mut files = Vec::new();
+    for dir in conf_dirs {
+        files.extend(with_nested(dir)?);
+    }
     for own in entries(cache_dir)? {
         let results = own.join("results");
         for dir in [own, results].iter().filter(|dir| dir.is_dir()) {

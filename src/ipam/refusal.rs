@@ -8,7 +8,7 @@ use crate::cni::{AttachmentId, Code, Error, Pod};
 use crate::facts::Event;
 use crate::pool::{Pool, RangeSet};
 use crate::rules::{Judged, Mismatch, Plan, Refusal, State, Usage};
-use crate::text::some_of;
+use crate::text::{count, some_of};
 
 /// From this many sandboxes on, a pod is more likely leaking them than being restarted.
 const MANY_SANDBOXES: usize = 3;
@@ -71,8 +71,9 @@ pub fn error(
                 ));
             }
             let counts = format!(
-                "network {network} has {size} addresses in this set: {live} live, {stale} stale, \
+                "network {network} has {} in this set: {live} live, {stale} stale, \
                  {}, {held} held with no lease",
+                count(size, "address"),
                 unknown(usage.unknown)
             );
             for_set(Code::Exhausted, index, cause).details(counts + &advice(network, plan))

@@ -1,5 +1,6 @@
 //! The network namespaces that processes are in.
 
+use std::collections::BTreeSet;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -55,6 +56,36 @@ pub fn namespaces_of_threads(process: &Path) -> io::Result<Vec<(PathBuf, u64)>> 
 fn namespace_of(task: &Path) -> io::Result<Option<(PathBuf, u64)>> {
     let path = task.join("ns/net");
     Ok(unless_ended(task, fs::metadata(&path))?.map(|found| (path, found.ino())))
+}
+
+/// Whether each of the `denied` processes shares its namespace with one of `all` that is in one of
+/// the `visited`. Even root is denied a process that has a capability which it lacks.
+pub fn are_all_in(visited: &BTreeSet<u64>, denied: &[&Path], all: &[PathBuf]) -> bool {
+    // Anyone may look at this file, and each namespace has its own.
+    let mark = |process: &Path| Some(fs::metadata(process.join("net/dev")).ok()?.ino());
+    let Some(mut unmatched) = denied
+        .iter()
+        .map(|it| mark(it))
+        .collect::<Option<BTreeSet<_>>>()
+    else {
+        return false;
+    };
+    let inode = |process: &Path| Some(namespace_of(process).ok()??.1);
+    let mut others = all.iter();
+    while !unmatched.is_empty() {
+        let Some(other) = others.next() else {
+            return false;
+        };
+        let before = inode(other).filter(|it| visited.contains(it));
+        // Asked again, since it may have moved meanwhile.
+        if let Some(mark) = before
+            .and_then(|_| mark(other))
+            .filter(|_| inode(other) == before)
+        {
+            unmatched.remove(&mark);
+        }
+    }
+    true
 }
 
 /// A task that ends while it is being looked at can also give a denial.

@@ -133,6 +133,7 @@ impl<'a> Surveyor<'a> {
             }
             Ok(found)
         });
+        let mut denied = Vec::new();
         for (index, found) in found.into_iter().enumerate() {
             let is_process = index >= paths.len();
             if !is_process && found.as_ref().is_err_and(|it| it.errno() != Errno::ENOENT) {
@@ -141,6 +142,7 @@ impl<'a> Surveyor<'a> {
             match found {
                 Ok(namespaces) => namespaces.into_iter().for_each(|it| self.add(it)),
                 Err(error) if error.is_denial() && self.denial_is_usual => {}
+                Err(error) if error.is_denial() && is_process => denied.push(all[index]),
                 // Any other filesystem may fail for good, and must not stop every survey.
                 Err(error)
                     if error.errno() == Errno::EIO
@@ -152,6 +154,7 @@ impl<'a> Surveyor<'a> {
                 }
             }
         }
+        self.survey.saw_all_processes &= processes::are_all_in(&self.visited, &denied, processes);
         Ok(())
     }
 

@@ -74,6 +74,7 @@ same_results() {
   printf 'nameserver 10.96.0.10\nsearch cluster.local\n' >/run/resolv.conf
   transcript | tee /run/host-local.txt
   swap
+  expect "the program that has host-local's name" "$("$bin_dir/host-local" --version | cut -d ' ' -f 1)" podlease
   transcript >/run/podlease.txt
   diff /run/{host-local,podlease}.txt || fail "podlease's results differ from host-local's"
   expect "the ADDs that were served" "$(grep -c 'ADD.*: exit 0' /run/podlease.txt)" 18

@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use super::Host;
-use crate::support::Program;
+use crate::support::{Node, Program, needs, podlease};
 
 impl Host {
     fn link(&self, name: &str, target: impl AsRef<Path>) {
@@ -80,7 +80,8 @@ fn a_link_that_no_upgrade_has_left_behind_comes_back_as_it_was() {
         host.link("host-local", original);
         host.link("cni", neighbour);
         host.swap().run().ok();
-        host.uninstall().run().ok();
+        let ran = host.uninstall().run().ok();
+        assert!(ran.stdout.contains("cannot be seen from here"), "{ran:?}");
         assert_eq!(host.target_of("host-local"), Path::new(original));
     }
 }
@@ -101,4 +102,27 @@ fn podlease_keeps_the_name_rather_than_leave_a_link_that_leads_nowhere() {
         host.uninstall().arg("--force").run().ok();
         assert_eq!(host.target_of("host-local"), Path::new(target));
     }
+}
+
+#[test]
+fn the_configs_of_k3s_are_read_for_its_plugin_directory() {
+    needs!(Node);
+    let node = Node::boot();
+    let (bin, conf) = (
+        "/var/lib/rancher/k3s/data/cni",
+        "/var/lib/rancher/k3s/agent/etc/cni/net.d",
+    );
+    let config = r#"{"type": "bridge", "ipam": {"type": "host-local", "podCIDRFile": "/run/p"}}"#;
+    node.sh(&format!(
+        "mkdir -p {bin} {conf}; cp /bin/true {bin}/host-local; echo '{config}' >{conf}/10-pods.conf"
+    ));
+    let run = |command: &str| {
+        podlease(command.split(' '))
+            .arg("--bin-dir")
+            .arg(bin)
+            .on(&node)
+            .run()
+    };
+    run("install --as-host-local").ok();
+    assert!(run("uninstall").exits(1).stderr.contains(conf));
 }

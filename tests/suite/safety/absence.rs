@@ -304,6 +304,20 @@ fn a_process_that_may_not_be_looked_into_may_be_the_pod() {
 }
 
 #[test]
+fn a_process_that_may_not_be_looked_into_stops_no_healing_from_a_namespace_that_is_seen() {
+    needs!(Node, Tool("setpriv"));
+    let without_ptrace: Caller = |call| call.under(["setpriv", "--bounding-set=-sys_ptrace"]);
+    let scene = Scene::with_one_address();
+    let (pod, _) = scene.start("a");
+    let in_the_pod = Keeper::inside(&scene.node, &pod);
+    let _on_the_node = Keeper::start(&scene.node, "setpriv --reuid=4321");
+    pod.delete();
+    scene.assert_stays_full(without_ptrace);
+    drop(in_the_pod);
+    scene.assert_heals(without_ptrace, ONLY);
+}
+
+#[test]
 fn a_denial_does_not_end_a_hold() {
     needs!(Node, Tool("setpriv"));
     let scene = Scene::with_one_address();
