@@ -180,7 +180,7 @@ fn nodes_are_chosen_by_name_or_label_and_windows_is_passed_over() {
     cluster
         .list("get nodes*--selector=a=b", [node(3)])
         .list("get nodes*--selector=no", []);
-    cluster.run("status").exits(0).prints("3 of 3 nodes");
+    cluster.run("status").exits(0).prints("to give: 3 of 3.");
     cluster
         .run("status --node node/n2")
         .exits(0)
@@ -189,7 +189,7 @@ fn nodes_are_chosen_by_name_or_label_and_windows_is_passed_over() {
     cluster
         .run("status --node n1,n3")
         .exits(0)
-        .prints("2 of 2 nodes")
+        .prints("to give: 2 of 2.")
         .omits("n2 pods");
     cluster
         .run("status -l a=b")
