@@ -28,9 +28,14 @@ build_floor -o "$work/bare-floor" --cfg bare
 driver=$(cargo rustc --locked --no-default-features --bench plugin --message-format=json -- -C opt-level=3 |
   sed -n 's/.*"executable":"\([^"]*\/plugin-[^"]*\)".*/\1/p')
 
-export BENCH_FLOOR=$work/floor BENCH_BARE_FLOOR=$work/bare-floor
+# How a file lies in the page cache changes its time by a seventh, so each is written as podlease just was.
+fresh() { install -D "$1" "$work/fresh/${1##*/}" && echo "$work/fresh/${1##*/}"; }
+BENCH_FLOOR=$(fresh "$work/floor")
+BENCH_BARE_FLOOR=$(fresh "$work/bare-floor")
+BENCH_HOST_LOCAL=$(fresh "${PODLEASE_PEERS:-/usr/lib/cni}/host-local")
+[[ ! -x ${PODLEASE_RELEASED:-} ]] || PODLEASE_RELEASED=$(fresh "$PODLEASE_RELEASED")
+export BENCH_FLOOR BENCH_BARE_FLOOR BENCH_HOST_LOCAL
 export BENCH_PODLEASE=$PWD/dist/bin/podlease BENCH_STORES=$work
-export BENCH_HOST_LOCAL=${PODLEASE_PEERS:-/usr/lib/cni}/host-local
 as_root=()
 [[ $EUID -eq 0 ]] || as_root=(--map-root-user)
 exec unshare "${as_root[@]}" --net --mount --pid --mount-proc --kill-child \
