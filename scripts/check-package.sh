@@ -50,6 +50,9 @@ exercise() {
   expect DEL "$(cd "$node/pods" && echo 203.*)" 203.0.113.3
 }
 
+# Or buildah would make its lock file in the machine's /etc/cni.
+printf '[network]\nnetwork_config_dir = "%s"\n' "$work/net.d" >"$work/containers.conf"
+export CONTAINERS_CONF=$work/containers.conf
 images() { buildah --root "$work/images" --runroot "$work/run" --storage-driver vfs "$@"; }
 
 # check_image IMAGE ARCH DIRECTORY: it holds that directory's binaries and licence, and no more.
