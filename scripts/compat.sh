@@ -30,14 +30,7 @@ done
 
 check_machine() {
   [[ $EUID -eq 0 ]] || die "needs root"
-  local dir
-  for dir in "$PWD" "$COMPAT_DIR"; do
-    [[ ! $dir/ =~ ^/(run|var/(lib|log|tmp))/ ]] || die "$dir would be hidden by a node's own mounts"
-  done
-  mkdir -p "$COMPAT_DIR"
-  [[ -O $COMPAT_DIR ]] || die "$COMPAT_DIR belongs to another user"
-  exec {lock}<"$COMPAT_DIR"
-  flock -n "$lock" || die "another run is using $COMPAT_DIR"
+  claim_dir "$COMPAT_DIR" 'run|var/(lib|log|tmp)'
 }
 
 # A copy, so that every row tests the same programs even if they are built again meanwhile.

@@ -28,14 +28,7 @@ prometheus=2.34.0
 check_machine() {
   [[ $EUID -eq 0 ]] || die "needs root"
   grep -q '^[1-9]' /proc/self/cgroup || die "needs cgroup v1"
-  local dir
-  for dir in "$PWD" "$E2E_DIR"; do
-    [[ ! $dir/ =~ ^/(run|var/lib|var/log)/ ]] || die "$dir would be hidden by the node's own mounts"
-  done
-  mkdir -p "$E2E_DIR"
-  [[ -O $E2E_DIR ]] || die "$E2E_DIR belongs to another user"
-  exec {lock}<"$E2E_DIR"
-  flock -n "$lock" || die "another run is using $E2E_DIR"
+  claim_dir "$E2E_DIR" 'run|var/(lib|log)'
 }
 
 install_peers() {

@@ -22,6 +22,19 @@ require_conda() {
   micromamba create -q -y -r "$peers/mamba" -p "$1" -c conda-forge "${@:3}" >&2
 }
 
+# claim_dir DIR HIDDEN: makes DIR this run's alone, by a lock on the descriptor `lock`. HIDDEN is a
+# pattern for the directories over which a node mounts its own.
+claim_dir() {
+  local dir
+  for dir in "$PWD" "$1"; do
+    [[ ! $dir/ =~ ^/($2)/ ]] || die "$dir would be hidden by a node's own mounts"
+  done
+  mkdir -p "$1"
+  [[ -O $1 ]] || die "$1 belongs to another user"
+  exec {lock}<"$1"
+  flock -n "$lock" || die "another run is using $1"
+}
+
 # cpu_of ARCH: the name that Rust, gcc and qemu give to amd64 or arm64.
 cpu_of() {
   case $1 in

@@ -5,13 +5,7 @@
 # shellcheck source=scripts/e2e/agent.sh
 . scripts/e2e/agent.sh
 
-plugin=dist/bin/kubectl-podlease
-# An image that was given brings no build of this checkout with it.
-if [[ -n ${E2E_IMAGE:-} ]]; then
-  cargo build --quiet --locked -p kubectl-podlease
-  plugin=${CARGO_TARGET_DIR:-target}/debug/kubectl-podlease
-fi
-install -m 755 "$plugin" "$E2E_DIR/bin"
+install_kubectl_plugin
 
 # ask STATUS ARGUMENT...: shows the answer, and leaves it in `answer`.
 ask() {

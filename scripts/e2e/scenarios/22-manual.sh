@@ -9,13 +9,7 @@
 . scripts/e2e/released.sh
 
 bin=$state/opt/cni/bin
-plugin=dist/bin/kubectl-podlease
-# An image that was given brings no build of this checkout with it.
-if [[ -n ${E2E_IMAGE:-} ]]; then
-  cargo build --quiet --locked -p kubectl-podlease
-  plugin=${CARGO_TARGET_DIR:-target}/debug/kubectl-podlease
-fi
-install -m 755 "$plugin" "$E2E_DIR/bin"
+install_kubectl_plugin
 
 # Where the commands are typed: a checkout that also has the packaged image.
 desk=$cluster/desk
