@@ -2,6 +2,7 @@
 # Builds the static release binaries into dist/bin/. Needs only Rust and a C toolchain.
 #   scripts/build.sh [--plugin] [TARGET [DIRECTORY]]
 # With --plugin it builds podlease alone, which needs none of the Kubernetes libraries.
+# podlease is linked with musl, for which rustup is asked to add its target. The others use glibc.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=scripts/lib/static.sh
@@ -16,19 +17,19 @@ target=${1:-$(host_target)}
 out=${2:-dist/bin}
 mkdir -p "$out"
 
-# build PACKAGE FEATURES PROGRAM...: one package at a time, or Cargo would pool their features.
+# build TARGET PACKAGE FEATURES PROGRAM...: one package at a time, or Cargo would pool their features.
 build() {
-  local program programs=("${@:3}")
-  static_cargo "$target" build --release --locked -p "$1" --no-default-features --features "$2" \
+  local program programs=("${@:4}")
+  static_cargo "$1" build --release --locked -p "$2" --no-default-features --features "$3" \
     "${programs[@]/#/--bin=}"
   for program in "${programs[@]}"; do
     # install unlinks first, so a copy that is running is no obstacle.
-    install -m 755 "$(static_dir "$target")/$program" "$out/$program"
+    install -m 755 "$(static_dir "$1")/$program" "$out/$program"
   done
 }
 
 # By itself, so that nothing of the others' can be linked into it.
-build podlease "" podlease
+build "$(plugin_target "$target")" podlease "" podlease
 [[ -z $plugin_only ]] || exit 0
-build podlease agent podlease-sync podlease-agent
-build kubectl-podlease "" kubectl-podlease
+build "$target" podlease agent podlease-sync podlease-agent
+build "$target" kubectl-podlease "" kubectl-podlease

@@ -13,6 +13,8 @@ cd "$(dirname "$0")/.."
 . scripts/lib/image.sh
 # shellcheck source=scripts/lib/krew.sh
 . scripts/lib/krew.sh
+# shellcheck source=scripts/lib/static.sh
+. scripts/lib/static.sh
 
 # Used only where the installed Rust has no library for a target and rustup cannot add one.
 conda_rust=1.94.0
@@ -26,9 +28,10 @@ prepare_cross() {
   require "$triple-gcc" "gcc-${triple//_/-}"
   require "/usr/$triple/lib/libc.a" "libc6-dev-$arch-cross"
   export "CC_$variable=$triple-gcc" "CARGO_TARGET_${variable^^}_LINKER=$triple-gcc"
+  variable=${variable/%_gnu/_musl}
+  export "CARGO_TARGET_${variable^^}_LINKER=$triple-gcc"
 
-  [[ ! -d $(rustc --print target-libdir --target "$target") ]] || return 0
-  if have rustup && rustup target add "$target" 2>/dev/null; then return 0; fi
+  if get_target "$target"; then return 0; fi
   # A standard library works only with the compiler that built it, so both come from conda-forge.
   toolchain=$peers/rust-$conda_rust-$arch
   require_conda "$toolchain" bin/rustc "rust=$conda_rust" "rust-std-$target=$conda_rust"

@@ -35,6 +35,8 @@ mod store;
 #[cfg(feature = "sync")]
 mod sync;
 
+use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
 use podlease_audit as audit;
@@ -44,11 +46,17 @@ use podlease_view as view;
 /// Runs `podlease`: the plugin when `CNI_COMMAND` is set, otherwise the operator's commands.
 /// Returns the exit status.
 pub fn main() -> u8 {
+    main_with(&Vec::from_iter(std::env::args_os()))
+}
+
+/// For src/main.rs, where `std` may not know the arguments. It is no part of the library's interface.
+#[doc(hidden)]
+pub fn main_with(arguments: &[OsString]) -> u8 {
     process::stdio::prepare();
     match plugin::command() {
         Some(command) => plugin::main(&command),
-        None if std::env::args_os().len() <= 1 => plugin::introduce(),
-        None => cli::main(),
+        None if arguments.len() <= 1 => plugin::introduce(arguments.first().map(Path::new)),
+        None => cli::main(arguments),
     }
 }
 

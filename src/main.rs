@@ -1,20 +1,27 @@
-//! Rust's own start-up reads /proc/self/maps to prepare a nicer message for a stack overflow, and
-//! that is a good part of what a call costs. So glibc calls us directly. Other C libraries hand the
-//! arguments to `std` only through that start-up.
+//! Rust's own start-up prepares a nicer message for a stack overflow, and that is a good part of
+//! what a call costs. So the C library calls us directly.
 
-#![cfg_attr(target_env = "gnu", no_main)]
+#![no_main]
 
-#[cfg(target_env = "gnu")]
+use std::ffi::{CStr, OsStr, c_char, c_int};
+use std::os::unix::ffi::OsStrExt;
+
+/// musl's own maps and unmaps memory a dozen times in a call.
+#[cfg(target_env = "musl")]
+#[global_allocator]
+static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
+
 #[expect(
     unsafe_code,
     reason = "the symbol is the C entry point, and nothing else defines it"
 )]
 #[unsafe(no_mangle)]
-extern "C" fn main() -> std::ffi::c_int {
-    podlease::main().into()
-}
-
-#[cfg(not(target_env = "gnu"))]
-fn main() -> std::process::ExitCode {
-    podlease::main().into()
+unsafe extern "C" fn main(count: c_int, arguments: *const *const c_char) -> c_int {
+    let argument = |index| {
+        // SAFETY: the C library passes `count` strings, each of which ends in a NUL.
+        let argument = unsafe { CStr::from_ptr(*arguments.add(index)) };
+        OsStr::from_bytes(argument.to_bytes()).to_owned()
+    };
+    let count = usize::try_from(count).unwrap_or_default();
+    podlease::main_with(&Vec::from_iter((0..count).map(argument))).into()
 }

@@ -1,5 +1,6 @@
 //! The floor: a static Rust program that reads its config and exits. With `--cfg bare` it also skips
-//! Rust's start-up, as podlease does. scripts/bench.sh builds both with the release binary's flags.
+//! Rust's start-up, as podlease does. scripts/bench.sh builds both with the release binary's flags,
+//! and the bare one with its C library too.
 
 #![cfg_attr(bare, no_main)]
 

@@ -13,6 +13,7 @@ mod rows;
 mod scope;
 mod status;
 
+use std::ffi::OsString;
 use std::io::Write;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -80,8 +81,8 @@ enum Command {
     },
 }
 
-pub fn main() -> u8 {
-    let command = Cli::parse().command;
+pub fn main(arguments: &[OsString]) -> u8 {
+    let command = Cli::parse_from(arguments).command;
     let mut out = Output::stdout();
     let outcome = run(command, &mut out);
     let flushed = out.flush();

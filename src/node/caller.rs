@@ -6,6 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::LazyLock;
 
+use super::Inode;
 use super::namespace::{OWN_MOUNTS, own_mounts_id, own_network};
 use crate::facts::{MountNamespace, Recorder};
 
@@ -48,16 +49,16 @@ pub fn is_root() -> bool {
 pub fn mount_namespace(anchor: &Path) -> Option<MountNamespace> {
     own_mounts_id().map(MountNamespace::Id).or_else(|| {
         let directory = File::open(anchor).ok()?;
-        let metadata = directory.metadata().ok()?;
+        let found = Inode::of(&directory).ok()?;
         let info = format!("/proc/self/fdinfo/{}", directory.as_raw_fd());
         let info = fs::read_to_string(info).ok()?;
         let mount = info.lines().find_map(|line| line.strip_prefix("mnt_id:"))?;
         Some(MountNamespace::Inode {
             inode: inode(OWN_MOUNTS)?,
             mount: mount.trim().parse().ok()?,
-            device: metadata.dev(),
-            directory: metadata.ino(),
-            born: metadata.created().ok(),
+            device: found.device,
+            directory: found.number,
+            born: found.born,
         })
     })
 }

@@ -1,25 +1,22 @@
 //! Telling one directory from another.
 
-use std::os::unix::fs::MetadataExt;
+use std::io;
 use std::path::Path;
 use std::time::UNIX_EPOCH;
-use std::{fs, io};
 
 use nix::errno::Errno;
 use nix::{NixPath, libc};
 
+use super::Inode;
 use crate::facts::Directory;
 
 /// Fails with `EOPNOTSUPP` on a filesystem that has neither times of birth nor file handles.
 pub fn identify(path: &Path) -> io::Result<Directory> {
-    let found = fs::metadata(path)?;
-    let born = found
-        .created()
-        .ok()
-        .and_then(|it| it.duration_since(UNIX_EPOCH).ok());
+    let found = Inode::at(path)?;
+    let born = found.born.and_then(|it| it.duration_since(UNIX_EPOCH).ok());
     Ok(match born.filter(|born| !born.is_zero()) {
-        Some(born) => Directory::Born(found.dev(), found.ino(), born.as_nanos() as u64),
-        None => Directory::Handle(found.dev(), handle(path)?),
+        Some(born) => Directory::Born(found.device, found.number, born.as_nanos() as u64),
+        None => Directory::Handle(found.device, handle(path)?),
     })
 }
 

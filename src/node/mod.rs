@@ -1,11 +1,12 @@
 //! What the machine can tell, as plain data. Each way of looking has a file. Nothing is changed.
 //!
-//! Only [`boot`], [`now`], [`is_own_address`] and [`is_shared_filesystem`] may be called under a
-//! store's lock. The others may wait for the outside world.
+//! Only [`boot`], [`now`], [`is_own_address`], [`is_shared_filesystem`] and [`Inode::of`] may be
+//! called under a store's lock. The others may wait for the outside world.
 
 mod caller;
 mod directory;
 mod disk;
+mod inode;
 mod links;
 mod mounts;
 mod namespace;
@@ -24,6 +25,7 @@ use std::time::SystemTime;
 
 pub use caller::{View, is_root};
 pub use disk::{is_out_of_sight, why_full, why_unwritable};
+pub use inode::Inode;
 pub use own_address::is_own_address;
 pub use sandbox::{NotedPaths, look_at_paths, sandbox_at};
 pub use survey::{drop_lingering, survey, survey_only};

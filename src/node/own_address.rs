@@ -7,6 +7,9 @@ use nix::libc;
 
 use super::netlink::{self, Socket};
 
+/// The libc crate has it only for glibc.
+const RTM_F_FIB_MATCH: u32 = 0x2000;
+
 /// Misses an IPv6 address whose interface is down; a survey finds those.
 pub fn is_own_address(address: IpAddr) -> bool {
     let bound = UdpSocket::bind((address, 0));
@@ -24,7 +27,7 @@ fn has_local_route(address: IpAddr) -> bool {
     let bits = 8 * octets.len() as u8;
     let request = [
         &[family as u8, bits, 0, 0, 0, 0, 0, 0][..],
-        &libc::RTM_F_FIB_MATCH.to_ne_bytes(),
+        &RTM_F_FIB_MATCH.to_ne_bytes(),
         &netlink::attribute(libc::RTA_DST, &octets),
     ];
     let route = Socket::open().and_then(|it| it.get(libc::RTM_GETROUTE, &request.concat()));

@@ -1,8 +1,6 @@
-//! The call's environment variables, and the name that it came by.
+//! The call's environment variables.
 
 use std::env;
-use std::ffi::OsString;
-use std::path::PathBuf;
 
 use crate::cni::{AttachmentId, Code, Error};
 
@@ -34,12 +32,6 @@ pub fn variable(name: &str) -> String {
     env::var_os(name)
         .map(|value| value.to_string_lossy().into_owned())
         .unwrap_or_default()
-}
-
-/// The file name that this process was started by. For a symlink, that is the link's own.
-pub fn program_name() -> OsString {
-    let path = PathBuf::from(env::args_os().next().unwrap_or_default());
-    path.file_name().unwrap_or_default().to_owned()
 }
 
 fn required<const N: usize>(names: [&str; N]) -> Result<[String; N], Error> {

@@ -5,6 +5,7 @@ mod verbs;
 
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
+use std::path::Path;
 
 use nix::poll::{PollFd, PollFlags, poll};
 use serde::Serialize;
@@ -24,10 +25,12 @@ pub fn command() -> Option<String> {
     Some(env::variable("CNI_COMMAND")).filter(|command| !command.is_empty())
 }
 
-/// What CNI plugins say when they are started with nothing to do.
-pub fn introduce() -> u8 {
+/// What CNI plugins say when they are started with nothing to do. `program` is the path that this
+/// process was started by, which for a symlink is the link's own.
+pub fn introduce(program: Option<&Path>) -> u8 {
     let own_release = env!("CARGO_PKG_VERSION");
-    let (name, release, advice) = match env::program_name() == HOST_LOCAL {
+    let is_host_local = program.is_some_and(|it| it.ends_with(HOST_LOCAL));
+    let (name, release, advice) = match is_host_local {
         true => (
             HOST_LOCAL,
             HOST_LOCAL_RELEASE,

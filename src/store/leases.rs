@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::net::IpAddr;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
@@ -18,7 +18,7 @@ use super::dir::{self, Dir};
 use crate::cni::AttachmentId;
 use crate::config::{self, Location};
 use crate::facts::{File, FileId};
-use crate::node;
+use crate::node::{self, Inode};
 
 /// Room for the longest container id and an interface name.
 const MAX_LEASE: u64 = 4352;
@@ -32,16 +32,16 @@ pub fn path_of(location: &Location) -> PathBuf {
     location.data_dir.join(&location.network)
 }
 
-fn identify(metadata: &fs::Metadata) -> io::Result<FileId> {
+fn identify(inode: &Inode) -> FileId {
     let nanos = |time: SystemTime| {
         time.duration_since(SystemTime::UNIX_EPOCH)
             .map_or(0, |since| since.as_nanos() as u64)
     };
-    Ok(FileId {
-        inode: metadata.ino(),
-        born: metadata.created().ok().map(nanos),
-        modified: nanos(metadata.modified()?),
-    })
+    FileId {
+        inode: inode.number,
+        born: inode.born.map(nanos),
+        modified: nanos(inode.modified),
+    }
 }
 
 pub struct LeaseDir {
@@ -90,9 +90,9 @@ impl LeaseDir {
             return Ok(File::Odd);
         }
         let file = self.dir.file(name, OFlag::O_RDONLY)?;
-        let metadata = file.metadata()?;
-        let content = dir::read_start(&file, metadata.len().min(MAX_LEASE) as usize)?;
-        let id = identify(&metadata)?;
+        let inode = Inode::of(&file)?;
+        let content = dir::read_start(&file, inode.size.min(MAX_LEASE) as usize)?;
+        let id = identify(&inode);
         Ok(parse_owner(&content).map_or(File::Blank(id), |owner| File::Lease(owner, id)))
     }
 
@@ -124,7 +124,7 @@ impl LeaseDir {
     pub fn create(&self, address: IpAddr, owner: &AttachmentId) -> Result<FileId, Error> {
         let name = address.to_string();
         let unnamed = self.write(".", OFlag::O_TMPFILE, owner).and_then(|file| {
-            let id = identify(&file.metadata()?)?;
+            let id = identify(&Inode::of(&file)?);
             linkat(&file, "", &self.dir, name.as_str(), AtFlags::AT_EMPTY_PATH)?;
             Ok(id)
         });
@@ -160,7 +160,7 @@ impl LeaseDir {
             .and_then(|file| {
                 // The kernel's own time is too coarse to tell this file from one written just before.
                 file.set_modified(SystemTime::now())?;
-                let id = identify(&file.metadata()?)?;
+                let id = identify(&Inode::of(&file)?);
                 publish().map(|()| id)
             });
         self.remove_draft();

@@ -9,7 +9,7 @@ use super::{FIVE, FULL, Scene, assert_empty};
 use crate::support::{Call, Network, Plugin, Pod, needs};
 
 const CHANGING: &str =
-    "openat,?mkdir,mkdirat,write,pwrite64,ftruncate,linkat,unlinkat,?renameat,renameat2,utimensat";
+    "?open,openat,?mkdir,mkdirat,write,pwrite64,ftruncate,linkat,unlinkat,/^rename,utimensat";
 const FAULTS: [&str; 3] = ["signal=KILL", "error=ENOSPC", "error=EIO"];
 
 /// The container that the faulty call is about.
@@ -60,7 +60,7 @@ fn try_every_fault(prepare: fn(&Trial) -> Call) {
         let (name, _) = line.split_once('(').unwrap();
         let nth = seen.entry(name).or_default();
         *nth += 1;
-        if name == "openat" && !line.contains("O_WRONLY") && !line.contains("O_RDWR") {
+        if name.starts_with("open") && !line.contains("O_WRONLY") && !line.contains("O_RDWR") {
             continue;
         }
         points += 1;

@@ -138,7 +138,7 @@ fn a_reader_that_is_stopped_anywhere_in_its_reading_delays_no_call() {
     scene.start_wired("live");
     scene.leak(&scene.start("dead").0);
     let metrics = |trace: &Trace| scene.command("metrics").under(trace.wrapper());
-    let rehearsal = Trace::new(&["--trace=flock,openat,getdents64,setns"]);
+    let rehearsal = Trace::of_steps();
     metrics(&rehearsal).run().ok();
 
     let mut stops = 0;

@@ -43,7 +43,7 @@ fn a_live_lease_that_is_removed_at_any_step_of_an_add_is_not_leased_again() {
         usize::from(stopped)
     };
 
-    let rehearsal = Trace::new(&["--trace=flock,openat,getdents64,setns"]);
+    let rehearsal = Trace::of_steps();
     refused_add(&rehearsal);
     let mut stops = 0;
     for step in rehearsal.steps_from("flock(") {

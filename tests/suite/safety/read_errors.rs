@@ -6,8 +6,8 @@ use super::tracing::{Trace, failing};
 use super::{FIVE, FULL, Keeper, ONLY, Scene, bound_by_file_modes, directly};
 use crate::support::{Call, Network, Plugin, needs};
 
-const READING: &str = "openat,read,pread64,getdents64,statx,?newfstatat,fstatfs,readlinkat,\
-    ?readlink,name_to_handle_at,ioctl,setns,socket,getsockopt,recvfrom,recvmsg";
+const READING: &str = "?open,openat,read,pread64,getdents64,%%stat,fstatfs,readlinkat,?readlink,\
+    name_to_handle_at,ioctl,setns,socket,getsockopt,recvfrom,recvmsg";
 const ERRORS: [&str; 4] = ["EIO", "ENFILE", "EMFILE", "ENOMEM"];
 
 /// Its lease file was removed and it shows no address, so only its note keeps it.
@@ -73,7 +73,7 @@ impl Trial {
 fn opened(trace: &Trace) -> BTreeSet<String> {
     let text = trace.text();
     let lines = text.lines().skip_while(|line| !line.contains("read(0,"));
-    let opens = lines.filter(|line| line.contains("openat(") && line.contains("O_RDONLY"));
+    let opens = lines.filter(|line| line.contains("O_RDONLY"));
     opens
         .filter_map(|line| Some(line.split('"').nth(1)?.to_owned()))
         .collect()
@@ -100,7 +100,7 @@ fn fail_every_read(reconciled: bool, call: fn(&Network) -> Call) {
     }
     // A number fails in every process, so a parent's failure hides its child's. A path does not.
     for path in opened(&rehearsal) {
-        for calls in ["openat", "read,getdents64,ioctl,setns"] {
+        for calls in ["?open,openat", "read,getdents64,ioctl,setns"] {
             faults.push(vec![inject(calls), format!("--trace-path={path}")]);
         }
     }

@@ -1,4 +1,6 @@
 //! Counting, failing and stopping at system calls. All of it needs `Tool("strace")`.
+//!
+//! Where glibc calls `openat` and `statx`, musl calls `open` and `stat`, so a list must name both.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -35,6 +37,11 @@ impl Trace {
 
     pub fn of_surveys() -> Self {
         Self::new(&["--trace=openat,?open"])
+    }
+
+    /// A rehearsal, which finds the places to stop at.
+    pub fn of_steps() -> Self {
+        Self::new(&["--trace=flock,openat,?open,getdents64,setns"])
     }
 
     pub fn stopping_at((name, nth): &(String, usize)) -> Self {
