@@ -19,7 +19,7 @@ pub use owner::{Owner, Pod};
 pub use pool::{Pool, Shortage};
 pub use subject::{Best, PodName, Subject};
 pub use values::{Large, Moment, State};
-pub use when::When;
+pub use when::{HistoryFilter, When};
 
 use podlease_text::{Screen, Table};
 

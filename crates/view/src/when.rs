@@ -1,10 +1,41 @@
-//! `--at` and `--since`.
+//! `--at`, `--since` and `--refused`, which both `history` commands take.
 
 use std::time::SystemTime;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use podlease_text::time::{TimeZone, Window};
 use podlease_text::warn;
+
+use crate::Subject;
+
+#[derive(clap::Args)]
+pub struct HistoryFilter {
+    /// Only at this time: RFC 3339, '2026-01-02 14:02', 14:02, '10m ago', or two of those as FIRST/LAST.
+    /// With no offset, it is in this machine's time zone
+    #[arg(long, value_name = "TIME")]
+    at: Option<String>,
+    /// Only from this time on, or in the last 2h, 30m and so on
+    #[arg(long, value_name = "TIME")]
+    since: Option<String>,
+    /// Show only the refused ADDs
+    #[arg(long)]
+    pub refused: bool,
+}
+
+impl HistoryFilter {
+    pub fn admit(&self, subject: Option<&Subject>) -> Result<()> {
+        ensure!(
+            !self.refused || !matches!(subject, Some(Subject::Address(_))),
+            "--refused takes a pod, since a refused ADD has no address"
+        );
+        Ok(())
+    }
+
+    /// Says on stderr how each time was understood.
+    pub fn when(&self, zone: &TimeZone) -> Result<When> {
+        When::read(self.at.as_deref(), self.since.as_deref(), zone)
+    }
+}
 
 pub struct When {
     pub at: Option<Window>,
@@ -12,8 +43,7 @@ pub struct When {
 }
 
 impl When {
-    /// Says on stderr how each time was understood.
-    pub fn read(at: Option<&str>, since: Option<&str>, zone: &TimeZone) -> Result<Self> {
+    fn read(at: Option<&str>, since: Option<&str>, zone: &TimeZone) -> Result<Self> {
         let now = SystemTime::now();
         let at = at.map(|it| Window::parse(it, zone, now).with_context(|| format!("--at {it:?}")));
         let since = since.map(|it| {

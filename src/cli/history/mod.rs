@@ -11,7 +11,7 @@ use super::{Outcome, Output, rows};
 use crate::facts::Action;
 use crate::inventory::{End, Period, Snapshot, periods};
 use crate::text::{self, Format, time};
-use crate::view::{Holder, Refusal, Subject, When};
+use crate::view::{HistoryFilter, Holder, Refusal, Subject, When};
 
 /// Show who held an address and when, why it was freed, and who was refused one
 #[derive(clap::Args)]
@@ -26,16 +26,8 @@ pub struct Args {
     /// An address; a pod as namespace/name, a name or its start, or a UID; or a sandbox's id, which may be short
     #[arg(value_name = "ADDRESS|POD")]
     subject: Option<Subject>,
-    /// Only at this time: RFC 3339, '2026-01-02 14:02', 14:02, '10m ago', or two of those as FIRST/LAST.
-    /// With no offset, it is in this machine's time zone
-    #[arg(long, value_name = "TIME")]
-    at: Option<String>,
-    /// Only from this time on, or in the last 2h, 30m and so on
-    #[arg(long, value_name = "TIME")]
-    since: Option<String>,
-    /// Show only the refused ADDs
-    #[arg(long)]
-    refused: bool,
+    #[command(flatten)]
+    filter: HistoryFilter,
     #[command(flatten)]
     format: Format,
     #[command(flatten)]
@@ -43,14 +35,11 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
-    anyhow::ensure!(
-        !args.refused || !matches!(args.subject, Some(Subject::Address(_))),
-        "--refused takes a pod, since a refused ADD has no address"
-    );
+    args.filter.admit(args.subject.as_ref())?;
     let zone = time::local_zone();
-    let when = When::read(args.at.as_deref(), args.since.as_deref(), &zone)?;
+    let when = args.filter.when(&zone)?;
     let networks = args.scope.networks()?;
-    let (read, outcome) = scope::snapshots(&networks, !args.refused);
+    let (read, outcome) = scope::snapshots(&networks, !args.filter.refused);
     let (holders, refusals) = find(args, &read, &when);
 
     let address = match args.subject {
@@ -61,7 +50,7 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
     let remark = remark.and_then(|it| nobody::could_have(it, &read));
     if args.format.is_json() {
         remark.iter().for_each(text::warn);
-        match args.refused {
+        match args.filter.refused {
             true => out.json(&refusals)?,
             false => out.json(&holders)?,
         }
@@ -78,7 +67,7 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
     if parts.is_empty() {
         parts.push(screen.prose(match remark {
             Some(remark) => remark,
-            None if args.refused => "No refused ADD is on record.".to_owned(),
+            None if args.filter.refused => "No refused ADD is on record.".to_owned(),
             None => nobody::on_record(address, &read, &zone),
         }));
     }
@@ -102,10 +91,10 @@ fn find(args: &Args, read: &[Snapshot<'_>], when: &When) -> (Vec<Holder>, Vec<Re
             held.retain(|(it, _)| it.address == *address);
             refusals.clear();
         }
-        None => refusals.retain(|_| args.refused),
+        None => refusals.retain(|_| args.filter.refused),
     }
     held.retain(|(_, it)| {
-        !args.refused && when.overlaps(it.since.into(), it.latest_end().map(Into::into))
+        !args.filter.refused && when.overlaps(it.since.into(), it.latest_end().map(Into::into))
     });
     held.sort_by_key(|(it, _)| it.since);
     refusals.retain(|it| when.overlaps(it.first.0, Some(it.last.0)));

@@ -2,10 +2,10 @@
 
 use std::net::IpAddr;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use podlease_text::time::{self, rfc3339};
 use podlease_text::{Output, count, warn};
-use podlease_view::{Holder, Refusal, Subject, When};
+use podlease_view::{HistoryFilter, Holder, Refusal, Subject};
 
 use super::{Common, rows, subject};
 use crate::Outcome;
@@ -26,32 +26,21 @@ pub struct Args {
     #[arg(value_name = "ADDRESS|POD", value_parser = subject::parse)]
     #[arg(required_unless_present_any = ["names", "selector", "refused", "at", "since"])]
     subject: Option<Subject>,
-    /// Only at this time: RFC 3339, '2026-01-02 14:02', 14:02, '10m ago', or two of those as FIRST/LAST.
-    /// With no offset, it is in this machine's time zone
-    #[arg(long, value_name = "TIME")]
-    at: Option<String>,
-    /// Only from this time on, or in the last 2h, 30m and so on
-    #[arg(long, value_name = "TIME")]
-    since: Option<String>,
-    /// Show only the refused ADDs
-    #[arg(long)]
-    refused: bool,
+    #[command(flatten)]
+    filter: HistoryFilter,
     #[command(flatten)]
     common: Common,
 }
 
 pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> {
+    args.filter.admit(args.subject.as_ref())?;
     let zone = time::local_zone();
-    let when = When::read(args.at.as_deref(), args.since.as_deref(), &zone)?;
+    let when = args.filter.when(&zone)?;
     let mut nodes = cluster.nodes(&args.common.nodes)?;
-    if let Some(Subject::Address(address)) = args.subject {
-        ensure!(
-            !args.refused,
-            "--refused takes a pod, since a refused ADD has no address"
-        );
-        if args.common.nodes.is_everything() {
-            keep_homes(address, &mut nodes);
-        }
+    if let Some(Subject::Address(address)) = args.subject
+        && args.common.nodes.is_everything()
+    {
+        keep_homes(address, &mut nodes);
     }
     let mut fleet = cluster.fleet(nodes)?;
     let word = args.subject.as_ref().map(subject::word);
@@ -70,12 +59,12 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
 
     let mut holders = Vec::<Holder>::new();
     let mut round = Round::default();
-    if !args.refused {
+    if !args.filter.refused {
         (holders, round) = rows::gather(&fleet, &request(false))?;
         fleet.keep_those_that_answered(&round);
     }
     let mut refusals = Vec::<Refusal>::new();
-    if args.refused
+    if args.filter.refused
         || matches!(args.subject, Some(Subject::Pod(_))) && !args.common.format.is_json()
     {
         let (found, second) = rows::gather(&fleet, &request(true))?;
@@ -107,7 +96,7 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
     };
     let text = || {
         match (&holders[..], &refusals[..]) {
-        ([], []) if args.refused => screen.prose(format_args!("No refused ADD is on record on {asked}.")),
+        ([], []) if args.filter.refused => screen.prose(format_args!("No refused ADD is on record on {asked}.")),
         ([], []) => screen.prose(format_args!(
             "No holder is on record on {asked}. Only podlease keeps a history, and its oldest events go."
         )),
@@ -116,7 +105,7 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
         _ => Holder::table(&holders, &zone, screen) + "\n" + &Refusal::table(&refusals, &zone, screen),
     }
     };
-    match args.refused {
+    match args.filter.refused {
         true => rows::finish(&refusals, text, args.common.format, round, out),
         false => rows::finish(&holders, text, args.common.format, round, out),
     }
