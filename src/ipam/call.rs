@@ -133,14 +133,17 @@ impl<'a> Call<'a> {
             store::Error::Busy { .. } => FailureCause::LockTimeout,
             _ => FailureCause::Store,
         };
-        if let Occasion::Add(_) = self.occasion {
-            store::count_failed_add(self.location, cause);
+        let error = error.into();
+        if let Occasion::Add(it) = self.occasion {
+            store::note_failed_add(self.location, &it.owner, it.pod.as_ref(), cause, &error);
         }
-        self.on_record(cause, error.into())
+        error
     }
 
-    fn on_record(&self, cause: FailureCause, error: Error) -> Error {
+    /// For a failure that was counted under the lock.
+    fn on_record(&self, error: Error) -> Error {
         if let Occasion::Add(it) = self.occasion {
+            let cause = FailureCause::of(error.code);
             store::record_refusal(self.location, &it.owner, it.pod.as_ref(), cause, &error);
         }
         error
@@ -164,9 +167,7 @@ impl<'a> Call<'a> {
             };
             match step {
                 Step::Finished(Ok(plan)) => break Ok(Some(plan)),
-                Step::Finished(Err(error)) => {
-                    break Err(self.on_record(FailureCause::of(error.code), error));
-                }
+                Step::Finished(Err(error)) => break Err(self.on_record(error)),
                 Step::Fetch(need, mut ledger) => {
                     ledger.generation.take_if(|_| carried.cannot_stamp);
                     carried.failure = self.fetch(&need, &ledger).err();

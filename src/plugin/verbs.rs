@@ -17,8 +17,7 @@ pub fn add(
 ) -> Result<AddResult, Error> {
     let input = AddInput::read(config, args).inspect_err(|error| {
         let (location, cause) = (&config.location, FailureCause::of_input(error.code));
-        store::count_failed_add(location, cause);
-        store::record_refusal(location, &owner, args.pod().as_ref(), cause, error);
+        store::note_failed_add(location, &owner, args.pod().as_ref(), cause, error);
     })?;
     let request = Request {
         pod: args.pod(),

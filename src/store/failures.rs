@@ -2,20 +2,29 @@
 
 use std::collections::BTreeMap;
 
-use super::{notes, own_lock, state};
+use super::{notes, own_lock, record_refusal, state};
+use crate::cni::{AttachmentId, Error, Pod};
 use crate::config::Location;
 use crate::facts::FailureCause;
 
 const NAME: &str = "failures";
 const MAX_NOTE: usize = 4 << 10;
 
-/// The call has an error to report already, so a failure to count it is passed over.
-pub fn count_failed_add(location: &Location, cause: FailureCause) {
+/// Counts it, and records it as refused. The call has an error to report already, so a failure to
+/// do either is passed over.
+pub fn note_failed_add(
+    location: &Location,
+    owner: &AttachmentId,
+    pod: Option<&Pod>,
+    cause: FailureCause,
+    error: &Error,
+) {
     let _ = own_lock::change(location, NAME, |file| {
         let mut counts = notes::read(file, MAX_NOTE)?.unwrap_or_default();
         state::count(&mut counts, cause.label());
         notes::rewrite(file, &counts)
     });
+    record_refusal(location, owner, pod, cause, error);
 }
 
 /// By cause.

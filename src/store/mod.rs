@@ -34,7 +34,7 @@ use std::time::Duration;
 pub use apply::free_without_lock;
 use dir::Dir;
 pub use error::Error;
-pub use failures::count_failed_add;
+pub use failures::note_failed_add;
 pub use history::{Bookmark, history_after};
 use leases::LeaseDir;
 pub use leases::{address_named, path_of as lease_dir};
