@@ -11,17 +11,7 @@ cri() {
 }
 
 start_containerd() {
-  cat >/run/containerd.toml <<EOF
-version = 2
-[plugins."io.containerd.grpc.v1.cri"]
-  sandbox_image = "${idle_image:?}"
-  # Lowering the score needs CAP_SYS_RESOURCE, which a sandboxed machine may lack.
-  restrict_oom_score_adj = true
-  disable_apparmor = true
-  [plugins."io.containerd.grpc.v1.cri".cni]
-    bin_dir = "$bin_dir"
-    conf_dir = "$conf_dir"
-EOF
+  containerd_config "${idle_image:?}" "$bin_dir" "$conf_dir" >/run/containerd.toml
   containerd --config /run/containerd.toml &>/var/log/containerd.log &
   await 120 containerd cri Status '{}'
   ctr -n k8s.io images import "${idle_archive:?}"

@@ -23,17 +23,7 @@ EOF
 }
 
 configure_containerd() {
-  cat >"$state/containerd.toml" <<EOF
-version = 2
-[plugins."io.containerd.grpc.v1.cri"]
-  sandbox_image = "localhost/busybox:1"
-  # Lowering the score needs CAP_SYS_RESOURCE, which a sandboxed machine may lack.
-  restrict_oom_score_adj = true
-  disable_apparmor = true
-  [plugins."io.containerd.grpc.v1.cri".cni]
-    bin_dir = "/opt/cni/bin"
-    conf_dir = "/etc/cni/net.d"
-EOF
+  containerd_config localhost/busybox:1 /opt/cni/bin /etc/cni/net.d >"$state/containerd.toml"
 }
 
 configure_kubelet() {

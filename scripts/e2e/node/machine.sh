@@ -135,3 +135,18 @@ run_as_init() {
     wait $! || true
   done
 }
+
+# containerd_config SANDBOX_IMAGE BIN_DIR CONF_DIR
+containerd_config() {
+  cat <<EOF
+version = 2
+[plugins."io.containerd.grpc.v1.cri"]
+  sandbox_image = "$1"
+  # Lowering the score needs CAP_SYS_RESOURCE, which a sandboxed machine may lack.
+  restrict_oom_score_adj = true
+  disable_apparmor = true
+  [plugins."io.containerd.grpc.v1.cri".cni]
+    bin_dir = "$2"
+    conf_dir = "$3"
+EOF
+}
