@@ -1,8 +1,10 @@
 //! Streams generated clusters to `podlease audit`, and reports its time and peak memory.
+//! `PODLEASE_BIN` names another program to measure than Cargo's, such as the static one.
 
 #[path = "../tests/suite/audit/generate.rs"]
 mod generate;
 
+use std::env;
 use std::io::{self, BufWriter, Write};
 use std::process::{Command, Stdio};
 use std::time::Instant;
@@ -17,6 +19,7 @@ fn main() -> io::Result<()> {
         out,
         "cluster  nodes    pods  input MB  wall s  CPU s  peak MB"
     )?;
+    let program = env::var_os("PODLEASE_BIN").unwrap_or(env!("CARGO_BIN_EXE_podlease").into());
     let mut cpu_before = 0.0;
     // The kernel keeps one peak for all of a process's children, so the hungriest run comes last.
     for (label, health, nodes, status) in [
@@ -25,7 +28,7 @@ fn main() -> io::Result<()> {
         ("broken", Health::Broken, 5_000, 1),
     ] {
         let started = Instant::now();
-        let mut audit = Command::new(env!("CARGO_BIN_EXE_podlease"))
+        let mut audit = Command::new(&program)
             .args(["audit", "-", "--json", "--cluster-cidr", "10.0.0.0/8"])
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
