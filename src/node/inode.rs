@@ -51,7 +51,8 @@ impl Inode {
             device: found.st_dev,
             number: found.st_ino,
             size: found.st_size as u64,
-            modified: time(found.st_mtime, found.st_mtime_nsec),
+            // Its type is signed on some architectures.
+            modified: time(found.st_mtime, found.st_mtime_nsec as _),
             born: None,
         })
     }
