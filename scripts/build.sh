@@ -3,6 +3,7 @@
 #   scripts/build.sh [--plugin] [TARGET [DIRECTORY]]
 # With --plugin it builds podlease alone, which needs none of the Kubernetes libraries.
 # podlease is linked with musl, for which rustup is asked to add its target. The others use glibc.
+# For a foreign TARGET, name its gcc in CARGO_TARGET_<TARGET>_LINKER.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=scripts/lib/static.sh
@@ -28,8 +29,16 @@ build() {
   done
 }
 
+linker_variable() { echo "CARGO_TARGET_${1^^}_LINKER" | tr - _; }
+
+plugin=$(plugin_target "$target")
+# Rust brings its own musl, so the gcc that links for TARGET can link that too.
+given=$(linker_variable "$target")
+wanted=$(linker_variable "$plugin")
+[[ -z ${!given:-} || -n ${!wanted:-} ]] || export "$wanted=${!given}"
+
 # By itself, so that nothing of the others' can be linked into it.
-build "$(plugin_target "$target")" podlease "" podlease
+build "$plugin" podlease "" podlease
 [[ -z $plugin_only ]] || exit 0
 build "$target" podlease agent podlease-sync podlease-agent
 build "$target" kubectl-podlease "" kubectl-podlease
