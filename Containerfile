@@ -3,7 +3,8 @@
 # scripts/package.sh makes the same image with no container tool.
 FROM scratch
 ARG BINARIES=dist/bin
-COPY $BINARIES/podlease $BINARIES/podlease-sync $BINARIES/podlease-agent LICENSE /
+# The three programs, and in a release the notices of what they contain.
+COPY $BINARIES/podlease* LICENSE /
 # For `kubectl exec POD -- podlease`.
 ENV PATH=/
 ENTRYPOINT ["/podlease"]

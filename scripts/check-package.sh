@@ -55,7 +55,7 @@ printf '[network]\nnetwork_config_dir = "%s"\n' "$work/net.d" >"$work/containers
 export CONTAINERS_CONF=$work/containers.conf
 images() { buildah --root "$work/images" --runroot "$work/run" --storage-driver vfs "$@"; }
 
-# check_image IMAGE ARCH DIRECTORY: it holds that directory's binaries and licence, and no more.
+# check_image IMAGE ARCH DIRECTORY: it holds that directory's binaries and licences, and no more.
 check_image() {
   local container root file
   expect image "$(images inspect --type image "$1" |
@@ -63,7 +63,7 @@ check_image() {
   container=$(images from --pull-never --arch "$2" "$1")
   root=$(images mount "$container")
   expect "the image's files" "$(cd "$root" && stat -c %n:%a -- * | LC_ALL=C sort | xargs)" \
-    "LICENSE:644 podlease-agent:755 podlease-sync:755 podlease:755"
+    "LICENSE:644 podlease-agent:755 $notices_name:644 podlease-sync:755 podlease:755"
   for file in "$root"/*; do cmp "$file" "$3/${file##*/}"; done
   images rm "$container" >/dev/null
   images rmi "$1" >/dev/null
@@ -79,6 +79,7 @@ check_kubectl_plugin() {
   from=$(mktemp -d -p "$work")
   tar -xf "$archive" -C "$from"
   cmp "$from/LICENSE" "$repo/LICENSE"
+  cmp "$from/$notices_name" "$2/$notices_name"
   cmp "$from/$(field bin)" "$2/kubectl-podlease"
   expect version "$("${@:3}" "$from/$(field bin)" --version)" "kubectl-podlease $version"
 }
@@ -94,6 +95,8 @@ check_architecture() {
     [[ $(readelf -l "$name/$program") != *INTERP* ]] || die "$name/$program is not static"
   done
   if grep -qaE 'rustls|HTTP/1' "$name/podlease"; then die "$name/podlease has TLS or HTTP in it"; fi
+  if grep -qa GLIBC_TUNABLES "$name/podlease"; then die "$name/podlease has glibc in it"; fi
+  expect notices "$(grep -cE '^=+ (musl,|glibc,|serde_json|rustls) ' "$name/$notices_name")" 4
   exercise "$work/$name" "${emulator[@]}"
   expect version "$("${emulator[@]}" "$name/podlease-agent" --version)" "podlease-agent $version"
   echo "ok $name.tar.gz${emulator[0]:+, under ${emulator[0]}}"

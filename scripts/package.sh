@@ -13,41 +13,36 @@ cd "$(dirname "$0")/.."
 . scripts/lib/image.sh
 # shellcheck source=scripts/lib/krew.sh
 . scripts/lib/krew.sh
+# shellcheck source=scripts/lib/notices.sh
+. scripts/lib/notices.sh
 # shellcheck source=scripts/lib/static.sh
 . scripts/lib/static.sh
-
-# Used only where the installed Rust has no library for a target and rustup cannot add one.
-conda_rust=1.94.0
 
 release=dist/release
 version=$(crate_version)
 
 # Sets this shell up to build for ARCH and TARGET from another architecture.
 prepare_cross() {
-  local arch=$1 target=$2 triple=${2/-unknown/} variable=${2//-/_} toolchain
+  local arch=$1 target=$2 triple=${2/-unknown/} variable=${2//-/_}
   require "$triple-gcc" "gcc-${triple//_/-}"
   require "/usr/$triple/lib/libc.a" "libc6-dev-$arch-cross"
   export "CC_$variable=$triple-gcc" "CARGO_TARGET_${variable^^}_LINKER=$triple-gcc"
-  variable=${variable/%_gnu/_musl}
-  export "CARGO_TARGET_${variable^^}_LINKER=$triple-gcc"
-
-  if get_target "$target"; then return 0; fi
-  # A standard library works only with the compiler that built it, so both come from conda-forge.
-  toolchain=$peers/rust-$conda_rust-$arch
-  require_conda "$toolchain" bin/rustc "rust=$conda_rust" "rust-std-$target=$conda_rust"
-  export RUSTC=$toolchain/bin/rustc CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-target}/cross
 }
 
 package() {
-  local arch=$1 name=podlease-$version-linux-$1 target
+  local arch=$1 name=podlease-$version-linux-$1 target needed
   target=$(cpu_of "$arch")-unknown-linux-gnu
+  # Without musl, the build would go on and make a slower plugin.
+  for needed in "$target" "$(musl_target "$target")"; do
+    get_target "$needed" || die "needs Rust's library for $needed, which rustup could not add"
+  done
   (
     is_native "$arch" || prepare_cross "$arch" "$target"
     scripts/build.sh "$target" "$work/$name"
   )
-  cp -r LICENSE README.md CHANGELOG.md conf docs "$work/$name"
+  cp -r LICENSE README.md CHANGELOG.md conf docs "$work/$notices_name" "$work/$name"
   stable_tar "$work" "$name" | gzip -9n >"$work/release/$name.tar.gz"
-  stable_tar "$work/$name" kubectl-podlease LICENSE | gzip -9n >"$work/release/kubectl-$name.tar.gz"
+  stable_tar "$work/$name" kubectl-podlease LICENSE "$notices_name" | gzip -9n >"$work/release/kubectl-$name.tar.gz"
   make_podlease_image "$work/release/$name.image.tar" "$arch" "$work/$name"
 }
 
@@ -60,6 +55,8 @@ fi
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir "$work/release"
+require jq jq
+notices >"$work/$notices_name"
 for arch; do package "$arch"; done
 krew_manifest "$version" "$work"/release/kubectl-*.tar.gz >"$work/release/podlease.yaml"
 (cd "$work/release" && sha256sum kubectl-* podlease* >SHA256SUMS)

@@ -6,6 +6,9 @@ crate_version() { sed -n '/^version = /{s/.*"\(.*\)"/\1/p;q}' Cargo.toml; }
 # The name by which conf/kubernetes/ asks for the image.
 podlease_image_name() { echo "localhost/podlease:$(crate_version)"; }
 
+# Only a release has this file. The Containerfile finds it by the start of its name.
+notices_name=podlease-notices.txt
+
 # stable_tar DIRECTORY MEMBER...: to stdout. The same files always give the same bytes.
 stable_tar() {
   tar -C "$1" -c --sort=name --mtime="@${SOURCE_DATE_EPOCH:-0}" --owner=0 --group=0 \
@@ -65,6 +68,7 @@ make_podlease_image() {
   local root
   root=$(mktemp -d)
   cp "$3"/podlease{,-sync,-agent} LICENSE "$root"
+  [[ ! -e $3/$notices_name ]] || cp "$3/$notices_name" "$root"
   make_image "$1" "$(podlease_image_name)" "$2" "$root" '{"Entrypoint":["/podlease"],"Env":["PATH=/"]}'
   rm -r "$root"
 }

@@ -6,16 +6,19 @@ static_flags=(-C target-feature=+crt-static -C relocation-model=static -C force-
 
 host_target() { rustc -vV | sed -n 's/^host: //p'; }
 
-has_target() { [[ -d $("${RUSTC:-rustc}" --print target-libdir --target "$1") ]]; }
+has_target() { [[ -d $(rustc --print target-libdir --target "$1") ]]; }
 
 # get_target TARGET: whether Rust has a standard library for it, or rustup could add one.
 get_target() {
   has_target "$1" || { command -v rustup >/dev/null && rustup target add "$1" >&2 && has_target "$1"; }
 }
 
+musl_target() { echo "${1/%-gnu/-musl}"; }
+
 # plugin_target TARGET: the same with musl, which starts much faster than glibc, if that can be had.
 plugin_target() {
-  local musl=${1/%-gnu/-musl}
+  local musl
+  musl=$(musl_target "$1")
   if get_target "$musl"; then
     echo "$musl"
   else
