@@ -2,6 +2,7 @@
 # Times podlease beside its release 0.1.0, host-local and an empty program.
 # docs/benchmark.md has the method.
 #   scripts/bench.sh [pairs | quick | burst | size | slow | refusals | nonlocal | metrics | agent]...
+#   BENCH_READ_BACK  if set, the programs are read back from the disk, as after a reboot
 # It runs in private namespaces, so it needs root or unprivileged user namespaces.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -28,14 +29,20 @@ build_floor -o "$work/bare-floor" --cfg bare --target "$(plugin_target "$(host_t
 driver=$(cargo rustc --locked --no-default-features --bench plugin --message-format=json -- -C opt-level=3 |
   sed -n 's/.*"executable":"\([^"]*\/plugin-[^"]*\)".*/\1/p')
 
-# How a file lies in the page cache changes its time by a seventh, so each is written as podlease just was.
-fresh() { install -D "$1" "$work/fresh/${1##*/}" && echo "$work/fresh/${1##*/}"; }
+# How a file lies in the page cache changes its time by up to a quarter, so each is written just now.
+fresh() {
+  local copy=$work/fresh/${1##*/}
+  install -D "$1" "$copy" || return
+  [[ -z ${BENCH_READ_BACK:-} ]] || { sync "$copy" && dd if="$copy" iflag=nocache count=0 status=none; } || return
+  echo "$copy"
+}
+BENCH_PODLEASE=$(fresh dist/bin/podlease)
+[[ ! -x dist/bin/podlease-agent ]] || fresh dist/bin/podlease-agent >/dev/null
 BENCH_FLOOR=$(fresh "$work/floor")
 BENCH_BARE_FLOOR=$(fresh "$work/bare-floor")
 BENCH_HOST_LOCAL=$(fresh "${PODLEASE_PEERS:-/usr/lib/cni}/host-local")
 [[ ! -x ${PODLEASE_RELEASED:-} ]] || PODLEASE_RELEASED=$(fresh "$PODLEASE_RELEASED")
-export BENCH_FLOOR BENCH_BARE_FLOOR BENCH_HOST_LOCAL
-export BENCH_PODLEASE=$PWD/dist/bin/podlease BENCH_STORES=$work
+export BENCH_PODLEASE BENCH_FLOOR BENCH_BARE_FLOOR BENCH_HOST_LOCAL BENCH_STORES=$work
 as_root=()
 [[ $EUID -eq 0 ]] || as_root=(--map-root-user)
 exec unshare "${as_root[@]}" --net --mount --pid --mount-proc --kill-child \
