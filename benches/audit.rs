@@ -29,7 +29,13 @@ fn main() -> io::Result<()> {
     ] {
         let started = Instant::now();
         let mut audit = Command::new(&program)
-            .args(["audit", "-", "--json", "--cluster-cidr", "10.0.0.0/8"])
+            .args([
+                "audit",
+                "-",
+                "--json",
+                "--cluster-cidr",
+                generate::CLUSTER_CIDR,
+            ])
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .spawn()?;

@@ -8,6 +8,8 @@ use serde_json::ser::{PrettyFormatter, Serializer};
 use serde_json::{Value, json};
 
 pub const PODS_PER_NODE: u32 = 30;
+/// It holds 8,192 podCIDRs, and not the nodes' own address.
+pub const CLUSTER_CIDR: &str = "10.0.0.0/11";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Health {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::generate::{Health, write_cluster};
+use super::generate::{CLUSTER_CIDR, Health, write_cluster};
 use super::{Report, audit_of, list, node, pod};
 
 fn generated(nodes: u32, health: Health) -> Vec<u8> {
@@ -42,6 +42,13 @@ fn a_dump_is_read_in_a_fraction_of_its_size() {
     let report = audit_in_little_memory(dump).finds(&[]);
     assert_eq!(report.0["read"]["pods"], 1800);
     assert_eq!(report.0["notChecked"], json!([]));
+}
+
+/// The benchmark counts on this.
+#[test]
+fn a_sound_generated_cluster_fits_its_cluster_cidr() {
+    let dump = generated(2, Health::Sound);
+    Report::from(audit_of(dump).args(["--cluster-cidr", CLUSTER_CIDR])).finds(&[]);
 }
 
 #[test]
