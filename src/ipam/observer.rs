@@ -44,19 +44,21 @@ impl Observer {
 
     /// Looks at those of the paths that have not been looked at.
     pub fn new_paths(&mut self, targets: &mut [Target<'_>]) {
-        let mut all = NotedPaths::new();
-        for target in targets.iter() {
-            for (path, noted) in noted_paths(target) {
-                all.entry(path).or_default().extend(noted);
+        let noted = Vec::from_iter(targets.iter().map(noted_paths));
+        let all = noted.iter().cloned().reduce(|mut all, more| {
+            for (path, sandboxes) in more {
+                all.entry(path).or_default().extend(sandboxes);
             }
-        }
-        let found = node::look_at_paths(&mut self.watchdog, &all);
-        for target in targets {
-            let own = noted_paths(target)
-                .into_keys()
-                .filter_map(|path| found.get_key_value(path));
-            let own = Vec::from_iter(own.map(|(path, found)| (path.clone(), found.clone())));
-            target.observation.paths.extend(own);
+            all
+        });
+        let found = node::look_at_paths(&mut self.watchdog, &all.unwrap_or_default());
+        let share = |noted: NotedPaths<'_>| {
+            let own = noted.keys().filter_map(|&path| found.get_key_value(path));
+            BTreeMap::from_iter(own.map(|(path, found)| (path.clone(), found.clone())))
+        };
+        let shares = Vec::from_iter(noted.into_iter().map(share));
+        for (target, mut share) in targets.iter_mut().zip(shares) {
+            target.observation.paths.append(&mut share);
         }
     }
 
