@@ -3,13 +3,11 @@
 
 #![no_main]
 
+#[cfg(target_env = "musl")]
+mod allocator;
+
 use std::ffi::{CStr, OsStr, c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
-
-/// musl's own maps and unmaps memory a dozen times in a call.
-#[cfg(target_env = "musl")]
-#[global_allocator]
-static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
 
 #[expect(
     unsafe_code,
