@@ -49,7 +49,7 @@ pub fn main() -> u8 {
     main_with(&Vec::from_iter(std::env::args_os()))
 }
 
-/// For src/main.rs, where `std` may not know the arguments. It is no part of the library's interface.
+/// For the program, where `std` may not know the arguments. It is no part of the library's interface.
 #[doc(hidden)]
 pub fn main_with(arguments: &[OsString]) -> u8 {
     process::stdio::prepare();

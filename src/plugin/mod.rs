@@ -119,7 +119,7 @@ fn print(object: &impl Serialize) -> Result<(), Error> {
     let write = || {
         let mut line = serde_json::to_vec(object)?;
         line.push(b'\n');
-        // Nothing flushes at exit: see src/main.rs.
+        // Nothing flushes at exit: see src/bin/podlease/main.rs.
         let mut stdout = io::stdout().lock();
         stdout.write_all(&line).and_then(|()| stdout.flush())
     };

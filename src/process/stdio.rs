@@ -1,4 +1,4 @@
-//! The two things that Rust's own start-up, which src/main.rs skips, does for the standard streams.
+//! The two things that Rust's own start-up, which `podlease` skips, does for the standard streams.
 
 use std::fs::File;
 use std::io;
