@@ -61,6 +61,7 @@ get_promtool() {
 
 # conda_unpack PROGRAM PACKAGE: puts a program that needs no other package on PATH.
 conda_unpack() {
+  mkdir -p "$peers/bin"
   have micromamba &&
     micromamba create -q -y --no-deps -r "$peers/mamba" -p "$peers/conda-$1" -c conda-forge "$2" &&
     ln -sf "$peers/conda-$1/bin/$1" "$peers/bin/$1"
@@ -69,7 +70,6 @@ conda_unpack() {
 # get_go_tool PROGRAM CONDA_PACKAGE GO_PACKAGE: from conda-forge, or else built with Go.
 get_go_tool() {
   have "$1" && return
-  mkdir -p "$peers/bin"
   conda_unpack "$1" "$2" || { have go && GOBIN=$peers/bin go install "$3"; } || missing "$1"
 }
 
