@@ -24,25 +24,36 @@ linked_crates() {
     | "\(.name) \(.version): \(.license)\t\(.manifest_path | rtrimstr("/Cargo.toml"))"'
 }
 
+# licence_files DIRECTORY: those of code that a crate has taken from elsewhere lie deeper.
+licence_files() {
+  find "$1" -type f -regextype egrep -regex '.*/(LICEN[CS]E|COPYING|COPYRIGHT|NOTICE)[^/]*' -printf '%P\n' |
+    LC_ALL=C sort
+}
+
 # To stdout. Many crates have the same text, which stands once.
 notices() {
-  local crates crate dir file sum
+  local crates crate dir files file sum
   local -A first_with=()
   echo "The programs of podlease contain Rust's standard library (MIT OR Apache-2.0) and the following."
   c_library_notice "musl, in podlease" musl
   c_library_notice "glibc, in the other programs" libc6
+  cat /usr/share/common-licenses/LGPL-2.1
   crates=$(linked_crates)
   while IFS=$'\t' read -r crate dir; do
     notice_heading "$crate"
-    for file in "$dir"/{LICEN[CS]E,COPYING,COPYRIGHT,NOTICE}*; do
-      [[ -f $file ]] || continue
-      sum=$(sha256sum <"$file")
+    files=$(licence_files "$dir")
+    if [[ -z $files ]]; then
+      echo "The crate has no licence file of its own."
+      continue
+    fi
+    while read -r file; do
+      sum=$(sha256sum <"$dir/$file")
       if [[ -n ${first_with[$sum]:-} ]]; then
-        echo "${file##*/} is the same as ${first_with[$sum]}."
+        echo "$file is the same as ${first_with[$sum]}."
       else
-        first_with[$sum]="${file##*/} of ${crate%%:*}"
-        cat "$file"
+        first_with[$sum]="$file of ${crate%%:*}"
+        cat "$dir/$file"
       fi
-    done
+    done <<<"$files"
   done <<<"$crates"
 }
