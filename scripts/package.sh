@@ -30,12 +30,8 @@ prepare_cross() {
 }
 
 package() {
-  local arch=$1 name=podlease-$version-linux-$1 target needed
+  local arch=$1 name=podlease-$version-linux-$1 target
   target=$(cpu_of "$arch")-unknown-linux-gnu
-  # Without musl, the build would go on and make a slower plugin.
-  for needed in "$target" "$(musl_target "$target")"; do
-    get_target "$needed" || die "needs Rust's library for $needed, which rustup could not add"
-  done
   (
     is_native "$arch" || prepare_cross "$arch" "$target"
     scripts/build.sh "$target" "$work/$name"
@@ -47,7 +43,13 @@ package() {
 }
 
 (($#)) || set -- amd64 arm64
-for arch; do cpu_of "$arch" >/dev/null; done
+for arch; do
+  cpu=$(cpu_of "$arch")
+  # Without musl, the build would go on and make a slower plugin.
+  for target in "$cpu"-unknown-linux-{gnu,musl}; do
+    get_target "$target" || die "needs Rust's library for $target, which rustup could not add"
+  done
+done
 if grep -n ' image: ' conf/kubernetes/*.yaml | grep -v " $(podlease_image_name)$" >&2; then
   die "these manifests do not name $(podlease_image_name)"
 fi

@@ -13,12 +13,9 @@ get_target() {
   has_target "$1" || { command -v rustup >/dev/null && rustup target add "$1" >&2 && has_target "$1"; }
 }
 
-musl_target() { echo "${1/%-gnu/-musl}"; }
-
 # plugin_target TARGET: the same with musl, which starts much faster than glibc, if that can be had.
 plugin_target() {
-  local musl
-  musl=$(musl_target "$1")
+  local musl=${1/%-gnu/-musl}
   if get_target "$musl"; then
     echo "$musl"
   else
