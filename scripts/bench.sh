@@ -29,7 +29,7 @@ build_floor -o "$work/bare-floor" --cfg bare --target "$(plugin_target "$(host_t
 driver=$(cargo rustc --locked --no-default-features --bench plugin --message-format=json -- -C opt-level=3 |
   sed -n 's/.*"executable":"\([^"]*\/plugin-[^"]*\)".*/\1/p')
 
-# How a file lies in the page cache changes its time by up to a quarter, so each is written just now.
+# How a file lies in the page cache changes its time by about a third, so each is written just now.
 fresh() {
   local copy=$work/fresh/${1##*/}
   install -D "$1" "$copy" || return

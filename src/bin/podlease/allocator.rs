@@ -12,7 +12,7 @@ use std::alloc::{GlobalAlloc, Layout};
 use dlmalloc::Dlmalloc;
 use spinning_top::Spinlock;
 
-/// The program has one thread, so nothing ever waits for this lock.
+/// Only `--interval` has a second thread, which sleeps, so a wait is rare. Nothing forks beside it.
 struct Allocator(Spinlock<Dlmalloc>);
 
 #[global_allocator]
