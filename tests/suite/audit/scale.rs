@@ -48,7 +48,8 @@ fn a_dump_is_read_in_a_fraction_of_its_size() {
 #[test]
 fn a_sound_generated_cluster_fits_its_cluster_cidr() {
     let dump = generated(2, Health::Sound);
-    Report::from(audit_of(dump).args(["--cluster-cidr", CLUSTER_CIDR])).finds(&[]);
+    Report::from(audit_of(dump).args(["--cluster-cidr", CLUSTER_CIDR]))
+        .finds(&["note cluster-cidr:"]);
 }
 
 #[test]
