@@ -6,6 +6,7 @@ mod freeing;
 mod history;
 mod kubectl;
 mod listing;
+mod mutations;
 mod reaching;
 mod rows;
 mod status;

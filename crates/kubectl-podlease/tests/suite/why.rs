@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
 use crate::kubectl::{Cluster, Run, node, pool, with};
+use crate::mutations;
 use crate::rows::{
     FULL, finding, full_node, lease, node_with_condition, past_holder, pod, refusal,
 };
@@ -421,4 +422,21 @@ fn room_in_one_pool_says_nothing_of_another() {
     why(&having(pending(), [network_error(&error)]))
         .exits(1)
         .omits("has room again");
+}
+
+#[test]
+fn no_odd_value_in_an_object_causes_a_panic_or_reaches_the_terminal() {
+    let situations = [
+        json!({"pod": pending(), "event": network_error(NO_ADDRESS), "node": full_node(1)}),
+        json!({"pod": running(), "event": event(1, "Started", "app"), "node": node(1)}),
+        json!({"pod": unscheduled("0/2 nodes"), "event": event(1, "FailedScheduling", "no room")}),
+    ];
+    for odd in situations.iter().flat_map(mutations::of) {
+        let mut cluster = having(odd["pod"].clone(), vec![odd["event"].clone(); 2]);
+        if let Some(node) = odd.get("node") {
+            cluster.serve("get node/n1 ", node.clone());
+            cluster.list("get nodes ", [node.clone()]);
+        }
+        mutations::survived(&why(&cluster), &odd);
+    }
 }
