@@ -54,6 +54,8 @@ pub struct Rotation {
     pub remembered: Remembered,
     /// The range sets in which every free address is known to be resting or remembered.
     pub all_resting: Vec<usize>,
+    /// Addresses that this call has found another network to have, beyond what a survey shows.
+    pub leased_elsewhere: BTreeSet<IpAddr>,
 }
 
 impl Ledger {

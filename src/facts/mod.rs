@@ -4,6 +4,7 @@
 mod contents;
 mod event;
 mod ledger;
+mod neighbours;
 mod observation;
 mod os_error;
 mod record;
@@ -15,9 +16,8 @@ mod time;
 pub use contents::{Contents, File, FileId, Name, Note};
 pub use event::{Action, Event, FailureCause, ReclaimCause};
 pub use ledger::{Attachment, Entries, Entry, Extent, Hold, Lease, Ledger, Obstacle, Rotation};
-pub use observation::{
-    Address, AtPath, Cached, Caller, HostPorts, Namespace, Neighbour, Observation, Survey,
-};
+pub use neighbours::{Neighbour, Neighbours};
+pub use observation::{Address, AtPath, Cached, Caller, HostPorts, Namespace, Observation, Survey};
 pub use os_error::OsError;
 pub use record::{Claim, Holder, Origin, Place, Record, Seen};
 pub use refused::RefusedAdd;

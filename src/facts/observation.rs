@@ -7,7 +7,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    BootId, Directory, Identity, Ledger, MountNamespace, OsError, Place, Recorder, Sandbox, Time,
+    BootId, Directory, Identity, Ledger, MountNamespace, Neighbours, OsError, Place, Recorder,
+    Sandbox, Time,
 };
 use crate::cni::{AttachmentId, Pod, Starter};
 
@@ -22,7 +23,7 @@ pub struct Observation {
     /// How many surveys this call has made, this one included.
     pub surveys_made: u8,
     pub cache: BTreeMap<AttachmentId, Cached>,
-    pub neighbours: Vec<Arc<Neighbour>>,
+    pub neighbours: Neighbours,
 }
 
 impl Observation {
@@ -153,11 +154,4 @@ pub enum HostPorts {
     Open,
     /// They could not be removed, or the cache could not be read, for this reason.
     Stuck(String),
-}
-
-/// Another network in the same `dataDir`.
-#[derive(Clone, Debug, Hash, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Neighbour {
-    pub name: String,
-    pub leases: BTreeSet<IpAddr>,
 }

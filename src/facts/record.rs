@@ -39,7 +39,7 @@ pub enum Holder {
     /// The address is in use there, with no lease.
     #[serde(rename = "stranger")]
     Unleased(Place),
-    /// The address is in use there, and another network in this `dataDir` leases it.
+    /// The address is in use there, and another network on the node leases it.
     Neighbour {
         place: Place,
         network: String,

@@ -81,6 +81,7 @@ fn targets<'a>(looks: &'a mut [Look<'_>], empty: &'a Ledger) -> Vec<Target<'a>> 
         observation.caller = copy.map(|it| it.caller.clone()).unwrap_or_default();
         Some(Target {
             location: &network.location,
+            pool: None,
             ledger: copy.map_or(empty, |it| &it.ledger),
             observation,
         })

@@ -3,6 +3,7 @@
 //! The lock is held only to read and to apply. Whatever else is needed is fetched without it, and
 //! the ledger is then read again.
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::thread;
 use std::time::Duration;
@@ -15,14 +16,17 @@ use crate::config::{Location, Settings};
 use crate::facts::{Entries, FailureCause, Ledger, Observation};
 use crate::node::View;
 use crate::pool::Pool;
-use crate::rules::{self, Answer, Need, Occasion, Plan};
-use crate::store::{self, Role, Stamp, Store, Wanted};
+use crate::rules::{self, Answer, Need, Occasion, Plan, Request};
+use crate::store::{self, Reservation, Role, Stamp, Store, Wanted};
 use crate::{runtime, text};
 
 /// A dead namespace has been seen at the far end of a link for up to 33 ms.
 const LINGERING: Duration = Duration::from_millis(100);
 /// How long an ADD waits for others to remove host ports, just to get the pod's own address back.
 const PATIENCE_FOR_OWN: Duration = Duration::from_secs(2);
+
+/// How often an ADD chooses again because another network has its choice, or cannot be read.
+const MAX_CHOICES: usize = 16;
 
 pub struct Call<'a> {
     location: &'a Location,
@@ -48,6 +52,7 @@ pub struct Call<'a> {
     /// Under `sticky`, whether it still tries for the address that the pod last had.
     takes_back: bool,
     has_retried: bool,
+    leased_elsewhere: BTreeSet<IpAddr>,
     /// For stderr, which may block.
     messages: Vec<String>,
 }
@@ -114,6 +119,7 @@ impl<'a> Call<'a> {
             needs_whole: false,
             takes_back: settings.is_sticky && matches!(occasion, Occasion::Add(_)),
             has_retried: false,
+            leased_elsewhere: BTreeSet::new(),
             messages: Vec::new(),
         }
     }
@@ -217,7 +223,8 @@ impl<'a> Call<'a> {
         if let Some(error) = carried.failure.take() {
             return Err(error);
         }
-        let (ledger, plan) = loop {
+        let mut choices = 0;
+        let (ledger, plan, _reservation) = loop {
             let ledger = match self.read_part(store) {
                 Some(part) => part,
                 None if self.awaits_survey(store) && self.queue.is_busy() => {
@@ -230,8 +237,20 @@ impl<'a> Call<'a> {
                 ..self.settings.for_rules(self.pool)
             };
             let plan = rules::plan(&ledger, &self.observation, network, self.occasion);
+            if let (Answer::Leased(chosen), Occasion::Add(request)) = (&plan.answer, self.occasion)
+            {
+                let mut reservation = self.reserve(store, chosen, request);
+                let known = self.leased_elsewhere.len();
+                self.leased_elsewhere
+                    .append(&mut reservation.leased_elsewhere);
+                choices += 1;
+                if self.leased_elsewhere.len() > known && choices < MAX_CHOICES {
+                    continue;
+                }
+                break (ledger, plan, Some(reservation));
+            }
             if plan.answer != Answer::Need(Need::WholeLedger) {
-                break (ledger, plan);
+                break (ledger, plan, None);
             }
             let shared = self.queue.shared_refusal(store, || self.fingerprint());
             if let Some(error) = shared.filter(|_| self.is_first_add(&ledger)) {
@@ -250,6 +269,16 @@ impl<'a> Call<'a> {
         })
     }
 
+    fn reserve(&self, store: &Store, chosen: &[IpAddr], request: &Request) -> Reservation {
+        let neighbours = &self.observation.neighbours;
+        let overlapping = (self.pool.extents())
+            .flat_map(|span| neighbours.leasing_between(span.first(), span.last()));
+        let mut surveyed = Vec::from_iter(overlapping.flat_map(|other| other.lease_dir.as_deref()));
+        surveyed.sort_unstable();
+        surveyed.dedup();
+        store.reserve(chosen, self.pool, &surveyed, request.sandbox.is_some())
+    }
+
     fn wanted(&self) -> Option<Wanted<'_>> {
         (!self.surveys.is_empty()).then_some(Wanted {
             pool: self.pool,
@@ -261,6 +290,7 @@ impl<'a> Call<'a> {
                 _ => None,
             },
             surveys: &self.surveys,
+            leased_elsewhere: &self.leased_elsewhere,
         })
     }
 
@@ -319,6 +349,7 @@ impl<'a> Call<'a> {
     fn fetch(&mut self, need: &Need, ledger: &Ledger) -> Result<(), Error> {
         let target = Target {
             location: self.location,
+            pool: Some(self.pool),
             ledger,
             observation: &mut self.observation,
         };

@@ -1,6 +1,7 @@
 //! Observe, decide, apply: runs the rules against the real store and the real node.
 
 mod call;
+mod neighbours;
 mod observer;
 mod ports;
 mod queue;

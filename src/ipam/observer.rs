@@ -1,17 +1,17 @@
 //! Gathering an [`Observation`]. All of it may wait for the outside world, so none of it is done
 //! under a store's lock.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::neighbours;
 use crate::cni::{Code, Error};
 use crate::config::Location;
-use crate::facts::{Attachment, Cached, Ledger, Neighbour, Observation, OsError, Survey};
+use crate::facts::{Attachment, Cached, Ledger, Observation, OsError, Survey};
 use crate::node::{self, NotedPaths, Watchdog};
-use crate::store::DirectoryId;
-use crate::{runtime, store};
+use crate::pool::Pool;
+use crate::runtime;
 
 /// A command would report a pod that has just died, so it always waits. ADD waits only to refuse.
 const LINGERING: Duration = Duration::from_millis(400);
@@ -19,6 +19,8 @@ const LINGERING: Duration = Duration::from_millis(400);
 /// One network to look into, and where to put what is seen.
 pub struct Target<'a> {
     pub location: &'a Location,
+    /// `None` if the caller does not know it yet.
+    pub pool: Option<&'a Pool>,
     pub ledger: &'a Ledger,
     pub observation: &'a mut Observation,
 }
@@ -99,7 +101,7 @@ impl Observer {
         for target in targets.iter_mut() {
             target.observation.survey = Some(survey.clone());
         }
-        self.neighbours(targets);
+        neighbours::list(&mut self.watchdog, targets);
         Ok(())
     }
 
@@ -134,43 +136,6 @@ impl Observer {
             }
             if cached != Default::default() {
                 observation.cache.insert(owner.clone(), cached);
-            }
-        }
-    }
-
-    /// Lists the other networks in each `dataDir`, any of which may be a mount that hangs.
-    fn neighbours(&mut self, targets: &mut [Target<'_>]) {
-        let mut by_data_dir: BTreeMap<&Path, Vec<&mut Target<'_>>> = BTreeMap::new();
-        for target in targets {
-            by_data_dir
-                .entry(&target.location.data_dir)
-                .or_default()
-                .push(target);
-        }
-        for (data_dir, targets) in by_data_dir {
-            let own_id = |it: &Target<'_>| store::directory_id(&store::lease_dir(it.location)).ok();
-            let own: Vec<_> = targets.iter().map(|it| own_id(it)).collect();
-            let mut names = store::names_in(data_dir).unwrap_or_default();
-            // A network needs no listing of its own leases, of which there may be many.
-            names.retain(|name| targets.iter().any(|it| it.location.network != *name));
-            let dirs: Vec<PathBuf> = names.iter().map(|name| data_dir.join(name)).collect();
-            let paths: Vec<_> = dirs.iter().map(PathBuf::as_path).collect();
-            let listed = self.watchdog.each(&paths, |index| {
-                let id = store::directory_id(paths[index])?;
-                Ok::<(DirectoryId, BTreeSet<_>), _>((id, store::leases_in(paths[index])?))
-            });
-            let neighbour = |(name, listed): (String, Result<_, _>)| {
-                let (id, leases) = listed.ok()?;
-                Some((id, Arc::new(Neighbour { name, leases })))
-            };
-            let all: Vec<_> = names
-                .into_iter()
-                .zip(listed)
-                .filter_map(neighbour)
-                .collect();
-            for (target, own) in targets.into_iter().zip(own) {
-                let others = all.iter().filter(|(id, _)| Some(*id) != own);
-                target.observation.neighbours = others.map(|(_, it)| it.clone()).collect();
             }
         }
     }

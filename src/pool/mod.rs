@@ -94,6 +94,13 @@ impl Pool {
         self.set_offering(address).is_some()
     }
 
+    /// For each family, the span from its lowest address to its highest.
+    pub fn extents(&self) -> impl Iterator<Item = Span> {
+        let families =
+            (self.by_address).chunk_by(|(a, _), (b, _)| a.first().is_ipv4() == b.first().is_ipv4());
+        families.filter_map(|ranges| Span::new(ranges.first()?.0.first(), ranges.last()?.0.last()))
+    }
+
     /// Whether `set` is this node's share of ranges that all the nodes divide.
     pub fn is_share(&self, set: &RangeSet) -> bool {
         let mut starts = set.ranges().iter().map(|it| it.span().first());

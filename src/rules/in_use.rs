@@ -107,9 +107,8 @@ impl<'a> Uses<'a> {
     }
 
     pub fn neighbours_leasing(&self, address: IpAddr) -> impl Iterator<Item = &'a str> {
-        let neighbours = self.observation.neighbours.iter();
-        let leasing = neighbours.filter(move |it| it.leases.contains(&address));
-        leasing.map(|it| it.name.as_str())
+        let leasing = self.observation.neighbours.leasing(address);
+        leasing.map(|neighbour| neighbour.name.as_str())
     }
 
     /// Another network that leases `address`, if such leases account for every use of it.

@@ -1,6 +1,7 @@
 //! Finding an ADD's addresses. It takes the safest there is: a free one, then a resting one, then
 //! one that is remembered for another pod, then a stale one, then one that is up only where that does
-//! not count, and last a doubtful hold. Under `sticky`, the pod's own comes before all of those.
+//! not count, then one that another network leases, and last a doubtful hold. Under `sticky`, the
+//! pod's own comes before all of those.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -200,7 +201,10 @@ impl<'d, 'a> Search<'d, 'a> {
         }
         self.reclaim(&is_in_way, &|draft| order().any(|it| is_unused(draft, it)))?;
         let vacant = order().find(|&it| is_unused(self.draft, it));
-        let vacant = vacant.or_else(|| order().find(|&it| is_vacant(self.draft, it)));
+        let left = || order().filter(|&address| is_vacant(self.draft, address));
+        let vacant = vacant
+            .or_else(|| left().find(|&address| !is_leased_elsewhere(self.draft, address)))
+            .or_else(|| left().next());
         let address = vacant.or_else(|| self.last_resort(&is_in_way));
         address.ok_or_else(|| self.refuse(Refusal::Exhausted(index), &is_in_way))
     }
@@ -305,7 +309,14 @@ impl<'d, 'a> Search<'d, 'a> {
     }
 }
 
-/// Whether `address` is up, but only where that does not count.
+/// Whether another network leases `address`, or it is up where that does not count.
 fn is_leased_last(draft: &Draft<'_>, address: IpAddr) -> bool {
-    draft.uses.all(address).iter().any(|it| !it.counts)
+    let mut uses = draft.uses.all(address).iter();
+    uses.any(|found| !found.counts) || is_leased_elsewhere(draft, address)
+}
+
+/// That is no reason to refuse it, since separate segments may rightly share a subnet.
+fn is_leased_elsewhere(draft: &Draft<'_>, address: IpAddr) -> bool {
+    draft.ledger.rotation.leased_elsewhere.contains(&address)
+        || draft.uses.neighbours_leasing(address).next().is_some()
 }

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::time::{Duration, SystemTime};
 
 use super::released::Released;
-use super::{NetworkState, history, leases, notes, refusals, sticky};
+use super::{NetworkState, history, leases, notes, refusals, roster, sticky};
 use crate::cni::AttachmentId;
 use crate::facts::{PodKey, Record, RefusedAdd, Remember, Time};
 use crate::pool::PoolSpec;
@@ -45,6 +45,7 @@ pub fn notes(bytes: &[u8]) -> Option<PoolSpec> {
             Some(record)
         );
     }
+    assert!(roster::parse(bytes).len() <= bytes.len());
     for event in history::parse(bytes) {
         let _ = SystemTime::from(event.time);
     }

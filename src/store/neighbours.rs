@@ -1,13 +1,15 @@
-//! The networks that share a `dataDir`.
+//! The node's other networks.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::address_named;
+use super::roster::Roster;
 use crate::cni;
+use crate::pool::Pool;
 
 /// The names in `data_dir` that could be networks'. None of them is followed.
 pub fn names_in(data_dir: &Path) -> io::Result<Vec<String>> {
@@ -18,6 +20,19 @@ pub fn names_in(data_dir: &Path) -> io::Result<Vec<String>> {
     }
     names.sort();
     Ok(names)
+}
+
+/// Those that have served a pod since the node booted, in whatever `dataDir`. With a `pool`, only
+/// those that overlap it.
+pub fn lease_dirs_in_roster(pool: Option<&Pool>) -> impl Iterator<Item = PathBuf> {
+    let mut lines = Roster::lines_of_node().unwrap_or_default();
+    if let Some(pool) = pool {
+        lines.retain(|line| {
+            pool.extents()
+                .any(|own| own.intersection(&line.span).is_some())
+        });
+    }
+    lines.into_iter().map(|line| line.lease_dir)
 }
 
 /// A lease directory, by whatever name. A symlink can give one network two.

@@ -27,7 +27,7 @@ use crate::config::Location;
 use crate::facts::{Event, Name, Note, OsError, Record, Time};
 use crate::pool::PoolSpec;
 
-const DIRECTORY: &str = ".podlease";
+pub const DIRECTORY: &str = ".podlease";
 /// A format that this version could misread goes in a directory of its own.
 const FORMAT: &str = "v1";
 pub const RECORDS: &str = "records";

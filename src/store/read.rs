@@ -27,6 +27,7 @@ pub struct Wanted<'a> {
     pub pod: Option<PodKey>,
     /// The fingerprints of the surveys that would stand for this call.
     pub surveys: &'a [u64],
+    pub leased_elsewhere: &'a BTreeSet<IpAddr>,
 }
 
 impl Store {
@@ -152,18 +153,19 @@ impl Store {
         );
         let mut free = BTreeSet::new();
         for index in (0..pool.sets().len()).filter(|_| is_surveyed) {
+            let is_unused = |address: &IpAddr| {
+                !self.state.leased_last.contains(address)
+                    && !wanted.leased_elsewhere.contains(address)
+            };
             let own = |pod| rules::remembered_for(pod, &pool.sets()[index], &ledger.rotation);
             if let Some(&Some(address)) = wanted.requested.get(index) {
                 free.extend(shortcut::first_free(self, [address].into_iter()));
             } else if let Some(own) = wanted.pod.and_then(own) {
-                let unused = [own]
-                    .into_iter()
-                    .filter(|it| !self.state.leased_last.contains(it));
+                let unused = [own].into_iter().filter(is_unused);
                 free.extend(shortcut::first_free(self, unused));
             } else if !owned.contains(&index) {
                 let candidates = rules::candidates(pool, index, &ledger.rotation);
-                let unused = candidates.filter(|it| !self.state.leased_last.contains(it));
-                let found = shortcut::first_free(self, unused);
+                let found = shortcut::first_free(self, candidates.filter(is_unused));
                 let was_lapped = found.is_some_and(|it| {
                     ledger.rotation.resting.contains(&it) || remembered.contains(&it)
                 });
@@ -217,6 +219,7 @@ impl Store {
                 false => Default::default(),
             },
             all_resting: Vec::new(),
+            leased_elsewhere: wanted.leased_elsewhere.clone(),
         }
     }
 

@@ -77,6 +77,7 @@ impl Run {
         let wanted = Wanted {
             pool,
             requested: &requested,
+            leased_elsewhere: &Default::default(),
             reuse_delay,
             is_sticky: self.is_sticky,
             pod: match occasion {

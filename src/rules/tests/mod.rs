@@ -232,10 +232,9 @@ impl Case {
     }
 
     fn beside(mut self, name: &str, hosts: &[u8]) -> Self {
-        let (name, leases) = (name.to_owned(), hosts.iter().copied().map(ip).collect());
-        self.observation
-            .neighbours
-            .push(Neighbour { name, leases }.into());
+        let (name, lease_dir) = (name.to_owned(), None);
+        let (neighbour, leases) = (Neighbour { name, lease_dir }, hosts.iter().copied().map(ip));
+        self.observation.neighbours.add(neighbour, leases);
         self
     }
 
