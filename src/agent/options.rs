@@ -38,7 +38,7 @@ pub struct Options {
     #[arg(long, value_name = "DIR", default_value = DEFAULT_BIN_DIR)]
     pub bin_dir: PathBuf,
 
-    /// The runtime's CRI socket [default: containerd's, CRI-O's, k3s's or cri-dockerd's]
+    /// The runtime's CRI socket [default: containerd's, CRI-O's, k3s's, k0s's or cri-dockerd's]
     #[arg(long, value_name = "SOCKET", value_parser = parse_endpoint)]
     pub runtime_endpoint: Option<PathBuf>,
 
@@ -46,7 +46,7 @@ pub struct Options {
     #[arg(long, env = "POD_UID", value_name = "UID")]
     pub pod_uid: Option<String>,
 
-    /// Free no lease whose file is younger than this
+    /// Free no lease that is younger than this
     #[arg(long, value_name = "DURATION", default_value = "10m")]
     #[arg(value_parser = crate::text::duration::parse)]
     pub grace: Duration,

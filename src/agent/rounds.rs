@@ -22,6 +22,8 @@ use crate::{node, text};
 /// With the time for which a finding must last, these keep the condition within 30 seconds.
 const PERIOD: Duration = Duration::from_secs(10);
 const PERIOD_WHILE_WAVERING: Duration = Duration::from_secs(4);
+/// Between the steps of a large job, which leaves the store to the plugin.
+const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 
 const BUILD_INFO: Metric = ("build_info", "The agent's version.");
 const LIST_TRUSTED: Metric = (
@@ -46,6 +48,8 @@ pub struct Rounds<'a> {
     doubt: Option<String>,
     /// Those of the last round, which need not be logged again.
     remarks: BTreeSet<String>,
+    /// The node's uptime from which the last look has left work for another.
+    next_step: Option<Duration>,
 }
 
 impl<'a> Rounds<'a> {
@@ -77,6 +81,7 @@ impl<'a> Rounds<'a> {
             wish,
             doubt: Some(runtime::SLOW.to_owned()),
             remarks: BTreeSet::new(),
+            next_step: None,
         })
     }
 
@@ -102,7 +107,17 @@ impl<'a> Rounds<'a> {
                 false => PERIOD,
             };
             // Slow looks must not follow each other without a break.
-            time::sleep(period.saturating_sub(began.elapsed()).max(period / 4)).await;
+            let pause = period.saturating_sub(began.elapsed()).max(period / 4);
+            let next_step = self
+                .next_step
+                .take()
+                .map(|at| at.saturating_sub(node::uptime()));
+            let first = next_step.map_or(pause, |wait| wait.max(SHORTEST_PAUSE).min(pause));
+            time::sleep(first).await;
+            // A slow reader of stdout must lose no lines to the haste.
+            if !self.journal.is_drained() {
+                time::sleep(pause - first).await;
+            }
         }
     }
 
@@ -119,6 +134,7 @@ impl<'a> Rounds<'a> {
         if self.question.listing.is_some() {
             self.doubt = report.doubt;
         }
+        self.next_step = (report.has_more_history.then_some(Duration::ZERO)).or(report.next_sweep);
         let doubt = &self.doubt;
         report
             .metrics
@@ -128,7 +144,9 @@ impl<'a> Rounds<'a> {
             .add(LAST_LOOK, &[], (node::now().millis() / 1000).into());
         remarks.extend(report.remarks);
         remarks.insert(match doubt {
-            Some(doubt) => format!("no lease is freed for now: {doubt}"),
+            Some(doubt) => {
+                format!("the runtime's list is in doubt, so leases may be kept: {doubt}")
+            }
             None => "the runtime lists its sandboxes".to_owned(),
         });
         self.journal.write(report.history);
@@ -145,8 +163,11 @@ impl<'a> Rounds<'a> {
     /// Writes out the rest of the history, since the node may not come back.
     pub async fn finish(mut self) {
         self.question.listing = None;
-        if let Ok(report) = self.looker.look(&self.question).await {
+        while let Ok(report) = self.looker.look(&self.question).await {
             self.journal.write(report.history);
+            if !report.has_more_history {
+                break;
+            }
         }
         self.journal.close().await;
     }

@@ -6,39 +6,45 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail};
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::cri::{Cri, Failure, PodSandbox};
-use crate::facts::Time;
 use crate::node;
-use crate::text::some_of;
 
-const SOCKETS: [&str; 4] = [
+const CRI_DOCKERD: &str = "/run/cri-dockerd.sock";
+const SOCKETS: [&str; 5] = [
     "/run/containerd/containerd.sock",
     "/run/crio/crio.sock",
     "/run/k3s/containerd/containerd.sock",
-    "/run/cri-dockerd.sock",
+    "/run/k0s/containerd.sock",
+    CRI_DOCKERD,
 ];
 
 /// How long a look waits for the list. A slower answer serves a later look.
 const PATIENCE: Duration = Duration::from_secs(1);
 const TIMEOUT: Duration = Duration::from_secs(30);
+/// How long the other runtimes have, once one has listed the agent's own pod.
+const PATIENCE_FOR_OTHERS: Duration = Duration::from_millis(500);
 pub const SLOW: &str = "the runtime is slow to answer";
 
 #[derive(Serialize, Deserialize)]
-pub struct Listing {
-    /// From before the call, since a sandbox that was made during it may be missing.
-    pub asked: Time,
+pub struct Answer {
+    /// The node's uptime before the call, since a sandbox that was made during it may be missing.
+    pub asked: Duration,
     pub sandboxes: Vec<String>,
+    pub names_own_pod: bool,
+    pub is_of_docker: bool,
 }
 
 pub struct Runtime {
     asker: Arc<Mutex<Asker>>,
-    asking: Option<JoinHandle<Result<Listing>>>,
+    asking: Option<JoinHandle<Result<Answer>>>,
     /// As the runtime last gave it.
     pub name: Option<String>,
 }
@@ -59,7 +65,7 @@ impl Runtime {
     }
 
     /// `None` while the answer is still awaited. Fails unless only the leases could put it in doubt.
-    pub async fn list(&mut self) -> Option<Result<Listing>> {
+    pub async fn list(&mut self) -> Option<Result<Answer>> {
         let asker = self.asker.clone();
         let ask = async move {
             timeout(TIMEOUT, asker.lock().await.ask())
@@ -84,53 +90,70 @@ struct Asker {
 }
 
 impl Asker {
-    async fn ask(&mut self) -> Result<Listing> {
-        let asked = node::now();
-        let (socket, mut cri) = self.choose().await?;
-        let sandboxes = cri.sandboxes().await.map_err(|it| failed(&socket, it))?;
-        let is_own =
-            |it: &PodSandbox| it.metadata.as_ref().map(|it| &it.uid) == self.pod_uid.as_ref();
-        ensure!(
-            self.pod_uid.is_none() || sandboxes.iter().any(is_own),
-            "the list from {} omits the agent's own pod",
-            socket.display()
-        );
-        let sandboxes = sandboxes.into_iter().map(|it| it.id).collect();
-        Ok(Listing { asked, sandboxes })
-    }
-
-    /// The only socket that serves the CRI.
-    async fn choose(&mut self) -> Result<(PathBuf, Cri)> {
-        let mut choices = Vec::new();
-        for (socket, path) in self.candidates() {
-            let opened = open(&path).await;
-            let is_choice = match &opened {
-                Ok(_) => {
-                    self.have_served.insert(socket.clone());
-                    true
-                }
-                Err(Failure::NotListening) => self.have_served.contains(&socket),
-                Err(Failure::NoCri) => false,
-                Err(Failure::Other(_)) => true,
+    /// Asks every socket at once, and joins the lists that may be of the kubelet's runtime. After a
+    /// change of runtime, the old one may still list the agent's pod too.
+    async fn ask(&mut self) -> Result<Answer> {
+        let asked = node::uptime();
+        let ask = |(socket, path): (PathBuf, PathBuf)| async move { (socket, list(&path).await) };
+        let mut asking = FuturesUnordered::from_iter(self.candidates().into_iter().map(ask));
+        let (mut lists, mut faults) = (Vec::new(), Vec::new());
+        loop {
+            let next = match self.pod_uid.is_some() && !lists.is_empty() {
+                true => timeout(PATIENCE_FOR_OTHERS, asking.next())
+                    .await
+                    .ok()
+                    .flatten(),
+                false => asking.next().await,
             };
-            if is_choice || self.endpoint.is_some() {
-                choices.push((socket, opened));
+            let Some((socket, listed)) = next else { break };
+            let is_expected = self.endpoint.is_some() || self.have_served.contains(&socket);
+            match listed {
+                Ok((name, sandboxes)) => {
+                    self.have_served.insert(socket.clone());
+                    match self.omits_own_pod(&sandboxes) {
+                        true => faults.push(format!(
+                            "the list from {} omits the agent's own pod",
+                            socket.display()
+                        )),
+                        false => lists.push((socket, name, sandboxes)),
+                    }
+                }
+                Err(Failure::NoCri) if self.endpoint.is_none() => {}
+                Err(Failure::NotListening) if !is_expected => {}
+                Err(failure) => faults.push(format!(
+                    "cannot ask the runtime at {}: {failure}",
+                    socket.display()
+                )),
             }
         }
-        if choices.len() > 1 {
-            let sockets = some_of(&choices, |(socket, _)| socket.display());
-            bail!("several sockets may serve the CRI ({sockets}); give --runtime-endpoint");
+        // Without the agent's pod to tell them apart, any runtime may be the kubelet's.
+        if !faults.is_empty() && (lists.is_empty() || self.pod_uid.is_none()) {
+            faults.sort();
+            bail!(faults.join("; "));
         }
-        let none = || {
-            format!(
+        let busiest = lists
+            .iter()
+            .max_by_key(|(socket, _, sandboxes)| (sandboxes.len(), socket));
+        let Some((socket, name, _)) = busiest else {
+            bail!(
                 "no CRI answers at {}; give --runtime-endpoint",
                 SOCKETS.join(", ")
-            )
+            );
         };
-        let (socket, opened) = choices.pop().with_context(none)?;
-        let (cri, name) = opened.map_err(|it| failed(&socket, it))?;
-        self.name = Some(name);
-        Ok((socket, cri))
+        self.name = Some(name.clone());
+        let is_of_docker = name == "docker" || socket == Path::new(CRI_DOCKERD);
+        let sandboxes = lists.into_iter().flat_map(|(.., sandboxes)| sandboxes);
+        Ok(Answer {
+            asked,
+            sandboxes: sandboxes.map(|sandbox| sandbox.id).collect(),
+            names_own_pod: self.pod_uid.is_some(),
+            is_of_docker,
+        })
+    }
+
+    fn omits_own_pod(&self, sandboxes: &[PodSandbox]) -> bool {
+        let mut pods = sandboxes.iter().flat_map(|sandbox| &sandbox.metadata);
+        (self.pod_uid.as_ref()).is_some_and(|own| pods.all(|pod| pod.uid != *own))
     }
 
     /// Each by its usual name, and by the path that leads to it from here.
@@ -157,12 +180,8 @@ impl Asker {
     }
 }
 
-async fn open(socket: &Path) -> Result<(Cri, String), Failure> {
+/// The runtime's name, and its sandboxes.
+async fn list(socket: &Path) -> Result<(String, Vec<PodSandbox>), Failure> {
     let mut cri = Cri::connect(socket).await?;
-    let name = cri.runtime_name().await?;
-    Ok((cri, name))
-}
-
-fn failed(socket: &Path, failure: Failure) -> anyhow::Error {
-    anyhow!("cannot ask the runtime at {}: {failure}", socket.display())
+    Ok((cri.runtime_name().await?, cri.sandboxes().await?))
 }

@@ -202,13 +202,10 @@ fn unreadable(plan: &Plan) -> Option<String> {
 }
 
 fn remarks(args: &Args, list: Option<&List>, plan: &Plan) -> Vec<String> {
-    let mut remarks = Vec::from_iter(ipam::kept_for_ports(plan));
+    let mut remarks = Vec::from_iter(ipam::kept_for_leftovers(plan));
     let mut remark = |applies: &dyn Fn(&Judged) -> bool, noun, rest: &str| {
-        let is_explained = |it: &Judged| {
-            it.entry
-                .owner()
-                .is_none_or(|it| plan.kept_for_ports.contains_key(it))
-        };
+        let is_explained =
+            |it: &Judged| it.entry.owner().is_none_or(|it| plan.kept.contains_key(it));
         let leases = plan
             .left
             .values()

@@ -178,8 +178,8 @@ fn release(args: &Args, target: Target<'_>, done: &mut Done) -> Result<Outcome> 
             it.verdict
         )
     }));
-    done.remarks.extend(ipam::kept_for_ports(&plan));
-    if !plan.kept_for_ports.is_empty() && !args.force {
+    done.remarks.extend(ipam::kept_for_leftovers(&plan));
+    if !plan.kept.is_empty() && !args.force {
         return Ok(Outcome::Problem);
     }
     if let Verdict::CannotTell(..) | Verdict::Doubtful = seen.verdict {

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use super::{
-    Action, BootId, Claim, Event, FileId, Holder, Origin, OsError, Place, PodKey, Record,
+    Action, BootId, Claim, Event, FileId, Holder, Origin, OsError, Place, PodKey, Record, Recorder,
     Remembered, Sandbox, Seen, Time,
 };
 use crate::cni::{AttachmentId, Pod, Starter};
@@ -82,6 +82,16 @@ impl Ledger {
         }
     }
 
+    /// The same with only the entries at `addresses`.
+    pub fn only(&self, addresses: &BTreeSet<IpAddr>) -> Self {
+        let entry = |&address: &IpAddr| Some((address, self.entries.get(&address)?.clone()));
+        Self {
+            entries: addresses.iter().filter_map(entry).collect(),
+            generation: self.generation,
+            ..Self::default()
+        }
+    }
+
     /// Each attachment once.
     pub fn each_attachment(&self) -> impl Iterator<Item = &Attachment> {
         self.entries.iter().filter_map(|(address, entry)| {
@@ -145,10 +155,12 @@ pub struct Attachment {
     /// The `perNode` values under which its addresses were leased.
     pub divisions: Vec<Division>,
     pub sandbox: Option<Sandbox>,
+    /// Where its ADD ran, if `sandbox` does not say.
+    pub recorder: Option<Recorder>,
     pub origin: Option<Origin>,
     /// Since one of its lease files was removed.
-    pub seen: Option<Seen>,
-    /// A command would have freed it, but for its host ports.
+    pub seen: Option<Box<Seen>>,
+    /// A command would have freed it, but for what it has left behind.
     pub is_marked_dead: bool,
     /// Its note or one of its files could not be read, so all this may be incomplete.
     pub unreadable: Option<OsError>,
@@ -157,6 +169,11 @@ pub struct Attachment {
 impl Attachment {
     pub fn pod_key(&self) -> Option<PodKey> {
         PodKey::of(self.pod.as_ref(), &self.id)
+    }
+
+    pub fn recorder(&self) -> Option<Recorder> {
+        let of_sandbox = self.sandbox.as_ref().and_then(|sandbox| sandbox.recorder);
+        of_sandbox.or(self.recorder)
     }
 
     /// `file_of` gives the lease file of each address that has one.
@@ -174,6 +191,7 @@ impl Attachment {
             starter: self.starter,
             divisions: self.divisions.clone(),
             sandbox: self.sandbox.clone(),
+            recorder: self.recorder,
             origin: self.origin,
             seen: self.seen.clone(),
             is_marked_dead: self.is_marked_dead,
@@ -190,6 +208,7 @@ impl Attachment {
             starter: record.starter,
             divisions: record.divisions,
             sandbox: record.sandbox,
+            recorder: record.recorder,
             origin: record.origin,
             seen: record.seen,
             is_marked_dead: record.is_marked_dead,
@@ -258,7 +277,7 @@ impl Entry {
     pub fn seen(&self) -> Option<&Seen> {
         match self {
             Self::Hold(Hold::Unleased { seen, .. }) => Some(seen),
-            _ => self.attachment()?.seen.as_ref(),
+            _ => self.attachment()?.seen.as_deref(),
         }
     }
 

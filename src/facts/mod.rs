@@ -1,6 +1,7 @@
 //! Plain data: what `store` and `node` report, and `rules` decides from. Nothing here reads or
 //! writes anything.
 
+mod cached;
 mod contents;
 mod event;
 mod ledger;
@@ -13,11 +14,12 @@ mod remembered;
 mod sandbox;
 mod time;
 
+pub use cached::{Cached, HostPorts, LateDel, Unread};
 pub use contents::{Contents, File, FileId, Name, Note};
 pub use event::{Action, Event, FailureCause, ReclaimCause};
 pub use ledger::{Attachment, Entries, Entry, Extent, Hold, Lease, Ledger, Obstacle, Rotation};
 pub use neighbours::{Neighbour, Neighbours};
-pub use observation::{Address, AtPath, Cached, Caller, HostPorts, Namespace, Observation, Survey};
+pub use observation::{Address, AtPath, Caller, Namespace, Observation, Survey};
 pub use os_error::OsError;
 pub use record::{Claim, Holder, Origin, Place, Record, Seen};
 pub use refused::RefusedAdd;

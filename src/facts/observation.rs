@@ -7,10 +7,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    BootId, Directory, Identity, Ledger, MountNamespace, Neighbours, OsError, Place, Recorder,
-    Sandbox, Time,
+    BootId, Cached, Directory, Identity, Ledger, MountNamespace, Neighbours, OsError, Place,
+    Recorder, Sandbox, Time,
 };
-use crate::cni::{AttachmentId, Pod, Starter};
+use crate::cni::AttachmentId;
 
 #[derive(Clone, Debug, Default, Hash, PartialEq, Eq)]
 pub struct Observation {
@@ -27,6 +27,38 @@ pub struct Observation {
 }
 
 impl Observation {
+    /// What it takes to judge the entries at `addresses`.
+    pub fn only(&self, addresses: &BTreeSet<IpAddr>) -> Self {
+        let before = self.before.as_ref().map(|before| before.only(addresses));
+        let (mut cache, mut paths) = (BTreeMap::new(), BTreeMap::new());
+        for attachment in before.iter().flat_map(Ledger::each_attachment) {
+            let cached = self.cache.get(&attachment.id);
+            cache.extend(cached.map(|cached| (attachment.id.clone(), cached.clone())));
+            let seen = attachment.seen.iter().flat_map(|seen| &seen.sandbox);
+            let noted = attachment
+                .sandbox
+                .iter()
+                .chain(seen)
+                .map(|sandbox| &sandbox.path);
+            for path in noted.chain(cached.and_then(|cached| cached.netns.as_ref())) {
+                paths.extend(
+                    self.paths
+                        .get(path)
+                        .map(|found| (path.clone(), found.clone())),
+                );
+            }
+        }
+        Self {
+            caller: self.caller.clone(),
+            before,
+            paths,
+            survey: self.survey.clone(),
+            surveys_made: self.surveys_made,
+            cache,
+            neighbours: self.neighbours.clone(),
+        }
+    }
+
     pub fn is_at_its_path(&self, sandbox: &Sandbox) -> bool {
         let at_path = self.paths.get(&sandbox.path).into_iter().flatten();
         let mut found = at_path.flat_map(|it| &it.namespaces);
@@ -123,35 +155,4 @@ pub struct Address {
     pub ip: IpAddr,
     /// Whether its interface is connected to the node's.
     pub is_connected: bool,
-}
-
-/// What the runtime's cache says of an attachment.
-#[derive(Clone, Debug, Default, Hash, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Cached {
-    pub netns: Option<String>,
-    pub host_ports: HostPorts,
-    pub starter: Option<Starter>,
-    pub pod: Option<Pod>,
-}
-
-impl Cached {
-    /// Where the cache cannot be read, it may say anything.
-    pub fn unread(why: String) -> Self {
-        Self {
-            netns: None,
-            host_ports: HostPorts::Stuck(why),
-            starter: Some(Starter::Other),
-            pod: None,
-        }
-    }
-}
-
-#[derive(Clone, Debug, Default, Hash, PartialEq, Eq, Serialize, Deserialize)]
-pub enum HostPorts {
-    #[default]
-    None,
-    /// Rules may still lead from the node's ports to the attachment's addresses.
-    Open,
-    /// They could not be removed, or the cache could not be read, for this reason.
-    Stuck(String),
 }

@@ -25,9 +25,11 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sandbox: Option<Sandbox>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recorder: Option<Recorder>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
     #[serde(rename = "heldBy", default, skip_serializing_if = "Option::is_none")]
-    pub seen: Option<Seen>,
+    pub seen: Option<Box<Seen>>,
     #[serde(rename = "dead", default, skip_serializing_if = "std::ops::Not::not")]
     pub is_marked_dead: bool,
 }
@@ -130,6 +132,7 @@ impl Record {
             starter: None,
             divisions: Vec::new(),
             sandbox: None,
+            recorder: None,
             origin: None,
             seen: None,
             is_marked_dead: false,

@@ -118,7 +118,8 @@ pub fn refusals(bytes: &[u8]) {
 
 pub fn runtime_cache(bytes: &[u8]) {
     if let Some(saved) = crate::runtime::Saved::parse(&decode(bytes)) {
-        let _ = saved.cni_args();
+        let _ = (saved.cni_args(), saved.has_firewall());
+        assert!(saved.netns().is_none_or(|path| path.starts_with('/')));
         for config in saved.portmap_configs() {
             assert!(config["type"] == "portmap" && config["name"].is_string());
         }

@@ -1,6 +1,6 @@
 //! What a network holds at one moment, judged by the rules. Taking it changes nothing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use anyhow::{Result, anyhow};
@@ -9,14 +9,16 @@ use serde::Serialize;
 use super::copy::Copy;
 use super::network::{ConfigEntry, Network};
 use super::{Server, Shortage};
-use crate::cni::AttachmentId;
 use crate::config::Settings;
-use crate::facts::{Event, Ledger, Observation, RefusedAdd, Time};
+use crate::facts::{Cached, Event, Ledger, Observation, RefusedAdd, Time};
 use crate::ipam::{Observer, Target};
+use crate::node::Watchdog;
 use crate::pool::{Pool, PoolSpec, RangeSet};
-use crate::rules::{self, Judged, Occasion, Plan, Refusal, State, Usage, Uses};
+use crate::rules::{
+    self, Answer, Judged, Need, Occasion, Plan, Refusal, Sighting, State, Usage, Uses,
+};
 use crate::store::{self, Role};
-use crate::text;
+use crate::{runtime, text};
 
 /// The kubelet tries a pod's ADD again well within this time.
 const RETRIED_WITHIN_MILLIS: u64 = 60_000;
@@ -48,6 +50,8 @@ pub struct Snapshot<'a> {
     pub history: Vec<Event>,
     ledger: Ledger,
     observation: Observation,
+    /// `None` if it is of the whole store.
+    only: Option<BTreeSet<IpAddr>>,
 }
 
 /// The addresses of one range set, or those that no set offers.
@@ -152,6 +156,7 @@ impl<'a> Snapshot<'a> {
             history: copy.history,
             ledger: copy.ledger,
             observation,
+            only: None,
         };
         if has_store {
             snapshot.entries = snapshot.rehearse(Occasion::Look).left;
@@ -168,26 +173,54 @@ impl<'a> Snapshot<'a> {
     /// Does it, under the lock, to the entries that are still as they were. Also gives the first
     /// failure to remove one, which is then not among the plan's freed.
     pub fn carry_out(&self, occasion: Occasion<'_>) -> Result<(Plan, Option<store::Error>)> {
-        let Some(mut store) = self.network.open(Role::Operator)? else {
-            let network = self.settings.for_rules(&self.pool);
-            return Ok((
-                rules::plan(&Ledger::default(), &self.observation, network, occasion),
-                None,
-            ));
-        };
-        let mut observation = self.observation.clone();
-        observation.caller = store.caller(true);
-        let entries = store.read_entries(&observation.caller)?;
-        let ledger = store.ledger(entries, None);
         // With no pool it begins no holds, which are the plugin's to keep.
-        let pool = Pool::default();
-        let network = self.network.settings(&store.state).for_rules(&pool);
-        let mut plan = rules::plan(&ledger, &observation, network, occasion);
-        let applied = store.apply(&plan);
-        store.close().warning.iter().for_each(text::log);
-        plan.freed
-            .retain(|address, _| !applied.failed.contains(address));
-        Ok((plan, applied.first_failure))
+        let (pool, mut observation) = (Pool::default(), self.observation.clone());
+        loop {
+            let Some(mut store) = self.network.open(Role::Operator)? else {
+                let network = self.settings.for_rules(&self.pool);
+                let plan = rules::plan(&Ledger::default(), &observation, network, occasion);
+                return Ok((plan, None));
+            };
+            observation.caller = store.caller(true);
+            let entries = match &self.only {
+                Some(addresses) => store.read_entries_at(addresses, &observation.caller),
+                None => store.read_entries(&observation.caller)?,
+            };
+            let ledger = store.ledger(entries, None);
+            let network = self.network.settings(&store.state).for_rules(&pool);
+            let mut plan = rules::plan(&ledger, &observation, network, occasion);
+            if let Answer::Need(Need::RemoveResults(owners)) = &plan.answer {
+                store.close();
+                runtime::remove_results(&mut Watchdog::default(), owners, &mut observation.cache);
+                continue;
+            }
+            let applied = store.apply(&plan);
+            store.close().warning.iter().for_each(text::log);
+            plan.freed
+                .retain(|address, _| !applied.failed.contains(address));
+            return Ok((plan, applied.first_failure));
+        }
+    }
+
+    /// The same with only the entries at `addresses`, so that acting on those costs no more memory
+    /// or time under the lock however many others there are.
+    pub fn only(&self, addresses: BTreeSet<IpAddr>) -> Self {
+        let ledger = self.ledger.only(&addresses);
+        Self {
+            network: self.network,
+            has_store: self.has_store,
+            pool: Pool::default(),
+            source: None,
+            settings: self.settings,
+            state: self.state.clone(),
+            failed_adds: BTreeMap::new(),
+            refused_adds: Vec::new(),
+            entries: BTreeMap::new(),
+            history: Vec::new(),
+            observation: self.observation.only(&addresses),
+            ledger,
+            only: Some(addresses),
+        }
     }
 
     /// Those of the addresses that `plan` frees which are still in use, and so become holds.
@@ -258,9 +291,13 @@ impl<'a> Snapshot<'a> {
             })
     }
 
-    /// The attachments that the kubelet's runtime should list, since they are its own and live.
-    pub fn live_sandboxes(&self, is_pod_network: bool) -> impl Iterator<Item = &AttachmentId> {
-        rules::live_sandboxes(&self.entries, &self.observation, is_pod_network)
+    pub fn sighting(&self, is_pod_network: bool) -> Sighting<'_> {
+        Sighting {
+            entries: &self.entries,
+            observation: &self.observation,
+            reclaim: self.settings.reclaim,
+            is_pod_network,
+        }
     }
 
     /// Where the network's addresses are up.
@@ -285,7 +322,7 @@ impl<'a> Snapshot<'a> {
             .entry
             .owner()
             .and_then(|it| self.observation.cache.get(it));
-        cached.is_some_and(|it| it.host_ports != Default::default())
+        cached.is_some_and(Cached::may_have_ports)
     }
 
     pub fn since(&self, judged: &Judged) -> Time {

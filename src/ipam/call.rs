@@ -64,6 +64,7 @@ enum Step {
     AwaitSurvey,
     AwaitPorts,
     RemovePorts(Vec<AttachmentId>),
+    RemoveResults(Vec<AttachmentId>),
     Again,
 }
 
@@ -199,6 +200,11 @@ impl<'a> Call<'a> {
                     self.queue.leave();
                     self.ports.remove(&owners, &mut self.observation);
                 }
+                Step::RemoveResults(owners) => {
+                    let (watchdog, cache) =
+                        (&mut self.observer.watchdog, &mut self.observation.cache);
+                    runtime::remove_results(watchdog, &owners, cache);
+                }
                 Step::Again => {}
             }
             // Stickiness never costs a pod its start. If the ADD still has this need, it asks again.
@@ -263,7 +269,12 @@ impl<'a> Call<'a> {
             Answer::Need(Need::RemovePorts(owners)) if self.ports.claim(store, &owners) => {
                 Step::RemovePorts(owners)
             }
-            Answer::Need(Need::RemovePorts(_) | Need::AwaitPorts) => Step::AwaitPorts,
+            Answer::Need(Need::RemoveResults(owners)) if self.ports.claim(store, &owners) => {
+                Step::RemoveResults(owners)
+            }
+            Answer::Need(Need::RemovePorts(_) | Need::RemoveResults(_) | Need::AwaitPorts) => {
+                Step::AwaitPorts
+            }
             Answer::Need(need) => Step::Fetch(need, ledger),
             _ => self.apply(store, &ledger, plan)?,
         })
@@ -355,6 +366,7 @@ impl<'a> Call<'a> {
         };
         match need {
             Need::Paths => self.observer.paths(&mut [target]),
+            Need::Cache(owners) => self.observer.postponed(target, owners),
             Need::Addresses => self.observer.addresses(target, self.netns)?,
             _ => {
                 if *need == Need::PauseAndSurvey {
@@ -385,7 +397,7 @@ impl<'a> Call<'a> {
                 .iter()
                 .map(|it| refusal::reclaimed(it, &plan)),
         );
-        self.messages.extend(refusal::kept_for_ports(&plan));
+        self.messages.extend(refusal::kept_for_leftovers(&plan));
 
         let lost_set = match &plan.answer {
             Answer::Leased(leased) => leased.iter().position(|it| applied.failed.contains(it)),

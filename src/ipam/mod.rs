@@ -9,5 +9,5 @@ mod refusal;
 mod verbs;
 
 pub use observer::{Observer, Target};
-pub use refusal::{GROW_SHARE, Hoard, SHARES_MOVED_CURE, hoards, kept_for_ports, shares_moved};
+pub use refusal::{GROW_SHARE, Hoard, SHARES_MOVED_CURE, hoards, kept_for_leftovers, shares_moved};
 pub use verbs::{check, collect_garbage, lease, release, status};

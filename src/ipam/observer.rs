@@ -6,15 +6,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::neighbours;
-use crate::cni::{Code, Error};
+use crate::cni::{AttachmentId, Code, Error};
 use crate::config::Location;
-use crate::facts::{Attachment, Cached, Ledger, Observation, OsError, Survey};
+use crate::facts::{Attachment, Ledger, Observation, OsError, Survey, Unread};
 use crate::node::{self, NotedPaths, Watchdog};
 use crate::pool::Pool;
 use crate::runtime;
 
 /// A command would report a pod that has just died, so it always waits. ADD waits only to refuse.
 const LINGERING: Duration = Duration::from_millis(400);
+/// For reading the runtime's cache. A call then asks for the few files that it still needs.
+const CACHE_PATIENCE_OF_CALL: Duration = Duration::from_secs(1);
+/// What is left by then waits for the next command, or the agent's next look.
+const CACHE_PATIENCE_OF_COMMAND: Duration = Duration::from_secs(15);
 
 /// One network to look into, and where to put what is seen.
 pub struct Target<'a> {
@@ -109,35 +113,60 @@ impl Observer {
     fn cache(&mut self, targets: &mut [Target<'_>]) {
         let mut wanted = Vec::new();
         for (index, target) in targets.iter().enumerate() {
-            let (location, ledger, observation) =
-                (target.location, target.ledger, &*target.observation);
+            let (ledger, observation) = (target.ledger, &*target.observation);
             let might_free = |it: &&Attachment| {
-                let is_running = it
-                    .sandbox
-                    .as_ref()
-                    .is_some_and(|it| observation.is_at_its_path(it));
-                let is_over = observation.caller.is_after(it.boot.as_ref());
+                let is_running = !observation.caller.is_after(it.boot.as_ref())
+                    && (it.sandbox.as_ref()).is_some_and(|it| observation.is_at_its_path(it));
                 // `release --force` frees even what is running, and the agent asks whose each is.
-                !observation.caller.is_runtime || !is_running && !is_over
+                !observation.caller.is_runtime || !is_running
             };
             let attachments = ledger.each_attachment().filter(might_free);
-            wanted.extend(attachments.map(|it| (index, (location.network.as_str(), &it.id))));
+            wanted.extend(attachments.map(|it| (index, &it.id)));
         }
-        let (indices, wanted): (Vec<_>, Vec<_>) = wanted.into_iter().unzip();
-        let found = runtime::look_up(&mut self.watchdog, &wanted);
         // The runtime's own call sees the runtime's cache, whatever has become of that.
-        let expects = |it: &Observation| it.caller.expects_cache && !it.caller.is_runtime;
-        let sees_none = targets.iter().any(|it| expects(it.observation))
-            && runtime::sees_no_cache(&mut self.watchdog);
-        for ((index, (_, owner)), mut cached) in indices.into_iter().zip(wanted).zip(found) {
-            let observation = &mut *targets[index].observation;
-            if sees_none && expects(observation) {
-                cached = Cached::unread("the runtime's cache cannot be seen from here".to_owned());
+        let expects = |target: &Target<'_>| {
+            let caller = &target.observation.caller;
+            caller.expects_cache && !caller.is_runtime
+        };
+        if targets.iter().any(expects) && runtime::sees_no_cache(&mut self.watchdog) {
+            let why = Unread::Failed("the runtime's cache cannot be seen from here".to_owned());
+            for (index, owner) in wanted {
+                if expects(&targets[index]) {
+                    let cache = &mut targets[index].observation.cache;
+                    cache.insert(owner.clone(), why.clone().into());
+                }
             }
-            if cached != Default::default() {
-                observation.cache.insert(owner.clone(), cached);
-            }
+            return;
         }
+        self.look_up(targets, &wanted);
+    }
+
+    /// Reads what the cache says of attachments that were postponed.
+    pub fn postponed(&mut self, target: Target<'_>, owners: &[AttachmentId]) {
+        for owner in owners {
+            target.observation.cache.remove(owner);
+        }
+        let targets = &mut [target];
+        self.look_up(targets, &Vec::from_iter(owners.iter().map(|id| (0, id))));
+        self.new_paths(targets);
+    }
+
+    /// Each of `wanted` comes with the index of its target.
+    fn look_up(&mut self, targets: &mut [Target<'_>], wanted: &[(usize, &AttachmentId)]) {
+        let key = |&(index, owner): &(usize, _)| (targets[index].location.network.as_str(), owner);
+        let keys = Vec::from_iter(wanted.iter().map(key));
+        let patience = match targets
+            .iter()
+            .any(|target| target.observation.caller.is_runtime)
+        {
+            true => CACHE_PATIENCE_OF_CALL,
+            false => CACHE_PATIENCE_OF_COMMAND,
+        };
+        runtime::look_up(&mut self.watchdog, &keys, patience, |index, found| {
+            let (target, owner) = wanted[index];
+            let cache = &mut targets[target].observation.cache;
+            runtime::merge(cache.entry(owner.clone()).or_default(), found);
+        });
     }
 }
 

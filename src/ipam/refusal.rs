@@ -7,7 +7,7 @@ use std::net::IpAddr;
 use crate::cni::{AttachmentId, Code, Error, Pod};
 use crate::facts::Event;
 use crate::pool::{Pool, RangeSet};
-use crate::rules::{Judged, Mismatch, Plan, Refusal, State, Usage};
+use crate::rules::{Hindrance, Judged, Mismatch, Plan, Refusal, State, Usage};
 use crate::text::{count, some_of};
 
 /// From this many sandboxes on, a pod is more likely leaking them than being restarted.
@@ -116,7 +116,7 @@ pub fn error(
                     "it is held by {} ({}: {verdict}){}; on the node, `podlease release {address} --dry-run` shows whether it can be freed",
                     entry.holder(),
                     verdict.state(),
-                    ports(plan),
+                    leftovers(plan),
                 ),
             };
             for_set(Code::RequestRefused, index, cause).details(details)
@@ -197,7 +197,7 @@ fn unplaced(address: IpAddr, pool: &Pool) -> String {
 }
 
 fn advice(network: &str, plan: &Plan) -> String {
-    let mut text = ports(plan);
+    let mut text = leftovers(plan);
     for Hoard { pod, sandboxes } in hoards(&plan.left).iter().take(3) {
         let _ = write!(
             text,
@@ -215,22 +215,28 @@ fn advice(network: &str, plan: &Plan) -> String {
     text
 }
 
-fn ports(plan: &Plan) -> String {
-    kept_for_ports(plan)
+fn leftovers(plan: &Plan) -> String {
+    kept_for_leftovers(plan)
         .take(1)
         .map(|it| format!("; {it}"))
         .collect()
 }
 
-/// A sentence for each reason why host ports could not be removed.
-pub fn kept_for_ports(plan: &Plan) -> impl Iterator<Item = String> {
+/// A sentence for each reason why a dead pod's leftovers could not be removed.
+pub fn kept_for_leftovers(plan: &Plan) -> impl Iterator<Item = String> {
     let mut by_reason: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for (owner, why) in &plan.kept_for_ports {
+    for (owner, why) in &plan.kept {
         by_reason.entry(why).or_default().push(owner);
     }
     by_reason.into_iter().map(|(why, owners)| {
         let owners = some_of(&owners, |it| it);
-        format!("kept the addresses of {owners}, since host ports may still lead to them: {why}")
+        let (harm, why) = match why {
+            Hindrance::HostPorts(why) => ("host ports may still lead to them", why),
+            Hindrance::CachedResult(why) => {
+                ("a late DEL may remove the next pod's firewall rules", why)
+            }
+        };
+        format!("kept the addresses of {owners}, since {harm}: {why}")
     })
 }
 

@@ -97,7 +97,7 @@ pub fn collect_garbage(
     let store = call.open()?;
     match call
         .run(store)?
-        .and_then(|plan| refusal::kept_for_ports(&plan).next())
+        .and_then(|plan| refusal::kept_for_leftovers(&plan).next())
     {
         Some(kept) => Err(Error::new(Code::TryAgainLater, kept)),
         None => Ok(()),

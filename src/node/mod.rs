@@ -21,9 +21,9 @@ mod watchdog;
 use std::fs::File;
 use std::io::Read;
 use std::os::fd::AsFd;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
-pub use caller::{View, is_root};
+pub use caller::{View, is_root, recorder};
 pub use disk::{is_out_of_sight, why_full, why_unwritable};
 pub use inode::Inode;
 pub use own_address::is_own_address;
@@ -35,6 +35,12 @@ use crate::facts::{BootId, Time};
 
 pub fn now() -> Time {
     SystemTime::now().into()
+}
+
+/// Unlike the date, it never steps.
+pub fn uptime() -> Duration {
+    let time = nix::time::ClockId::CLOCK_BOOTTIME.now();
+    time.map_or(Duration::ZERO, Duration::from)
 }
 
 pub fn boot() -> Option<BootId> {

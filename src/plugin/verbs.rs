@@ -24,6 +24,7 @@ pub fn add(
         starter: args.starter(&owner.container),
         owner,
         sandbox: node::sandbox_at(netns),
+        recorder: node::recorder(),
         addresses: input.addresses,
     };
     let assignments = ipam::lease(

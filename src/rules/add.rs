@@ -96,6 +96,7 @@ fn commit(
         draft.uses.counting(address).next().is_some()
             || draft.freed.get(&address).is_some_and(was_unproven)
     });
+    let sandbox = request.sandbox.clone().or(sign_of_life);
     let attachment = Attachment {
         id: owner(),
         addresses: addresses.into_iter().collect(),
@@ -104,7 +105,12 @@ fn commit(
         pod: request.pod.clone(),
         starter: Some(request.starter),
         divisions: shares::to_note(draft.network.pool, leased, earlier),
-        sandbox: request.sandbox.clone().or(sign_of_life),
+        recorder: (request.recorder).filter(|_| {
+            sandbox
+                .as_ref()
+                .is_none_or(|noted| noted.recorder.is_none())
+        }),
+        sandbox,
         origin: is_shared.then_some(Origin::Shared),
         seen: None,
         is_marked_dead: false,

@@ -7,7 +7,9 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use super::verdict::Judge;
-use super::{Answer, Change, Judged, Need, Network, Occasion, Plan, Uses, Write, shares};
+use super::{
+    Answer, Change, Hindrance, Judged, Need, Network, Occasion, Plan, Uses, Write, shares,
+};
 use crate::cni::{AttachmentId, Pod};
 use crate::facts::{Action, Attachment, Entry, Event, FileId, Ledger, Name, Observation, Survey};
 
@@ -23,7 +25,8 @@ pub struct Draft<'a> {
     pub cursors: Vec<(usize, IpAddr)>,
     pub changes: Vec<Change>,
     pub freed: BTreeMap<IpAddr, Judged>,
-    pub kept_for_ports: BTreeMap<AttachmentId, String>,
+    pub kept: BTreeMap<AttachmentId, Hindrance>,
+    pub results_to_remove: Vec<AttachmentId>,
 }
 
 impl<'a> Draft<'a> {
@@ -61,7 +64,8 @@ impl<'a> Draft<'a> {
             cursors: Vec::new(),
             changes: Vec::new(),
             freed: BTreeMap::new(),
-            kept_for_ports: BTreeMap::new(),
+            kept: BTreeMap::new(),
+            results_to_remove: Vec::new(),
         }
     }
 
@@ -165,7 +169,7 @@ impl<'a> Draft<'a> {
             attachments: self.attachments,
             left: self.entries,
             freed: self.freed,
-            kept_for_ports: self.kept_for_ports,
+            kept: self.kept,
         }
     }
 }

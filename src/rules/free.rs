@@ -2,15 +2,21 @@
 
 use std::net::IpAddr;
 
-use super::sandboxes::{is_kubelets, misses_every};
+use super::leftovers::{self, Leftovers};
+use super::presence::ran_on_this_node;
+use super::sandboxes::{Sighting, misses_every};
 use super::{
     Answer, Change, Draft, Judged, Keep, List, Need, Objection, Occasion, Reclaim, State, Verdict,
-    Write, ports, sticky,
+    Write, sticky,
 };
 use crate::cni::AttachmentId;
 use crate::facts::{
-    Action, Attachment, Entries, Entry, Event, HostPorts, Obstacle, ReclaimCause, Survey,
+    Action, Attachment, Entries, Entry, Event, LateDel, Obstacle, ReclaimCause, Survey,
 };
+
+/// How many addresses an ADD or the agent frees at a time. It bounds memory and the lock's hold, and
+/// their events fit in one file of the history.
+pub const MAX_STEP: usize = 2000;
 
 /// Why an entry is freed.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,6 +38,11 @@ pub fn grounds(draft: &Draft<'_>, address: IpAddr) -> Option<Grounds> {
     let Judged { entry, verdict } = judged;
     let is_stale = verdict.state() == State::Stale;
     let is_in = |list: Option<&List>| list.zip(entry.owner()).map(|(it, owner)| it.has(owner));
+    // A runtime lists only its own node's sandboxes.
+    let is_this_nodes = || {
+        let both = entry.attachment().zip(draft.survey());
+        both.is_some_and(|(attachment, survey)| ran_on_this_node(attachment, survey))
+    };
     let is_unlisted =
         |list| is_in(list) == Some(false) && judged.is_unproven() && draft.is_unchanged(address);
     let is_old = |older_than| {
@@ -50,24 +61,25 @@ pub fn grounds(draft: &Draft<'_>, address: IpAddr) -> Option<Grounds> {
         Occasion::Add(_) | Occasion::Status => when(is_stale, Grounds::Stale),
         Occasion::Gc(list) if is_in(list) == Some(true) => None,
         Occasion::Gc(_) | Occasion::GcCommand(_) if is_stale => Some(Grounds::Stale),
-        Occasion::Gc(list) => when(trusts_list && is_unlisted(list), Grounds::Unlisted),
-        Occasion::GcCommand(keep) => when(
-            is_unlisted(Some(keep?.list)) && is_old(keep?.older_than),
+        Occasion::Gc(list) => when(
+            trusts_list && is_unlisted(list) && is_this_nodes(),
             Grounds::Unlisted,
         ),
-        Occasion::Agent(runtime) => {
-            let attachment = entry.attachment().filter(|_| entry.is_owned_lease())?;
-            let is_forgotten = is_kubelets(attachment, draft.observation, runtime.is_pod_network)
-                && !runtime.list.has(&attachment.id)
-                && is_old(runtime.older_than);
-            if !is_forgotten || draft.network.reclaim == Reclaim::Never {
-                None
-            } else if is_stale {
-                Some(Grounds::Stale)
-            } else {
-                let is_unlisted = trusts_list && is_unlisted(Some(runtime.list));
-                when(is_unlisted, Grounds::Unlisted)
-            }
+        Occasion::GcCommand(keep) => when(
+            is_unlisted(Some(keep?.list))
+                && is_old(keep?.older_than)
+                && (keep?.force || is_this_nodes()),
+            Grounds::Unlisted,
+        ),
+        Occasion::Agent(sandboxes) => {
+            let network = Sighting {
+                entries: &draft.entries,
+                observation: draft.observation,
+                reclaim: draft.network.reclaim,
+                is_pod_network: sandboxes.is_pod_network,
+            };
+            let grounds = sandboxes.grounds(judged, &network);
+            grounds.filter(|_| draft.is_unchanged(address))
         }
         Occasion::Release { address: asked, .. } => when(address == asked, Grounds::Operator),
         Occasion::Look => None,
@@ -100,11 +112,10 @@ pub fn attachment_of<'a>(entries: &'a Entries, owner: &AttachmentId) -> Option<&
 pub fn del(draft: &mut Draft<'_>, owner: &AttachmentId) -> Answer {
     let own = attachment_of(&draft.ledger.entries, owner);
     for (&address, entry) in &draft.ledger.entries {
-        // The runtime tries again only after an error. A denial would never pass.
-        if let Entry::Obstacle(Obstacle::UnreadableFile(error, noted)) = entry
-            && noted
-                .as_ref()
-                .map_or(own.is_none(), |it| it.is_owner_for(owner))
+        // The runtime tries again only after an error. A denial would never pass, and a file that
+        // is not known to be this pod's must not keep it from ending.
+        if let Entry::Obstacle(Obstacle::UnreadableFile(error, Some(noted))) = entry
+            && noted.is_owner_for(owner)
             && !error.is_denial()
         {
             return Answer::Objected(Objection::Unreadable(address, *error));
@@ -176,20 +187,27 @@ fn free_if_allowed(draft: &mut Draft<'_>, address: IpAddr) -> Option<AttachmentI
     free(draft, address, grounds(draft, address)?)
 }
 
-/// Frees the entry at `address` with all that goes with it, unless its host ports would lead to
-/// the next pod. Gives its attachment if this caller can remove those, and should ask again.
+/// Frees the entry at `address` with all that goes with it, unless its leftovers would harm
+/// the next pod. Gives its attachment if this caller can see to those, and should ask again.
 pub fn free(draft: &mut Draft<'_>, address: IpAddr, grounds: Grounds) -> Option<AttachmentId> {
     let Judged { entry, verdict } = draft.entries.get(&address)?.clone();
     let attachment = entry.attachment();
     if let Some(attachment) = attachment.filter(|_| grounds != Grounds::Del) {
-        match ports::host_ports(draft, attachment) {
-            HostPorts::None => {}
-            HostPorts::Open => return Some(attachment.id.clone()),
-            HostPorts::Stuck(why) => {
-                ports::mark_dead(draft, attachment, grounds);
-                draft.kept_for_ports.insert(attachment.id.clone(), why);
+        match leftovers::of(draft, attachment) {
+            Leftovers::None => {}
+            Leftovers::Waiting => return Some(attachment.id.clone()),
+            Leftovers::Stuck(hindrance) => {
+                leftovers::mark_dead(draft, attachment, grounds);
+                draft.kept.insert(attachment.id.clone(), hindrance);
                 return None;
             }
+        }
+        let cached = draft.observation.cache.get(&attachment.id);
+        // A pod that runs on keeps its address as a hold, and its DEL will not be late.
+        if cached.is_some_and(|cached| cached.late_del != LateDel::Harmless)
+            && verdict.state() != State::Live
+        {
+            draft.results_to_remove.push(attachment.id.clone());
         }
     }
     let mut addresses = attachment.map_or(vec![address], |it| it.addresses.clone());

@@ -49,7 +49,7 @@ fn confirm(draft: &mut Draft<'_>, address: IpAddr, hold: &Judged, survey: &Surve
         Verdict::InUse(address, _) => draft.uses.counting(address).next(),
         _ => None,
     };
-    let seen = Some(seen_now(draft, attachment.seen.as_ref(), in_use, survey));
+    let seen = Some(seen_now(draft, attachment.seen.as_deref(), in_use, survey).into());
     if seen == attachment.seen || attachment.unreadable.is_some() {
         return;
     }
@@ -84,7 +84,7 @@ fn hold_unleased(draft: &mut Draft<'_>, address: IpAddr, survey: &Survey) {
     };
     let file = None;
     let mut record = Record::new(holder, vec![Claim { address, file }], since);
-    record.seen = Some(seen.clone());
+    record.seen = Some(seen.clone().into());
 
     let verdict = Verdict::InUse(address, place.clone());
     let entry = Entry::Hold(Hold::Unleased {

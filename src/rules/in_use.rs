@@ -121,6 +121,6 @@ impl<'a> Uses<'a> {
 }
 
 /// A nested cluster's namespaces and a user's own have nothing to do with the node.
-fn belongs_to_node(namespace: &Namespace) -> bool {
+pub fn belongs_to_node(namespace: &Namespace) -> bool {
     namespace.has_name || namespace.is_connected || namespace.nsid.is_some()
 }

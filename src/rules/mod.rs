@@ -12,7 +12,8 @@
 //! | `verdict` | Is this entry live, stale or unknown? |
 //! | `free` | May it be freed on this occasion? |
 //! | `sandboxes` | For which leases does the runtime's list speak, and can it be believed? |
-//! | `ports` | Do a dead pod's host ports stand in the way of that? |
+//! | `grace` | Has the runtime had time to list it? |
+//! | `leftovers` | Do a dead pod's host ports or cached result stand in the way of that? |
 //! | `holds` | Which holds begin, go on and end? |
 //! | `search` | Which address does an ADD get from each range set? |
 //! | `sticky` | Which address did this pod last have? |
@@ -28,11 +29,12 @@ mod check;
 mod draft;
 mod forecast;
 mod free;
+mod grace;
 mod holds;
 mod in_use;
+mod leftovers;
 mod occasion;
 mod plan;
-mod ports;
 mod presence;
 mod reconcile;
 mod repeat;
@@ -50,11 +52,12 @@ pub use check::{Mismatch, check};
 use draft::Draft;
 pub use forecast::{full_for_host_local, next_refusal};
 pub use free::attachment_of;
+pub use grace::{Ages, Clock};
 pub use in_use::Uses;
-pub use occasion::{Keep, List, Network, Occasion, Reclaim, Request, Sandboxes};
-pub use plan::{Answer, Change, Judged, Need, Objection, Plan, Refusal, Write};
-pub use reconcile::reconcile;
-pub use sandboxes::{live_sandboxes, misses_every};
+pub use occasion::{Keep, List, Network, Occasion, Reclaim, Request};
+pub use plan::{Answer, Change, Hindrance, Judged, Need, Objection, Plan, Refusal, Write};
+pub use reconcile::{entries_in, reconcile};
+pub use sandboxes::{Listing, Sandboxes, Sighting, Witnesses};
 pub use search::candidates;
 pub use sticky::remembered_for;
 pub use usage::{Usage, attachments_staying};
@@ -80,5 +83,6 @@ pub fn plan(
         Occasion::Release { address, force } => free::release(&mut draft, address, force),
         Occasion::Look => Answer::Done,
     };
+    let answer = leftovers::put_first(&mut draft, answer);
     draft.into_plan(answer)
 }

@@ -6,8 +6,9 @@ use std::num::NonZeroUsize;
 
 use serde::{Deserialize, Serialize};
 
+use super::Sandboxes;
 use crate::cni::{AttachmentId, Pod, Starter};
-use crate::facts::{PodKey, Sandbox, Time};
+use crate::facts::{PodKey, Recorder, Sandbox, Time};
 use crate::pool::Pool;
 
 #[derive(Clone, Copy)]
@@ -20,7 +21,7 @@ pub enum Occasion<'a> {
     Gc(Option<&'a List>),
     /// `podlease gc`.
     GcCommand(Option<Keep<'a>>),
-    /// The agent, with a list that is not in doubt.
+    /// The agent, with the runtime's list.
     Agent(Sandboxes<'a>),
     /// `podlease release`.
     Release {
@@ -37,16 +38,6 @@ pub struct Keep<'a> {
     pub list: &'a List,
     pub older_than: Time,
     pub force: bool,
-}
-
-/// The sandboxes that the kubelet's runtime lists, in any state. It lists one only after its ADD,
-/// so the list speaks only for lease files that are no newer than `older_than`.
-#[derive(Clone, Copy)]
-pub struct Sandboxes<'a> {
-    pub list: &'a List,
-    pub older_than: Time,
-    /// Whether this is the network that the runtime uses for pods.
-    pub is_pod_network: bool,
 }
 
 /// What the rules need of a network's config.
@@ -77,6 +68,8 @@ pub struct Request {
     pub pod: Option<Pod>,
     pub starter: Starter,
     pub sandbox: Option<Sandbox>,
+    /// Where the call runs.
+    pub recorder: Option<Recorder>,
     /// The particular addresses asked for.
     pub addresses: Vec<IpAddr>,
 }

@@ -24,8 +24,15 @@ pub struct Plan {
     pub left: BTreeMap<IpAddr, Judged>,
     /// The entries that the occasion frees. Holds that have merely ended are not among them.
     pub freed: BTreeMap<IpAddr, Judged>,
-    /// The attachments that it would free but for their host ports, each with the reason.
-    pub kept_for_ports: BTreeMap<AttachmentId, String>,
+    /// The attachments that it would free but for what they have left behind.
+    pub kept: BTreeMap<AttachmentId, Hindrance>,
+}
+
+/// What could not be removed, with the reason.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Hindrance {
+    HostPorts(String),
+    CachedResult(String),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -55,8 +62,12 @@ pub enum Need {
     Survey,
     /// A namespace that has just died may still show at the far end of a link.
     PauseAndSurvey,
+    /// Read what the runtime's cache says of these, which was postponed.
+    Cache(Vec<AttachmentId>),
     RemovePorts(Vec<AttachmentId>),
-    /// Wait until the other call has removed this container's old host ports.
+    /// Remove the cached results that would make their late DELs harmful.
+    RemoveResults(Vec<AttachmentId>),
+    /// Wait until the other call has removed this container's old host ports or result.
     AwaitPorts,
 }
 
@@ -77,7 +88,7 @@ pub enum Refusal {
 /// Why nothing is freed.
 #[derive(Clone, Debug, Hash, PartialEq, Eq)]
 pub enum Objection {
-    /// The file may be the lease that a DEL is for.
+    /// The notes give the file to the attachment that a DEL is for.
     Unreadable(IpAddr, OsError),
     /// The list may lack another host's containers.
     SharedFilesystem,

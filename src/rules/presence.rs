@@ -1,7 +1,9 @@
 //! Whether a sandbox is there. It is absent only when its name is gone and nothing else keeps it.
 //! Every error, denial and timeout means that this caller cannot tell.
 
-use crate::facts::{AtPath, Namespace, Observation, OsError, Recorder, Sandbox, Survey};
+use crate::facts::{
+    AtPath, Attachment, Namespace, Observation, OsError, Recorder, Sandbox, Survey,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Presence {
@@ -104,6 +106,15 @@ pub fn sees_as_much_as(recorder: Option<Recorder>, survey: &Survey) -> Result<()
     } else {
         Ok(())
     }
+}
+
+/// Whether the attachment's ADD ran in the caller's network namespace, or in one that is seen to be
+/// gone. Nodes that are containers on one machine may share a store.
+pub fn ran_on_this_node(attachment: &Attachment, survey: &Survey) -> bool {
+    attachment.recorder().is_none_or(|then| {
+        let is_here = |here: Recorder| here.network().may_be(then.network());
+        survey.recorder.is_some_and(is_here) || sees_as_much_as(Some(then), survey).is_ok()
+    })
 }
 
 /// Whether `recorder` ran in a network namespace that is still there, and is not the caller's.

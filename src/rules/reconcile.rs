@@ -19,10 +19,24 @@ type Files = BTreeMap<IpAddr, FileId>;
 
 /// The entries, and the changes that make the notes say the same.
 pub fn reconcile(contents: &Contents, caller: &Caller) -> (Entries, Vec<Change>) {
-    let mut files: BTreeMap<&AttachmentId, Files> = BTreeMap::new();
+    let reconciled = run(contents, caller, Some(Vec::new()));
+    (reconciled.entries, reconciled.repairs.unwrap_or_default())
+}
+
+/// For a caller that mends no note. The changes would take more memory than the entries.
+pub fn entries_in(contents: &Contents, caller: &Caller) -> Entries {
+    run(contents, caller, None).entries
+}
+
+fn run<'a>(
+    contents: &'a Contents,
+    caller: &'a Caller,
+    repairs: Option<Vec<Change>>,
+) -> Reconciler<'a> {
+    let mut files: BTreeMap<&AttachmentId, Vec<_>> = BTreeMap::new();
     for (&address, file) in &contents.files {
         if let File::Lease(owner, id) = file {
-            files.entry(owner).or_default().insert(address, *id);
+            files.entry(owner).or_default().push((address, id));
         }
     }
     let mut records = Vec::from_iter(contents.notes.values().filter_map(|note| match note {
@@ -36,35 +50,36 @@ pub fn reconcile(contents: &Contents, caller: &Caller) -> (Entries, Vec<Change>)
         contents,
         caller,
         entries: Entries::new(),
-        repairs: Vec::new(),
+        repairs,
         names: BTreeSet::new(),
     };
     for (owner, record) in records.iter().filter_map(|it| Some((it.owner()?, *it))) {
-        ledger.attachment(owner, record, files.remove(owner).unwrap_or_default());
+        ledger.attachment(owner, record, &files.remove(owner).unwrap_or_default());
     }
     for (owner, own) in files {
-        let since = own.values().map(|file| file.modified()).min();
+        let since = own.iter().map(|(_, file)| file.modified()).min();
         let holder = Holder::Attachment(owner.clone());
         let blank = Record::new(holder, Vec::new(), since.unwrap_or(caller.now));
-        ledger.attachment(owner, &blank, own);
+        ledger.attachment(owner, &blank, &own);
     }
     ledger.ownerless_files();
     ledger.other_notes();
-    (ledger.entries, ledger.repairs)
+    ledger
 }
 
 struct Reconciler<'a> {
     contents: &'a Contents,
     caller: &'a Caller,
     entries: Entries,
-    repairs: Vec<Change>,
+    repairs: Option<Vec<Change>>,
     /// The notes that stay.
     names: BTreeSet<Name>,
 }
 
 impl Reconciler<'_> {
     /// Enters `owner`, whose note is `record` and whose lease files are `own`.
-    fn attachment(&mut self, owner: &AttachmentId, record: &Record, mut own: Files) {
+    fn attachment(&mut self, owner: &AttachmentId, record: &Record, own: &[(IpAddr, &FileId)]) {
+        let mut own = Files::from_iter(own.iter().map(|&(address, &file)| (address, file)));
         let name = Name::of(owner);
         let mut attachment = Attachment::from_record(owner.clone(), record.clone());
         if let Some(Note::Unreadable(error)) = self.contents.notes.get(&name) {
@@ -108,6 +123,7 @@ impl Reconciler<'_> {
 
         if !unexplained.is_empty() {
             // The note was written for other files. It may still show life, but not death.
+            attachment.recorder = attachment.recorder().filter(|_| is_current);
             let sandbox = attachment.sandbox.take().filter(|_| is_current);
             attachment.sandbox = sandbox.map(|it| Sandbox::sign_of_life(it.path, it.identity));
             attachment.origin = Some(Origin::TakenOver);
@@ -120,13 +136,14 @@ impl Reconciler<'_> {
         if attachment.addresses.iter().all(|it| own.contains_key(it)) {
             attachment.seen = None;
         }
+        attachment.addresses.shrink_to_fit();
         let attachment = Arc::new(attachment);
         for &address in &attachment.addresses {
             let entry = Entry::of(attachment.clone(), own.get(&address).copied());
             self.entries.insert(address, entry);
             self.names.extend([name, Name::Address(address)]);
         }
-        if attachment.unreadable.is_none() {
+        if attachment.unreadable.is_none() && self.repairs.is_some() {
             let mended = attachment.record(|address| own.get(&address).copied());
             let unexplained = Vec::from_iter(unexplained.into_keys());
             self.mend(attachment, record, mended, &lost, &unexplained);
@@ -160,7 +177,9 @@ impl Reconciler<'_> {
                 "found a lease file with no note",
             ),
         });
-        self.repairs.extend(released.into_iter().chain(saved));
+        if let Some(repairs) = &mut self.repairs {
+            repairs.extend(released.into_iter().chain(saved));
+        }
     }
 
     fn ownerless_files(&mut self) {
@@ -203,8 +222,8 @@ impl Reconciler<'_> {
                 _ => writes.push(Write::RemoveNote(name)),
             }
         }
-        if !writes.is_empty() {
-            self.repairs.push(Change {
+        if let Some(repairs) = self.repairs.as_mut().filter(|_| !writes.is_empty()) {
+            repairs.push(Change {
                 writes,
                 ..Change::default()
             });
@@ -222,6 +241,6 @@ fn unleased(record: &Record) -> Option<Entry> {
         place: place.clone(),
         neighbour,
         since: record.since,
-        seen: record.seen.clone()?.into(),
+        seen: record.seen.clone()?,
     }))
 }

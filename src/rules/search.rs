@@ -6,8 +6,9 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use super::free::{self, Grounds};
-use super::{Answer, Draft, Judged, Need, Refusal, Verdict, ports, shares, sticky};
+use super::free::{self, Grounds, MAX_STEP};
+use super::leftovers::{self, Leftovers};
+use super::{Answer, Draft, Judged, Need, Refusal, Verdict, shares, sticky};
 use crate::facts::{Attachment, Entry, Extent, PodKey, Rotation};
 use crate::pool::Pool;
 
@@ -209,8 +210,8 @@ impl<'d, 'a> Search<'d, 'a> {
         address.ok_or_else(|| self.refuse(Refusal::Exhausted(index), &is_in_way))
     }
 
-    /// Frees all that is stale and in the way, so that one survey serves many ADDs. Removes host
-    /// ports only if that was not enough. Tells whether it was.
+    /// Frees what is stale and in the way by whole steps, so that one survey serves many ADDs.
+    /// Removes host ports only if that was not enough. Tells whether it was.
     fn reclaim(
         &mut self,
         is_in_way: &dyn Fn(IpAddr, &Entry) -> bool,
@@ -220,13 +221,19 @@ impl<'d, 'a> Search<'d, 'a> {
         if !ledger.is_whole() {
             return Err(Need::WholeLedger.into());
         }
-        let mut has_ports = None;
+        let (mut has_ports, mut step_end) = (None, MAX_STEP);
         for (&address, entry) in ledger.entries.iter().filter(|_| self.may_free) {
             if is_in_way(address, entry)
                 && free::grounds(self.draft, address) == Some(Grounds::Stale)
             {
                 let waiting = free::free(self.draft, address, Grounds::Stale);
                 has_ports = has_ports.or(waiting);
+            }
+            if self.draft.freed.len() >= step_end {
+                if is_enough(self.draft) {
+                    return Ok(true);
+                }
+                step_end += MAX_STEP;
             }
         }
         match has_ports {
@@ -284,8 +291,9 @@ impl<'d, 'a> Search<'d, 'a> {
     fn is_doubtful(&self, address: IpAddr) -> bool {
         let entry = self.draft.entries.get(&address).map(|it| &it.entry);
         let attachment = entry.and_then(Entry::attachment);
+        let is_stuck = |held| matches!(leftovers::of(self.draft, held), Leftovers::Stuck(_));
         free::grounds(self.draft, address) == Some(Grounds::Needed)
-            && attachment.is_none_or(|it| ports::may_remove(self.draft, it))
+            && !attachment.is_some_and(is_stuck)
     }
 
     fn refuse(&self, refusal: Refusal, is_in_way: &dyn Fn(IpAddr, &Entry) -> bool) -> Answer {

@@ -3,7 +3,7 @@
 
 use std::net::IpAddr;
 
-use super::{Draft, Verdict};
+use super::{Draft, State, Verdict};
 use crate::facts::{Attachment, Entry};
 use crate::pool::{Division, Pool};
 
@@ -22,8 +22,14 @@ pub fn has_moved(pool: &Pool, address: IpAddr, entry: &Entry) -> bool {
 /// The addresses that keep this node from leasing.
 pub fn moved(draft: &Draft<'_>) -> Vec<IpAddr> {
     let entries = draft.entries.iter();
-    // As everywhere, `rm` frees a lease whose pod cannot be seen.
-    let kept = entries.filter(|(_, it)| it.verdict != Verdict::Doubtful);
+    let kept = entries.filter(|(_, judged)| match judged.entry.attachment() {
+        // No edit was made that could be put back, so only a pod that is seen to run is in the way.
+        Some(attachment) if attachment.divisions.is_empty() => {
+            judged.verdict.state() == State::Live
+        }
+        // As everywhere, `rm` frees a lease whose pod cannot be seen.
+        _ => judged.verdict != Verdict::Doubtful,
+    });
     let moved = kept.filter(|&(&at, it)| has_moved(draft.network.pool, at, &it.entry));
     moved.map(|(&at, _)| at).collect()
 }

@@ -109,11 +109,13 @@ impl Judge<'_> {
         }
     }
 
-    /// The runtime's cache names the sandbox of a lease that host-local wrote.
+    /// The runtime's cache names the sandbox of a lease that host-local wrote, or whose ADD saw none.
     fn by_cache(&self, attachment: &Attachment) -> Option<Verdict> {
         let path = self.observation.cache.get(&attachment.id)?.netns.as_ref()?;
         let found = self.observation.paths.get(path)?.as_ref().ok()?;
-        let is_live = attachment.origin == Some(Origin::TakenOver) && !found.namespaces.is_empty();
+        let is_unnoted =
+            attachment.origin == Some(Origin::TakenOver) || attachment.sandbox.is_none();
+        let is_live = is_unnoted && !found.namespaces.is_empty();
         is_live.then(|| Verdict::Present(path.clone()))
     }
 

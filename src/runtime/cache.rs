@@ -1,19 +1,18 @@
 //! libcni's cache. It keeps the config, arguments and result of each ADD until the DEL, so a leak
 //! leaves its file too.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 use rustix::io::Errno;
-use serde::Deserialize;
-use serde_json::{Value, json};
 
+use super::saved::Saved;
 use crate::cni::{Args, AttachmentId};
-use crate::facts::{Cached, HostPorts};
+use crate::facts::{Cached, HostPorts, LateDel, Unread};
 use crate::node::{self, Watchdog};
 use crate::text;
 
@@ -26,60 +25,8 @@ const DIRECTORIES: [&str; 3] = [
 
 /// Room for the largest config in base64, and for a mapping of every port.
 const MAX_FILE: usize = 32 << 20;
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Saved {
-    pub container_id: String,
-    pub if_name: String,
-    network_name: String,
-    /// From libcni 1.2.
-    netns: Option<String>,
-    /// The whole list of plugins, in base64.
-    config: String,
-    cni_args: Option<Vec<[String; 2]>>,
-    #[serde(default)]
-    capability_args: Value,
-    #[serde(default)]
-    result: Value,
-}
-
-impl Saved {
-    /// Only a power cut tears such a file, and the rules that it stood for are then gone too.
-    pub fn parse(text: &str) -> Option<Self> {
-        serde_json::from_str(text).ok()
-    }
-
-    pub fn cni_args(&self) -> String {
-        let pairs = self.cni_args.iter().flatten().map(|pair| pair.join("="));
-        Vec::from_iter(pairs).join(";")
-    }
-
-    /// The config that libcni would give to each `portmap` in the list that has ports to remove.
-    pub fn portmap_configs(&self) -> Vec<Value> {
-        let list = BASE64_STANDARD.decode(&self.config).unwrap_or_default();
-        let list: Value = serde_json::from_str(&text::decode(list)).unwrap_or_default();
-        let plugins = list["plugins"].as_array().into_iter().flatten();
-        let mappings = &self.capability_args["portMappings"];
-        let complete = |plugin: &Value| {
-            let mut config = plugin.clone();
-            if plugin["capabilities"]["portMappings"] == true && !mappings.is_null() {
-                config["runtimeConfig"] = json!({"portMappings": mappings});
-            }
-            // The runtime may have settled on another version than the list's first.
-            let mut versions = [&self.result, &list]
-                .into_iter()
-                .map(|it| &it["cniVersion"]);
-            config["cniVersion"] = versions.find(|it| it.is_string()).cloned().into();
-            config["name"] = self.network_name.clone().into();
-            config["prevResult"] = self.result.clone();
-            config
-        };
-        let has_ports = |config: &Value| !config["runtimeConfig"]["portMappings"][0].is_null();
-        let portmaps = plugins.filter(|plugin| plugin["type"] == "portmap");
-        portmaps.map(complete).filter(has_ports).collect()
-    }
-}
+/// How many files one child reads. Their summaries are in memory twice meanwhile.
+const BATCH: usize = 2000;
 
 /// Whether there is a cache, if the kernel knows without asking a filesystem. It can from Linux 5.12.
 pub fn has_cache() -> Option<bool> {
@@ -107,117 +54,150 @@ pub fn sees_no_cache(watchdog: &mut Watchdog) -> bool {
     found.iter().all(|it| *it == Ok(false))
 }
 
-/// What the cache says of each of `wanted`, which are attachments with their networks.
-pub fn look_up(watchdog: &mut Watchdog, wanted: &[(&str, &AttachmentId)]) -> Vec<Cached> {
-    let mut all = vec![Cached::default(); wanted.len()];
+/// An attachment with its network.
+pub type Key<'a> = (&'a str, &'a AttachmentId);
+
+/// Tells `found` what the cache says of each of `wanted`, by its index, unless that is nothing.
+/// Whatever is not read within `patience` is postponed, but never the first.
+pub fn look_up(
+    watchdog: &mut Watchdog,
+    wanted: &[Key<'_>],
+    patience: Duration,
+    mut found: impl FnMut(usize, Cached),
+) {
+    if wanted.is_empty() {
+        return;
+    }
     let directories = DIRECTORIES.map(Path::new);
-    let directories = if wanted.is_empty() {
-        &[][..]
-    } else {
-        &directories
-    };
-    let found = watchdog.each(directories, |index| {
-        let directory = Directory::list(directories[index])?;
-        let summary = |&(network, owner): &(&str, &AttachmentId)| directory.summary(network, owner);
-        let summaries = wanted.iter().map(summary).enumerate();
-        Ok(Vec::from_iter(
-            summaries.filter(|(_, it)| *it != Cached::default()),
-        ))
-    });
-    for (directory, found) in directories.iter().zip(found) {
-        let found = found.unwrap_or_else(|error| {
-            let unread = unread(directory, &error);
-            (0..wanted.len())
-                .map(|index| (index, unread.clone()))
-                .collect()
-        });
-        for (index, found) in found {
-            let cached = &mut all[index];
-            cached.netns = cached.netns.take().or(found.netns);
-            cached.pod = cached.pod.take().or(found.pod);
-            cached.starter = cached.starter.max(found.starter);
-            if cached.host_ports == HostPorts::None {
-                cached.host_ports = found.host_ports;
+    let listed = watchdog.each(&directories, |index| files_in(directories[index], wanted));
+    let mut files = Vec::new();
+    for (directory, listed) in directories.iter().zip(listed) {
+        match listed {
+            Ok(listed) => files.extend(listed),
+            Err(error) => {
+                (0..wanted.len()).for_each(|index| found(index, unread(directory, &error)))
             }
         }
     }
-    all
+    files.sort();
+    let deadline = Instant::now() + patience;
+    let is_late = |index: usize| index != files[0].0 && Instant::now() >= deadline;
+    for batch in files.chunks(BATCH) {
+        let paths = Vec::from_iter(batch.iter().map(|(_, path)| path.as_path()));
+        // A file is a job of its own, so that a slow disk does not pass for one that hangs.
+        let summaries = watchdog.each(&paths, |job| match &batch[job] {
+            &(index, _) if is_late(index) => Ok(Some(Unread::Postponed.into())),
+            (index, path) => {
+                Ok(read_file(path, wanted[*index])?.map(|saved| summary(&saved, path)))
+            }
+        });
+        for ((index, path), summary) in batch.iter().zip(summaries) {
+            let summary = summary.unwrap_or_else(|error| Some(unread(path, &error)));
+            summary.into_iter().for_each(|cached| found(*index, cached));
+        }
+    }
+}
+
+/// Adds what another of the attachment's files says.
+pub fn merge(cached: &mut Cached, more: Cached) {
+    cached.netns = cached.netns.take().or(more.netns);
+    cached.pod = cached.pod.take().or(more.pod);
+    cached.starter = cached.starter.max(more.starter);
+    cached.unread = cached.unread.take().max(more.unread);
+    if cached.host_ports == HostPorts::None {
+        cached.host_ports = more.host_ports;
+    }
+    match (&mut cached.late_del, more.late_del) {
+        (_, LateDel::Harmless) => {}
+        (LateDel::Harmful(files), LateDel::Harmful(more)) => files.extend(more),
+        (late_del, more) => *late_del = more,
+    }
+}
+
+/// Removes the files that make the late DELs of `owners` harmful, and notes how that went.
+pub fn remove_results(
+    watchdog: &mut Watchdog,
+    owners: &[AttachmentId],
+    cache: &mut BTreeMap<AttachmentId, Cached>,
+) {
+    let mut files = Vec::new();
+    for owner in owners {
+        let late_del = cache.get_mut(owner).map(|cached| &mut cached.late_del);
+        if let Some(LateDel::Harmful(paths)) = late_del.map(std::mem::take) {
+            files.extend(paths.into_iter().map(|path| (owner, path)));
+        }
+    }
+    let paths = Vec::from_iter(files.iter().map(|(_, path)| path.as_path()));
+    let removed = watchdog.each(&paths, |index| match fs::remove_file(paths[index]) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        removed => removed,
+    });
+    for ((owner, path), removed) in files.iter().zip(removed) {
+        if let (Err(error), Some(cached)) = (removed, cache.get_mut(owner)) {
+            cached.late_del = LateDel::Stuck(format!("cannot remove {}: {error}", path.display()));
+        }
+    }
 }
 
 /// Every file of one attachment.
-pub(super) fn read(network: &str, owner: &AttachmentId) -> io::Result<Vec<Saved>> {
+pub(super) fn read(key: Key<'_>) -> io::Result<Vec<Saved>> {
     let mut all = Vec::new();
     for directory in DIRECTORIES {
-        all.extend(Directory::list(Path::new(directory))?.read(network, owner)?);
+        for (_, path) in files_in(Path::new(directory), &[key])? {
+            all.extend(read_file(&path, key)?);
+        }
     }
     Ok(all)
 }
 
-fn unread(directory: &Path, error: &dyn std::fmt::Display) -> Cached {
-    Cached::unread(format!("cannot read {}: {error}", directory.display()))
+fn unread(path: &Path, error: &dyn std::fmt::Display) -> Cached {
+    Unread::Failed(format!("cannot read {}: {error}", path.display())).into()
 }
 
-struct Directory<'a> {
-    path: &'a Path,
-    names: BTreeSet<String>,
-}
-
-impl<'a> Directory<'a> {
-    fn list(path: &'a Path) -> io::Result<Self> {
-        use ErrorKind::{NotADirectory, NotFound, PermissionDenied};
-        let name = |entry: fs::DirEntry| entry.file_name().to_string_lossy().into_owned();
-        let names = match fs::read_dir(path) {
-            Err(it) if matches!(it.kind(), NotFound | NotADirectory) => BTreeSet::new(),
-            // An ordinary user's runtime keeps nothing in root's cache.
-            Err(it) if it.kind() == PermissionDenied && !node::is_root() => BTreeSet::new(),
-            entries => entries?
-                .map(|entry| entry.map(name))
-                .collect::<Result<_, _>>()?,
-        };
-        Ok(Self { path, names })
-    }
-
-    fn read(&self, network: &str, owner: &AttachmentId) -> io::Result<Vec<Saved>> {
+/// The files that may be those of `wanted`, each with its attachment's index.
+fn files_in(directory: &Path, wanted: &[Key<'_>]) -> io::Result<Vec<(usize, PathBuf)>> {
+    use ErrorKind::{NotADirectory, NotFound, PermissionDenied};
+    let name = |entry: fs::DirEntry| entry.file_name().to_string_lossy().into_owned();
+    let names: BTreeSet<_> = match fs::read_dir(directory) {
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => return Ok(Vec::new()),
+        // An ordinary user's runtime keeps nothing in root's cache.
+        Err(error) if error.kind() == PermissionDenied && !node::is_root() => return Ok(Vec::new()),
+        entries => entries?
+            .map(|entry| entry.map(name))
+            .collect::<Result<_, _>>()?,
+    };
+    let mut files = Vec::new();
+    for (index, (network, owner)) in wanted.iter().enumerate() {
         let ifname = owner.ifname.as_deref().unwrap_or_default();
         let start = format!("{network}-{}-{ifname}", owner.container);
-        let names = self.names.range(start.clone()..);
-        let mut all = Vec::new();
-        for name in names.take_while(|name| name.starts_with(&start)) {
-            match text::read_file(&self.path.join(name), MAX_FILE) {
-                Err(it) if matches!(it.kind(), ErrorKind::NotFound | ErrorKind::IsADirectory) => {}
-                text => all.extend(Saved::parse(&text?)),
-            }
-        }
-        // Names and ids have hyphens too, so the file's name does not settle whose it is.
-        all.retain(|it: &Saved| {
-            (it.network_name == network && it.container_id == owner.container)
-                && owner
-                    .ifname
-                    .as_ref()
-                    .is_none_or(|ifname| *ifname == it.if_name)
-        });
-        Ok(all)
+        let own = (names.range(start.clone()..)).take_while(|name| name.starts_with(&start));
+        files.extend(own.map(|name| (index, directory.join(name))));
     }
+    Ok(files)
+}
 
-    fn summary(&self, network: &str, owner: &AttachmentId) -> Cached {
-        let all = match self.read(network, owner) {
-            Ok(all) => all,
-            Err(error) => return unread(self.path, &error),
-        };
-        let has_ports = all.iter().any(|it| !it.portmap_configs().is_empty());
-        let starter = |it: &Saved| Args(&it.cni_args()).starter(&it.container_id);
-        Cached {
-            pod: all.iter().find_map(|it| Args(&it.cni_args()).pod()),
-            starter: all.iter().map(starter).max(),
-            netns: all
-                .into_iter()
-                .filter_map(|it| it.netns)
-                .find(|it| it.starts_with('/')),
-            host_ports: if has_ports {
-                HostPorts::Open
-            } else {
-                HostPorts::None
-            },
-        }
+fn read_file(path: &Path, (network, owner): Key<'_>) -> io::Result<Option<Saved>> {
+    use ErrorKind::{IsADirectory, NotFound};
+    match text::read_file(path, MAX_FILE) {
+        Err(error) if matches!(error.kind(), NotFound | IsADirectory) => Ok(None),
+        text => Ok(Saved::parse(&text?).filter(|saved| saved.is_of(network, owner))),
+    }
+}
+
+fn summary(saved: &Saved, path: &Path) -> Cached {
+    let args = saved.cni_args();
+    Cached {
+        netns: saved.netns().map(str::to_owned),
+        host_ports: match saved.portmap_configs().is_empty() {
+            true => HostPorts::None,
+            false => HostPorts::Open,
+        },
+        late_del: match saved.has_firewall() {
+            true => LateDel::Harmful(vec![path.to_owned()]),
+            false => LateDel::Harmless,
+        },
+        starter: Some(Args(&args).starter(&saved.container_id)),
+        pod: Args(&args).pod(),
+        unread: None,
     }
 }

@@ -1,10 +1,11 @@
-//! What the container runtime keeps of an attachment, and the one part of a missed DEL that
-//! podlease makes up for.
+//! What the container runtime keeps of an attachment, and the parts of a missed DEL that podlease
+//! makes up for.
 
 mod cache;
 mod portmap;
+mod saved;
 
-#[cfg(any(fuzzing, test))]
-pub use cache::Saved;
-pub use cache::{has_cache, look_up, sees_no_cache};
+pub use cache::{has_cache, look_up, merge, remove_results, sees_no_cache};
 pub use portmap::remove_host_ports;
+#[cfg(any(fuzzing, test))]
+pub use saved::Saved;

@@ -14,7 +14,8 @@ use nix::sys::signal::{SigSet, Signal, killpg};
 use nix::unistd::Pid;
 use serde_json::Value;
 
-use super::cache::{self, Saved};
+use super::cache;
+use super::saved::Saved;
 use crate::cni::AttachmentId;
 use crate::text;
 
@@ -27,7 +28,7 @@ pub fn remove_host_ports(network: &str, owner: &AttachmentId, deadline: Instant)
         Instant::now() < deadline,
         "this call had no time left for it"
     );
-    for saved in cache::read(network, owner).context("cannot read the runtime's cache")? {
+    for saved in cache::read((network, owner)).context("cannot read the runtime's cache")? {
         for config in saved.portmap_configs() {
             replay(&saved, &config, deadline)?;
         }

@@ -15,33 +15,29 @@ use crate::facts::Event;
 const CURRENT: &str = "history";
 const PREVIOUS: &str = "history.1";
 
-/// The size of each file. An event of a Kubernetes pod takes about 300 bytes.
+/// The size of each file, unless one call has more events: the agent must be able to read them all.
+/// An event of a Kubernetes pod takes about 300 bytes.
 const MAX_FILE: usize = 1536 << 10;
+/// Room for a call that frees a whole /16.
+const MAX_READ: usize = 32 << 20;
+/// How much is read at a time from a bookmark.
+const STEP: usize = 1 << 20;
 
 pub fn append(notes: &Dir, events: &[Event]) -> io::Result<()> {
-    // The newest, if one call has more than a file's worth.
     let mut lines = Vec::new();
-    let mut size = 0;
-    for event in events.iter().rev() {
-        let mut line = serde_json::to_vec(event)?;
-        line.push(b'\n');
-        if size + line.len() > MAX_FILE {
-            continue;
-        }
-        size += line.len();
-        lines.push(line);
+    for event in events {
+        serde_json::to_writer(&mut lines, event)?;
+        lines.push(b'\n');
     }
-    lines.reverse();
-
     let open = || notes.file(CURRENT, OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_APPEND);
     let mut file = open()?;
-    if dir::size_within(&fstat(&file)?, MAX_FILE) + size > MAX_FILE {
+    if dir::size_within(&fstat(&file)?, MAX_FILE) + lines.len() > MAX_FILE {
         // Removed first: on ext4, renaming over a file forces a flush.
         notes.remove(PREVIOUS)?;
         notes.rename(CURRENT, PREVIOUS)?;
         file = open()?;
     }
-    file.write_all(&lines.concat())
+    file.write_all(&lines)
 }
 
 /// Every event that survives, oldest first.
@@ -52,7 +48,7 @@ pub fn read(notes: &Dir) -> io::Result<Vec<Event>> {
             Err(error) if error.kind() == ErrorKind::NotFound => continue,
             opened => opened?,
         };
-        events.extend(parse(&dir::read_whole(&file, MAX_FILE)?));
+        events.extend(parse(&dir::read_whole(&file, MAX_READ)?));
     }
     Ok(events)
 }
@@ -65,12 +61,12 @@ pub struct Bookmark {
     offset: u64,
 }
 
-/// The events after `bookmark`, which moves to their end. It needs no lock: a line that is being
-/// written is left for the next time.
+/// The next events after `bookmark`, which moves to their end, or `None` if there are no more. It
+/// needs no lock: a line that is being written is left for the next time.
 pub fn history_after(
     location: &Location,
     bookmark: &mut Option<Bookmark>,
-) -> io::Result<Vec<Event>> {
+) -> io::Result<Option<Vec<Event>>> {
     let mut files: Vec<(u64, u64, File)> = Vec::new();
     // The newer first: should it be renamed meanwhile, it is found twice rather than never.
     for name in [CURRENT, PREVIOUS] {
@@ -91,19 +87,20 @@ pub fn history_after(
             break;
         }
     }
-    let (mut events, mut end) = (Vec::new(), *bookmark);
     for (id, offset, file) in files.into_iter().rev() {
         let mut bytes = Vec::new();
-        file.take(MAX_FILE as u64).read_to_end(&mut bytes)?;
-        let whole = memchr::memrchr(b'\n', &bytes).map_or(0, |last| last + 1);
-        events.extend(parse(&bytes[..whole]));
-        end = Some(Bookmark {
-            file: id,
-            offset: offset + whole as u64,
-        });
+        file.take(STEP as u64).read_to_end(&mut bytes)?;
+        let whole = memchr::memrchr(b'\n', &bytes).map(|last| last + 1);
+        // No event is so long.
+        if let Some(read) = whole.or((bytes.len() == STEP).then_some(STEP)) {
+            *bookmark = Some(Bookmark {
+                file: id,
+                offset: offset + read as u64,
+            });
+            return Ok(Some(parse(&bytes[..read])));
+        }
     }
-    *bookmark = end;
-    Ok(events)
+    Ok(None)
 }
 
 /// Its fingerprint, once it is whole.

@@ -78,6 +78,12 @@ impl LeaseDir {
         self.file_named(&address.to_string(), false)
     }
 
+    /// Reads nothing of the file.
+    pub fn identify(&self, address: IpAddr) -> io::Result<FileId> {
+        let file = self.dir.file(&address.to_string(), OFlag::O_PATH)?;
+        Ok(identify(&Inode::of(&file)?))
+    }
+
     fn file_named(&self, name: &str, is_regular: bool) -> Option<File> {
         match self.read(name, is_regular) {
             Err(error) if error.kind() == ErrorKind::NotFound => None,

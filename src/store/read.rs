@@ -55,19 +55,58 @@ impl Store {
         Ok(self.reconcile(&Contents { files, notes }, caller))
     }
 
+    /// Reads only the entries at `addresses`, and mends no note. An entry that has changed since it
+    /// was seen may come out incomplete, so this serves only to act on those that have not.
+    pub fn read_entries_at(&mut self, addresses: &BTreeSet<IpAddr>, caller: &Caller) -> Entries {
+        let mut contents = Contents::default();
+        for &address in addresses {
+            let file = self.leases.file(address);
+            let owner = match &file {
+                Some(File::Lease(owner, _)) => Some(Name::of(owner)),
+                _ => None,
+            };
+            for name in owner.into_iter().chain([Name::Address(address)]) {
+                contents
+                    .notes
+                    .extend(self.notes.note(name).map(|note| (name, note)));
+            }
+            contents.files.extend(file.map(|file| (address, file)));
+        }
+        self.in_step = false;
+        rules::entries_in(&contents, caller)
+    }
+
     /// For DEL and CHECK, which must work whatever has become of the notes.
     pub fn read_entries_anyhow(&mut self, caller: &Caller) -> Result<Entries, Error> {
-        let files = self.leases.scan()?;
+        let mut files = self.leases.scan()?;
         let Ok(notes) = self.notes.all() else {
             self.in_step = false;
             let notes = BTreeMap::new();
-            return Ok(rules::reconcile(&Contents { files, notes }, caller).0);
+            return Ok(rules::entries_in(&Contents { files, notes }, caller));
         };
+        // A note tells whose a file is that cannot be read, if it was written for that very file.
+        for note in notes.values() {
+            if let Note::Record(record) = note
+                && let Some(owner) = record.owner()
+            {
+                for &Claim { address, file } in &record.claims {
+                    if let (Some(unread @ File::Unreadable(_)), Some(id)) =
+                        (files.get_mut(&address), file)
+                        && self.leases.identify(address).is_ok_and(|found| found == id)
+                    {
+                        *unread = File::Lease(owner.clone(), id);
+                    }
+                }
+            }
+        }
         Ok(self.reconcile(&Contents { files, notes }, caller))
     }
 
     fn reconcile(&mut self, contents: &Contents, caller: &Caller) -> Entries {
-        let (entries, repairs) = rules::reconcile(contents, caller);
+        let (entries, repairs) = match self.role {
+            Role::Reader => (rules::entries_in(contents, caller), Vec::new()),
+            Role::Plugin | Role::Operator => rules::reconcile(contents, caller),
+        };
         if self.role != Role::Reader && (!self.in_step || !repairs.is_empty()) {
             self.rebuild(&entries, &repairs);
         }

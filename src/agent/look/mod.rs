@@ -15,13 +15,14 @@ use serde::{Deserialize, Serialize};
 
 use super::condition::Condition;
 use super::reclaims::Reclaims;
-use super::runtime::Listing;
+use super::runtime::Answer;
 use crate::inventory::metrics::Metrics;
 use crate::inventory::{Inventory, Network, Scope, Snapshot};
 use crate::ipam::Observer;
 use history::Bookmarks;
 use host_local::HostLocal;
 use pod_network::PodNetwork;
+use sweep::Sweeper;
 
 /// What makes `podlease-agent` take a look, rather than run.
 pub const ARGUMENT: &str = "--internal-look";
@@ -37,7 +38,7 @@ pub struct Question {
     pub grace: Duration,
     pub may_free: bool,
     pub runtime_name: Option<String>,
-    pub listing: Option<Listing>,
+    pub listing: Option<Answer>,
 }
 
 /// What one look leaves for the next.
@@ -46,6 +47,7 @@ pub struct Memory {
     /// Paths that gave no answer, and are not to be tried.
     pub hung: Vec<PathBuf>,
     bookmarks: Bookmarks,
+    sweeper: Sweeper,
     host_local: HostLocal,
     /// The pod network's name, from when its config could last be read.
     pod_network: Option<String>,
@@ -57,7 +59,11 @@ pub struct Report {
     pub metrics: Metrics,
     /// The new events, as lines for stdout.
     pub history: String,
+    /// Whether the histories have more events than one report takes.
+    pub has_more_history: bool,
     pub reclaims: Reclaims,
+    /// The node's uptime from which another look would have more to free.
+    pub next_sweep: Option<Duration>,
     /// Why the leases speak against the runtime's list.
     pub doubt: Option<String>,
     /// For the log.
@@ -67,8 +73,7 @@ pub struct Report {
 type Taken<'a> = Vec<(&'a Network, Result<Snapshot<'a>>)>;
 
 pub fn main() -> Result<()> {
-    let input = io::read_to_string(io::stdin())?;
-    let (question, mut memory): (Question, Memory) = serde_json::from_str(&input)?;
+    let (question, mut memory): (Question, Memory) = serde_json::from_reader(io::stdin().lock())?;
     let report = look(&question, &mut memory);
     let mut stdout = BufWriter::new(io::stdout().lock());
     serde_json::to_writer(&mut stdout, &(report, memory))?;
@@ -83,8 +88,13 @@ fn look(question: &Question, memory: &mut Memory) -> Report {
     let mut observer = Observer::default();
     observer.watchdog.hung = std::mem::take(&mut memory.hung);
     let mut taken = Snapshot::take_all_by(&mut observer, &networks, false);
-    let swept = sweep::all(question, &taken, &pod_network, &mut remarks);
-    if swept == Ok(true) {
+    let Memory {
+        sweeper, bookmarks, ..
+    } = memory;
+    let swept = sweeper.sweep(question, &taken, &pod_network, bookmarks, &mut remarks);
+    if swept.has_changed {
+        // Or both would be in memory at once.
+        drop(taken);
         taken = Snapshot::take_all_by(&mut observer, &networks, false);
     }
     memory.hung = observer.watchdog.hung;
@@ -92,16 +102,19 @@ fn look(question: &Question, memory: &mut Memory) -> Report {
 
     memory.host_local.refresh(&question.bin_dir);
     let (condition, metrics) = judgement::of(&taken, &pod_network, memory);
-    let (history, reclaims) =
-        memory
-            .bookmarks
-            .advance(&question.node_name, &networks, &mut remarks);
+    // A network that could not be read may be on a mount that hangs.
+    let readable = taken.into_iter().filter(|(_, snapshot)| snapshot.is_ok());
+    let readable = Vec::from_iter(readable.map(|(network, _)| network));
+    let bookmarks = &mut memory.bookmarks;
+    let (history, reclaims) = bookmarks.advance(&question.node_name, &readable, &mut remarks);
     Report {
         condition,
         metrics,
         history,
+        has_more_history: readable.iter().any(|network| bookmarks.is_behind(network)),
         reclaims,
-        doubt: swept.err(),
+        next_sweep: swept.next,
+        doubt: swept.doubt,
         remarks,
     }
 }

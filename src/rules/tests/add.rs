@@ -10,6 +10,7 @@ fn request(host: u8, addresses: &[u8]) -> Request {
         pod: None,
         starter: Starter::Kubelet,
         sandbox: Some(sandbox(NEW)),
+        recorder: None,
         addresses: addresses.iter().copied().map(ip).collect(),
     }
 }

@@ -326,7 +326,7 @@ fn only_the_runtime_removes_host_ports_and_nothing_is_freed_before() {
             .ledger()
             .each_attachment()
             .any(|it| it.is_marked_dead);
-        (plan.kept_for_ports.len(), is_marked, freed(plan))
+        (plan.kept.len(), is_marked, freed(plan))
     };
     let removes = || (0, false, Err(Need::RemovePorts(vec![id(2)]).into()));
     assert_rows(
@@ -420,70 +420,4 @@ fn check_compares_the_lease_files_with_the_result() {
     assert_eq!(check(2, Some(&[2, 3, 5])), Err(Mismatch::NotLeased(ip(5))));
     assert_eq!(check(21, Some(&[])), Err(Mismatch::NotInResult(ip(21))));
     assert_eq!(check(4, None), Err(Mismatch::NoLease));
-}
-
-#[test]
-fn the_agent_frees_what_is_old_unlisted_and_the_kubelets_as_far_as_reclaim_allows() {
-    let nothing = list(&[]);
-    let agent = |case: &Case, list: &List, older_than, is_pod_network| {
-        freed(case.plan(Occasion::Agent(Sandboxes {
-            list,
-            older_than: Time::from_millis(older_than),
-            is_pod_network,
-        })))
-    };
-    let started_by = |starter| {
-        let case = one_of_each()
-            .dead(&[8])
-            .with(|it| it.record(8).boot = boot("then"));
-        case.with(|it| {
-            [2, 3, 5, 8]
-                .into_iter()
-                .for_each(|host| it.record(host).starter = starter)
-        })
-    };
-    let case = started_by(Some(Starter::Kubelet));
-    assert_eq!(agent(&case, &nothing, 0, true), Ok(vec![]));
-    assert_eq!(agent(&case, &list(&[3, 4]), 1, true), Ok(vec![5, 8]));
-    assert_eq!(agent(&case, &nothing, 1, false), Ok(vec![3, 5, 8]));
-
-    let with = |change: fn(&mut Case)| case.clone().with(change);
-    assert_rows(
-        |case| agent(case, &nothing, 1, true),
-        [
-            ("all is well", case.clone(), Ok(vec![3, 4, 5, 8])),
-            (
-                "another runtime's",
-                started_by(Some(Starter::Other)),
-                Ok(vec![4]),
-            ),
-            ("noted with no pod", started_by(None), Ok(vec![4])),
-            (
-                "reboot",
-                with(|it| it.reclaim = Reclaim::Reboot),
-                Ok(vec![8]),
-            ),
-            ("never", with(|it| it.reclaim = Reclaim::Never), Ok(vec![])),
-            (
-                "a cache that cannot be read",
-                with(|it| {
-                    _ = it
-                        .observation
-                        .cache
-                        .insert(id(4), Cached::unread(String::new()))
-                }),
-                Ok(vec![3, 5, 8]),
-            ),
-            (
-                "a shared filesystem",
-                with(|it| it.observation.caller.may_share_filesystem = true),
-                objected(Objection::SharedFilesystem),
-            ),
-            (
-                "a closed namespace",
-                case.clone().finding(closed()),
-                objected(Objection::MayBeLive),
-            ),
-        ],
-    );
 }

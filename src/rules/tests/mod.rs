@@ -6,6 +6,7 @@ mod holds;
 mod in_use;
 mod presence;
 mod reconcile;
+mod sandboxes;
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;

@@ -265,6 +265,7 @@ impl Call {
                     view: self.view,
                 }
                 .sandbox(pod),
+                recorder: None,
                 addresses: Vec::from_iter(requested),
             })),
             Verb::Del(pod) => plan(Occasion::Del(&id_of(pod))),

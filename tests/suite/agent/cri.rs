@@ -19,7 +19,7 @@ use crate::support::Node;
 
 #[derive(Clone)]
 pub enum Answer {
-    /// The sandboxes' ids. Each pod's uid is `uid-` and the id.
+    /// The pods' names. Each pod's uid is `uid-` and its name.
     List(Vec<&'static str>),
     Fails,
     Hangs,
@@ -43,6 +43,8 @@ impl Runtime {
         listener.set_nonblocking(true).unwrap();
         let name = if socket.contains("crio") {
             "cri-o"
+        } else if socket.contains("docker") {
+            "docker"
         } else {
             "containerd"
         };
@@ -114,11 +116,17 @@ fn sandbox(id: &&str) -> Vec<u8> {
     let state = vec![3 << 3, 1];
     field(
         1,
-        &[field(1, id.as_bytes()), field(2, &metadata), state].concat(),
+        &[
+            field(1, super::id_of(id).as_bytes()),
+            field(2, &metadata),
+            state,
+        ]
+        .concat(),
     )
 }
 
 fn field(number: u8, bytes: &[u8]) -> Vec<u8> {
-    let length = i8::try_from(bytes.len()).unwrap() as u8;
-    [&[number << 3 | 2, length], bytes].concat()
+    // Always two bytes of seven bits each.
+    let length = [bytes.len() as u8 | 0x80, (bytes.len() >> 7) as u8];
+    [&[number << 3 | 2][..], &length, bytes].concat()
 }

@@ -2,22 +2,23 @@
 
 use serde_json::json;
 
-use super::{Answer, CONFIG, CONTAINERD, Runtime, Site, TINY, side_by_side};
+use super::{Answer, CONFIG, CONTAINERD, Runtime, Site, TINY, id_of, side_by_side};
 use crate::support::{Fuse, Plugin, eventually, needs};
 
 const CRIO: &str = "/run/crio/crio.sock";
 const K3S: &str = "/run/k3s/containerd/containerd.sock";
-const INFRA: &str = "K8S_POD_INFRA_CONTAINER_ID";
+const K0S: &str = "/run/k0s/containerd.sock";
+pub(super) const INFRA: &str = "K8S_POD_INFRA_CONTAINER_ID";
 
 /// With a lease that host-local has leaked.
-fn leaky() -> Site {
+pub(super) fn leaky() -> Site {
     let site = Site::new(json!({"subnet": TINY}));
     site.add("leak").by(Plugin::HostLocal).run().ok();
     site
 }
 
 #[test]
-fn a_lease_goes_only_if_it_is_old_unlisted_not_live_and_the_kubelets() {
+fn a_lease_goes_only_if_it_is_unlisted_not_live_and_the_kubelets() {
     needs!(Node, HostLocal, Released);
     let site = Site::new(json!({"subnet": "10.77.0.0/24"}));
     let mut second = site.net.clone();
@@ -44,7 +45,7 @@ fn a_lease_goes_only_if_it_is_old_unlisted_not_live_and_the_kubelets() {
         ("podman-of-0.1.0", Plugin::Released),
     ] {
         site.net
-            .add(id)
+            .add(&id_of(id))
             .by(plugin)
             .cni_args("K8S_POD_NAME=web")
             .run()
@@ -54,29 +55,24 @@ fn a_lease_goes_only_if_it_is_old_unlisted_not_live_and_the_kubelets() {
         ("podman3", Plugin::Podlease),
         ("podman3-of-0.1.0", Plugin::Released),
     ] {
+        let id = &id_of(id);
         let args = format!("K8S_POD_NAMESPACE=web;K8S_POD_NAME=web;{INFRA}={id}");
         site.net.add(id).by(plugin).cni_args(args).run().ok();
     }
-    site.net.add("nomad").run().ok();
-    second.add("whose").by(Plugin::HostLocal).run().ok();
-    second.add("cached").by(Plugin::HostLocal).run().ok();
-    site.cache("second", "cached", [INFRA, "cached"], json!({}));
+    site.net.add(&id_of("nomad")).run().ok();
+    site.net.add("dummy").by(Plugin::HostLocal).run().ok();
+    second.add(&id_of("whose")).by(Plugin::HostLocal).run().ok();
     second
-        .add("noted")
-        .cni_args(format!("{INFRA}=noted"))
+        .add(&id_of("cached"))
+        .by(Plugin::HostLocal)
         .run()
         .ok();
-    site.add("young").by(Plugin::HostLocal).run().ok();
-
-    // Changing a file's time would part it from its note, so the young one's is moved instead.
-    let young = site
-        .net
-        .leases()
-        .into_iter()
-        .find(|it| it.1.starts_with("young"));
-    let young = site.net.lease_dir().join(young.unwrap().0);
-    site.node
-        .sh(&format!("touch -d '1 hour' {}", young.display()));
+    site.cache("second", "cached", [INFRA, &id_of("cached")], json!({}));
+    second
+        .add(&id_of("noted"))
+        .cni_args(format!("{INFRA}={}", id_of("noted")))
+        .run()
+        .ok();
     let _runtime = site.runtime(&["running", "listed", "listed-and-stale"]);
     let agent = site.agent("--grace 0s");
     agent.await_sweep();
@@ -85,8 +81,8 @@ fn a_lease_goes_only_if_it_is_old_unlisted_not_live_and_the_kubelets() {
     left.sort();
     assert_eq!(
         left.join(" "),
-        "cached-podman listed listed-and-stale nomad podman podman-of-0.1.0 podman3 \
-         podman3-of-0.1.0 running unlisted-but-running young"
+        "cached-podman dummy listed listed-and-stale nomad podman podman-of-0.1.0 podman3 \
+         podman3-of-0.1.0 running unlisted-but-running"
     );
     assert_eq!(Site::owners(&second), ["whose"]);
     assert_eq!(
@@ -100,28 +96,6 @@ fn a_lease_goes_only_if_it_is_old_unlisted_not_live_and_the_kubelets() {
 }
 
 #[test]
-fn an_empty_list_is_an_answer_the_grace_is_ten_minutes_and_no_api_server_is_needed() {
-    needs!(Node, HostLocal);
-    let site = leaky();
-    site.add("recent").by(Plugin::HostLocal).run().ok();
-    let dir = site.net.lease_dir();
-    site.node.sh(&format!(
-        "cd {}; touch -d '-11 min' 10.77.0.2; touch -d '-5 min' 10.77.0.3",
-        dir.display()
-    ));
-    let _runtime = site.runtime(&[]);
-    let agent = site.start(site.program(""));
-    agent.await_sweep();
-    assert_eq!(Site::owners(&site.net), ["recent"]);
-    agent.shows("podlease_runtime_list_trusted 1");
-    assert!(
-        agent
-            .stop()
-            .contains("there will be no condition and no events")
-    );
-}
-
-#[test]
 fn a_failed_or_doubtful_answer_frees_nothing_and_a_good_one_then_does() {
     needs!(Node, HostLocal);
     let cases = [
@@ -129,7 +103,6 @@ fn a_failed_or_doubtful_answer_frees_nothing_and_a_good_one_then_does() {
         (Answer::Hangs, "slow to answer"),
         (Answer::NoCri, "no CRI answers"),
         (Answer::List(vec!["running"]), "omits the agent's own pod"),
-        (Answer::List(vec!["agent"]), "names none of the sandboxes"),
     ];
     side_by_side(cases, |(answer, complaint)| {
         let site = leaky();
@@ -147,27 +120,55 @@ fn a_failed_or_doubtful_answer_frees_nothing_and_a_good_one_then_does() {
 }
 
 #[test]
-fn of_two_runtimes_neither_is_believed_even_while_one_restarts() {
+fn without_its_own_pod_every_runtime_must_answer_and_name_some_live_lease() {
     needs!(Node, HostLocal);
     let site = leaky();
+    site.add("listed").by(Plugin::HostLocal).run().ok();
+    site.start_pod("running", Plugin::HostLocal);
     let _idle = site.runtime(&[]);
-    let real = Runtime::serve(&site.node, K3S, Answer::List(vec!["leak"]));
+    let real = Runtime::serve(&site.node, K3S, Answer::List(vec!["leak", "listed"]));
     let agent = site.agent("--grace 0s");
-    agent.await_log("several sockets may serve the CRI");
+    agent.await_log("names none of the sandboxes");
     drop(real);
-    // The round under way may have asked already.
-    for _ in 0..2 {
-        let before = agent.metrics();
-        eventually("another look", || agent.metrics() != before);
-    }
-    agent.stop();
-    assert_eq!(Site::owners(&site.net), ["leak"]);
+    agent.await_log("nothing listens there");
+    assert_eq!(Site::owners(&site.net), ["leak", "listed", "running"]);
 
-    site.agent(&format!(
-        "--grace 0s --runtime-endpoint unix://{CONTAINERD}"
-    ))
-    .await_sweep();
-    assert_eq!(Site::owners(&site.net), [""; 0]);
+    let _real = Runtime::serve(&site.node, K3S, Answer::List(vec!["listed", "running"]));
+    agent.await_log("Reclaimed");
+    assert_eq!(Site::owners(&site.net), ["listed", "running"]);
+}
+
+#[test]
+fn the_list_that_names_its_own_pod_counts_whatever_other_runtimes_do() {
+    needs!(Node, HostLocal);
+    let cases = [
+        (Answer::List(vec![]), vec!["listed"]),
+        (Answer::Fails, vec!["listed"]),
+        (Answer::Hangs, vec!["listed"]),
+        // The runtime that the kubelet used before.
+        (Answer::List(vec!["agent", "old"]), vec!["listed", "old"]),
+    ];
+    side_by_side(cases, |(other, left)| {
+        let site = leaky();
+        for name in ["listed", "old"] {
+            site.add(name).by(Plugin::HostLocal).run().ok();
+        }
+        let _other = Runtime::serve(&site.node, CONTAINERD, other);
+        let _k0s = Runtime::serve(&site.node, K0S, Answer::List(vec!["agent", "listed"]));
+        let agent = site.agent("--grace 0s --pod-uid uid-agent");
+        agent.await_log("Reclaimed");
+        assert_eq!(Site::owners(&site.net), left);
+    });
+}
+
+#[test]
+fn a_socket_that_is_given_is_the_only_one_asked() {
+    needs!(Node, HostLocal);
+    let site = leaky();
+    let _given = site.runtime(&[]);
+    let _other = Runtime::serve(&site.node, K3S, Answer::List(vec!["leak"]));
+    let flags = format!("--grace 0s --runtime-endpoint unix://{CONTAINERD}");
+    site.agent(&flags).await_log("Reclaimed 1 lease");
 }
 
 #[test]
@@ -228,7 +229,7 @@ fn a_lease_with_host_ports_is_marked_once_and_left_to_the_next_add() {
     site.cache(
         "pods",
         "leak",
-        [INFRA, "leak"],
+        [INFRA, &id_of("leak")],
         json!({"plugins": [portmap]}),
     );
     let _runtime = site.runtime(&[]);

@@ -2,8 +2,10 @@
 
 mod condition;
 mod cri;
+mod evidence;
 mod freeing;
 mod reporting;
+mod scale;
 
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -24,6 +26,21 @@ const CONFIG: &str = "10-pods.conf";
 
 /// Five addresses, .2 to .6.
 const TINY: &str = "10.77.0.0/29";
+
+/// The id of the pod's sandbox: its name in hex, padded to the 64 digits that runtimes give.
+fn id_of(name: &str) -> String {
+    let digits = String::from_iter(name.bytes().map(|byte| format!("{byte:02x}")));
+    format!("{digits:0<64}")
+}
+
+/// The reverse of [`id_of`]. Any other id stands for itself.
+fn name_of(id: &str) -> String {
+    if id.len() != 64 {
+        return id.into();
+    }
+    let bytes = (0..32).map(|at| u8::from_str_radix(&id[2 * at..][..2], 16).unwrap());
+    String::from_utf8(bytes.take_while(|&byte| byte != 0).collect()).unwrap()
+}
 
 /// The node `me`, whose pod network is `pods`.
 struct Site {
@@ -84,11 +101,12 @@ impl Site {
     }
 
     /// An ADD as the kubelet's runtime makes it.
-    fn add(&self, id: &str) -> Call {
+    fn add(&self, name: &str) -> Call {
+        let id = id_of(name);
         let args = format!(
-            "IgnoreUnknown=1;K8S_POD_NAMESPACE=shop;K8S_POD_NAME={id};K8S_POD_INFRA_CONTAINER_ID={id}"
+            "IgnoreUnknown=1;K8S_POD_NAMESPACE=shop;K8S_POD_NAME={name};K8S_POD_INFRA_CONTAINER_ID={id}"
         );
-        self.net.add(id).cni_args(args)
+        self.net.add(&id).cni_args(args)
     }
 
     fn start_pod(&self, id: &str, plugin: Plugin) -> Pod {
@@ -100,18 +118,22 @@ impl Site {
     }
 
     /// Puts into the runtime's cache what libcni would, with this among the arguments.
-    fn cache(&self, network: &str, id: &str, argument: [&str; 2], list: Value) {
+    fn cache(&self, network: &str, name: &str, argument: [&str; 2], list: Value) {
+        self.cache_with(network, name, json!({"cniArgs": [argument]}), list);
+    }
+
+    fn cache_with(&self, network: &str, name: &str, mut entry: Value, list: Value) {
         use base64::prelude::{BASE64_STANDARD, Engine};
-        let entry = json!({
-            "containerId": id, "ifName": "eth0", "networkName": network, "cniArgs": [argument],
-            "config": BASE64_STANDARD.encode(list.to_string()),
-        });
+        let id = id_of(name);
+        (entry["containerId"], entry["ifName"]) = (id.as_str().into(), "eth0".into());
+        entry["networkName"] = network.into();
+        entry["config"] = BASE64_STANDARD.encode(list.to_string()).into();
         self.node.sh("mkdir -p /var/lib/cni/results");
         self.write(&format!("/var/lib/cni/results/{network}-{id}-eth0"), entry);
     }
 
     fn owners(net: &Network) -> Vec<String> {
-        let owner = |lease: String| lease.lines().next().unwrap().to_owned();
+        let owner = |lease: String| name_of(lease.lines().next().unwrap());
         net.leases().into_values().map(owner).collect()
     }
 
@@ -188,10 +210,24 @@ impl Agent<'_> {
         eventually(text, || self.log().contains(text));
     }
 
-    /// Waits for a round in which it had the runtime's list.
+    /// Waits for two rounds in which it had the runtime's list, since one alone frees nothing.
     #[track_caller]
     fn await_sweep(&self) {
         self.await_log("the runtime lists its sandboxes");
+        self.await_look();
+    }
+
+    #[track_caller]
+    fn await_look(&self) {
+        let last = || {
+            let metrics = self.metrics();
+            let mut samples = metrics.lines();
+            samples
+                .find(|line| line.starts_with("podlease_last_look"))
+                .map(String::from)
+        };
+        let before = last();
+        eventually("another look", || last() != before);
     }
 
     fn history(&self) -> Vec<Value> {

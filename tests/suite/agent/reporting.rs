@@ -5,7 +5,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::{Site, TINY};
+use super::{Site, TINY, id_of, name_of};
 use crate::support::{Plugin, Program, eventually, needs, podlease, tool};
 
 /// Each line as its set of words, since the order of labels is free.
@@ -85,13 +85,14 @@ fn each_event_is_printed_once_though_the_history_is_rotated_and_removed() {
     for name in ["history", "history.1"] {
         fs::remove_file(notes.join(name)).unwrap();
     }
-    site.net.del("first").run().ok();
+    site.net.del(&id_of("first")).run().ok();
     agent.stop();
 
     let stdout = site.read("/run/stdout");
     let told = stdout.lines().map(|line| {
         let event: Value = serde_json::from_str(line).unwrap();
-        format!("{} {}", event["action"], event["owner"]["container"]).replace('"', "")
+        let name = name_of(event["owner"]["container"].as_str().unwrap());
+        format!("{} {name}", event["action"]).replace('"', "")
     });
     assert_eq!(
         Vec::from_iter(told),

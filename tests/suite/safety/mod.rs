@@ -5,6 +5,7 @@ mod blocking;
 mod cost;
 mod host_ports;
 mod in_use;
+mod late_del;
 mod neighbours;
 mod outside_text;
 mod races;
