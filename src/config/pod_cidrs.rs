@@ -1,5 +1,6 @@
 //! The `podCIDRFile`: a plain list, flannel's `subnet.env` or a Node as JSON.
 
+use std::fmt;
 use std::io::ErrorKind;
 use std::path::Path;
 
@@ -17,8 +18,37 @@ pub const DEFAULT_FILE: &str = "/run/podlease/pod-cidrs";
 /// No podCIDR is wider, but a line that was cut short is: `10.244.1.0/2`.
 const SHORTEST_PREFIX_WITH_HOST_BITS: u8 = 16;
 
-/// In podlease-sync's comment on a podCIDR that it withholds, these words come before the rival.
-pub const RIVAL: &str = "of the older node";
+/// The Node for whose sake podlease-sync withholds a podCIDR, as the file's comment names it.
+/// Other nodes read these words in the Node's condition, whatever their release, so they must stay.
+#[derive(Debug, PartialEq)]
+pub struct Rival {
+    pub name: String,
+    pub is_older: bool,
+}
+
+impl Rival {
+    pub fn named_in(comment: &str) -> Option<Self> {
+        [true, false].into_iter().find_map(|is_older| {
+            let (_, rest) = comment.split_once(Self::introduction(is_older))?;
+            // A name that has no end was cut short, and could be taken for another.
+            let name = rest.split_once(';')?.0.to_owned();
+            Some(Self { name, is_older })
+        })
+    }
+
+    fn introduction(is_older: bool) -> &'static str {
+        match is_older {
+            true => "of the older node ",
+            false => "of the younger node ",
+        }
+    }
+}
+
+impl fmt::Display for Rival {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", Self::introduction(self.is_older), self.name)
+    }
+}
 
 /// What a `podCIDRFile` says.
 #[derive(Debug, Default, PartialEq)]

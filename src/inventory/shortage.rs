@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{ConfigEntry, Network, Snapshot};
 use crate::cni::{Code, Error};
-use crate::config::pod_cidrs;
+use crate::config::pod_cidrs::Rival;
 use crate::ipam::{self, Hoard};
 use crate::node;
 use crate::pool::{Pool, PoolSpec, RangeSet};
@@ -113,7 +113,7 @@ impl Shortage {
         let error = ipam.pool.as_ref().err().or(from_flannel.as_ref())?;
         let fault = error.msg.clone();
         Some(match error.code {
-            Code::TryAgainLater if error.details.contains(pod_cidrs::RIVAL) => {
+            Code::TryAgainLater if Rival::named_in(&error.details).is_some() => {
                 Self::new(ShortageCause::PodCidrConflict, fault, &error.details)
             }
             Code::TryAgainLater => Self::new(ShortageCause::NoPodCidr, fault, &error.details),

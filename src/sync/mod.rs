@@ -1,5 +1,6 @@
 //! `podlease-sync`: keeps a `podCIDRFile` in step with this node's Node object.
 
+mod conflict;
 mod file;
 mod node;
 mod options;
@@ -89,7 +90,12 @@ pub fn fuzz(bytes: &[u8]) {
     use kube::api::WatchEvent;
     let _ = serde_json::from_slice::<WatchEvent<node::Node>>(bytes);
     if let Ok([one, other]) = serde_json::from_slice::<[node::Node; 2]>(bytes) {
-        let conflict = one.yields_to(other);
-        assert!(conflict.is_none_or(|it| it.holder.yields_to(one).is_none()));
+        let claim = conflict::Claim {
+            node: &one,
+            is_first_of_boot: true,
+        };
+        if let Some(conflict) = claim.conflict_with(other) {
+            let _ = crate::config::pod_cidrs::Rival::named_in(&conflict.to_string());
+        }
     }
 }

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use ipnet::IpNet;
 
+use super::conflict::{Claim, Conflict};
 use super::file::{self, Verdict};
-use super::node::{Conflict, Node};
-use crate::config::pod_cidrs::RIVAL;
+use super::node::Node;
 use crate::kubernetes::{Api, Watcher};
 
 pub struct Publisher<'a> {
@@ -19,6 +19,10 @@ pub struct Publisher<'a> {
     node: Option<Node>,
     /// The node that was in the way last time. While it still is, one get takes a list's place.
     blocker: Option<Node>,
+    /// What this process has published. Pods still have those addresses if the file is deleted.
+    published: Vec<IpNet>,
+    /// Whether there has been no verdict since the node booted, which removed the file.
+    is_first_of_boot: bool,
 }
 
 impl<'a> Publisher<'a> {
@@ -26,7 +30,9 @@ impl<'a> Publisher<'a> {
         Self {
             api,
             node_name,
+            is_first_of_boot: !path.exists(),
             path,
+            published: Vec::new(),
             node: None,
             blocker: None,
         }
@@ -45,15 +51,30 @@ impl<'a> Publisher<'a> {
             )),
         };
         (self.node, self.blocker) = (node, blocker);
-        file::write(&self.path, &verdict)?;
+        self.is_first_of_boot = false;
+        self.write(&verdict)?;
         Ok(verdict)
+    }
+
+    fn write(&mut self, verdict: &Verdict) -> anyhow::Result<()> {
+        let written = file::write(&self.path, verdict);
+        match verdict {
+            Verdict::Publish(cidrs) if written.is_ok() => self.published.clone_from(cidrs),
+            Verdict::Publish(_) => {}
+            Verdict::Withhold(_) => self.published.clear(),
+        }
+        written
     }
 
     /// Returns when `verdict` may no longer hold, or the file no longer says it.
     pub async fn await_change(&self, verdict: &Verdict, watcher: &Watcher<'_>, interval: Duration) {
         let blocker_changes = async {
             match &self.blocker {
-                Some(known) => watcher.until(known.name(), |it| it != Some(known)).await,
+                Some(known) => {
+                    let is_same = |rival: &Node| rival == known && rival.report == known.report;
+                    let is_news = |rival: Option<&Node>| !rival.is_some_and(is_same);
+                    watcher.until(known.name(), is_news).await;
+                }
                 None => future::pending().await,
             }
         };
@@ -73,7 +94,7 @@ impl<'a> Publisher<'a> {
     }
 
     /// Sets `blocker` to the node that is in the way, if one is.
-    async fn judge(&self, node: &Node, blocker: &mut Option<Node>) -> anyhow::Result<Verdict> {
+    async fn judge(&mut self, node: &Node, blocker: &mut Option<Node>) -> anyhow::Result<Verdict> {
         let name = node.name();
         let given: Vec<IpNet> = match node.pod_cidrs().collect() {
             Ok(given) => given,
@@ -89,7 +110,8 @@ impl<'a> Publisher<'a> {
             )));
         }
 
-        let held = file::held(&self.path);
+        let mut held = file::held(&self.path);
+        held.extend(&self.published);
         if given.iter().all(|cidr| held.contains(cidr)) {
             return Ok(Verdict::Publish(given));
         }
@@ -97,7 +119,7 @@ impl<'a> Publisher<'a> {
             format!("podlease-sync has yet to check that no other node has the podCIDR of {name}");
         if held.iter().any(|cidr| !given.contains(cidr)) {
             // Before the list, which may be slow or fail: another node may have the old CIDR.
-            file::write(&self.path, &Verdict::Withhold(unchecked.clone()))?;
+            self.write(&Verdict::Withhold(unchecked.clone()))?;
         }
         let conflict = self.find_conflict(node).await;
         if let Err(error) = &conflict
@@ -105,40 +127,41 @@ impl<'a> Publisher<'a> {
         {
             // Whatever reason the file gives is no longer the one for which pods wait.
             let reason = format!("{unchecked}: {error:#}");
-            file::write(&self.path, &Verdict::Withhold(reason))?;
+            self.write(&Verdict::Withhold(reason))?;
         }
-        let Some(Conflict {
-            holder,
-            theirs,
-            ours,
-        }) = conflict?
-        else {
+        let Some(conflict) = conflict? else {
             return Ok(Verdict::Publish(given));
         };
 
         // A conflict in one family withholds both. With half of its CIDRs a dual-stack node would
         // start single-stack pods, and nothing would say why.
-        let rival = blocker.insert(holder).name();
-        Ok(Verdict::Withhold(format!(
-            "podCIDR {ours} of node {name} overlaps {theirs} {RIVAL} {rival}; \
-             delete that Node if it is gone, or register {name} again"
-        )))
+        let reason = conflict.to_string();
+        *blocker = Some(conflict.holder);
+        Ok(Verdict::Withhold(reason))
     }
 
     async fn find_conflict(&self, node: &Node) -> anyhow::Result<Option<Conflict>> {
+        let claim = Claim {
+            node,
+            is_first_of_boot: self.is_first_of_boot,
+        };
         if let Some(known) = &self.blocker
             && let Some(blocker) = self.api.node(known.name()).await?
-            && let Some(conflict) = node.yields_to(blocker)
+            && let Some(conflict) = claim.conflict_with(blocker)
         {
             return Ok(Some(conflict));
         }
-        let mut conflict = None;
-        let visit = |other| {
-            if conflict.is_none() {
-                conflict = node.yields_to(other);
+        // Where several nodes wait, all name the oldest, which needs the word of each.
+        let mut oldest: Option<Conflict> = None;
+        let visit = |other: Node| {
+            let known = oldest.as_ref().map(|conflict| &conflict.holder);
+            if known.is_none_or(|known| other.is_older_than(known))
+                && let Some(conflict) = claim.conflict_with(other)
+            {
+                oldest = Some(conflict);
             }
         };
         self.api.each_node(visit).await?;
-        Ok(conflict)
+        Ok(oldest)
     }
 }

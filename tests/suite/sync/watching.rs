@@ -8,7 +8,7 @@ use super::is_own_get;
 use crate::api_server::{Cluster, Response, State};
 use crate::support::{Process, eventually};
 
-fn watching(cluster: &Cluster, names: &[&str]) -> Process {
+pub fn watching(cluster: &Cluster, names: &[&str]) -> Process {
     cluster.state().may_watch = true;
     let process = cluster.program().args(["--interval", "10ms"]).spawn();
     await_watches(cluster, names);
@@ -24,7 +24,7 @@ fn await_watches(cluster: &Cluster, names: &[&str]) {
 }
 
 #[track_caller]
-fn await_file(cluster: &Cluster, text: &str) {
+pub fn await_file(cluster: &Cluster, text: &str) {
     let file = || fs::read_to_string(cluster.path("cidrs")).unwrap_or_default();
     eventually(text, || file().contains(text));
 }
