@@ -1,15 +1,11 @@
 //! `podlease doctor`: its arguments, and the findings as people read them.
 
-use std::fs;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
 
-use anyhow::Context;
-
+use super::bin_dirs::BinDirArgs;
 use super::scope::ScopeArgs;
 use super::{Outcome, Output};
-use crate::doctor::{self, PluginDirs, Report};
-use crate::install::Occupant;
+use crate::doctor::{self, Report};
 use crate::text::{Format, Screen, count};
 use crate::view::Finding;
 
@@ -25,19 +21,14 @@ a network's leases cannot be read.")]
 pub struct Args {
     #[command(flatten)]
     format: Format,
-    /// Look for plugins only here; may be repeated [default: CNI_PATH, else the usual directories]
-    #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
-    bin_dir: Vec<PathBuf>,
+    #[command(flatten)]
+    bin_dirs: BinDirArgs,
     #[command(flatten)]
     scope: ScopeArgs,
 }
 
 pub fn run(args: &Args, out: &mut Output) -> anyhow::Result<Outcome> {
-    for dir in &args.bin_dir {
-        fs::metadata(dir).with_context(|| format!("cannot read {}", dir.display()))?;
-    }
-    let is_podlease = |path: &Path| Some(Occupant::of(path).ok()? == Occupant::Podlease);
-    let plugin_dirs = PluginDirs::new(&args.bin_dir, is_podlease);
+    let plugin_dirs = args.bin_dirs.plugin_dirs()?;
     let report = doctor::examine(args.scope.scope(), &plugin_dirs)?;
     if args.format.is_json() {
         out.json(&report)?;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use super::bin_dirs::BinDirArgs;
 use super::scope::{self, ScopeArgs};
 use super::{Outcome, Output};
 use crate::files::atomic;
@@ -21,16 +22,19 @@ pub struct Args {
     #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
     output: Option<PathBuf>,
     #[command(flatten)]
+    bin_dirs: BinDirArgs,
+    #[command(flatten)]
     scope: ScopeArgs,
 }
 
 pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
+    let plugin_dirs = args.bin_dirs.plugin_dirs()?;
     let networks = args.scope.networks()?;
     let (snapshots, outcome) = scope::snapshots(&networks, false);
     let mut metrics = Metrics::default();
     for network in &networks {
         let snapshot = snapshots.iter().find(|it| it.network.name == network.name);
-        metrics.add_network(network, snapshot);
+        metrics.add_network(network, snapshot, plugin_dirs.server_of(network, snapshot));
     }
     let text = to_text(&metrics);
     match args

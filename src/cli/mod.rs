@@ -1,6 +1,7 @@
 //! The operator's commands: argument parsing, dispatch and the exit status.
 
 mod audit;
+mod bin_dirs;
 mod doctor;
 mod gc;
 mod history;

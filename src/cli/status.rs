@@ -4,9 +4,10 @@ use std::io::Write;
 
 use serde::Serialize;
 
+use super::bin_dirs::BinDirArgs;
 use super::scope::{self, ScopeArgs};
 use super::{Outcome, Output};
-use crate::inventory::{Counts, Snapshot};
+use crate::inventory::{Counts, PluginDirs, Snapshot};
 use crate::text::Format;
 use crate::view::{self, Large, Pool};
 
@@ -22,13 +23,20 @@ pub struct Args {
     #[command(flatten)]
     format: Format,
     #[command(flatten)]
+    bin_dirs: BinDirArgs,
+    #[command(flatten)]
     scope: ScopeArgs,
 }
 
 pub fn run(args: &Args, out: &mut Output) -> anyhow::Result<Outcome> {
+    let plugin_dirs = args.bin_dirs.plugin_dirs()?;
     let networks = args.scope.networks()?;
     let (snapshots, outcome) = scope::snapshots(&networks, false);
-    let pools = Vec::from_iter(snapshots.iter().flat_map(pools));
+    let pools = Vec::from_iter(
+        snapshots
+            .iter()
+            .flat_map(|snapshot| pools(snapshot, &plugin_dirs)),
+    );
     if args.format.is_json() {
         out.json(&pools)?;
     } else if !pools.is_empty() {
@@ -51,8 +59,9 @@ pub fn run(args: &Args, out: &mut Output) -> anyhow::Result<Outcome> {
     Ok(outcome)
 }
 
-fn pools(snapshot: &Snapshot<'_>) -> Vec<Pool> {
-    let shortage = snapshot.shortage().map(|it| view::Shortage {
+fn pools(snapshot: &Snapshot<'_>, plugin_dirs: &PluginDirs) -> Vec<Pool> {
+    let server = plugin_dirs.server_of(snapshot.network, Some(snapshot));
+    let shortage = snapshot.shortage(server).map(|it| view::Shortage {
         cause: name_of(it.cause),
         fault: it.fault,
         cure: it.cure,

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use super::report::{Check, Findings};
 use super::runtime::Runtime;
-use super::{PluginDirs, spelling};
+use super::spelling;
 use crate::cni::Code;
 use crate::config::file::{Ipam, UnknownKey};
-use crate::inventory::{ConfigEntry, Inventory, Network, Snapshot};
+use crate::inventory::{ConfigEntry, Inventory, Network, PluginDirs, Snapshot};
 use crate::text::Severity;
 
 pub fn check(

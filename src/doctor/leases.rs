@@ -4,13 +4,13 @@ use std::net::IpAddr;
 
 use super::report::{Check, Findings, quoted_path};
 use crate::facts::Entry;
-use crate::inventory::{ConfigEntry, Snapshot};
+use crate::inventory::{ConfigEntry, Server, Snapshot};
 use crate::rules::{Judged, State, Verdict};
 use crate::text::{count, some_of};
 
-pub fn check(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
+pub fn check(snapshot: &Snapshot<'_>, server: Server, findings: &mut Findings<'_>) {
     check_ranges(snapshot, findings);
-    check_states(snapshot, findings);
+    check_states(snapshot, server, findings);
 }
 
 /// "2 stale leases: a, b", if any address is `wanted`.
@@ -66,7 +66,7 @@ fn check_ranges(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
     }
 }
 
-fn check_states(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
+fn check_states(snapshot: &Snapshot<'_>, server: Server, findings: &mut Findings<'_>) {
     let is_blank = |it: &Judged| it.entry.file().is_some() && it.entry.owner().is_none();
     let is_stale = |it: &Judged| it.verdict.state() == State::Stale;
     let gc = findings.freeing("gc");
@@ -74,7 +74,12 @@ fn check_states(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
     if let Some(message) = describe(snapshot, "stale lease", |_, it| {
         is_stale(it) && !is_blank(it)
     }) {
-        let advice = format!("{gc}; podlease frees them itself when it needs them");
+        let advice = match server {
+            Server::Podlease => format!("{gc}; podlease frees them itself when it needs them"),
+            Server::HostLocal => {
+                format!("{gc}; host-local serves this network, and never frees them")
+            }
+        };
         findings.problem(Check::StaleLeases, message, advice);
     }
     let noun = "ownerless lease file";

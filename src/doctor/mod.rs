@@ -5,7 +5,6 @@ mod configs;
 mod files;
 mod leases;
 mod overlap;
-mod plugin_dirs;
 mod refusals;
 mod report;
 mod room;
@@ -14,12 +13,11 @@ mod shares;
 mod spelling;
 mod wiring;
 
-pub use plugin_dirs::PluginDirs;
 pub use report::Report;
 use report::{Check, Findings};
 use runtime::Runtime;
 
-use crate::inventory::{Inventory, Scope, Snapshot};
+use crate::inventory::{Inventory, PluginDirs, Scope, Snapshot};
 
 pub fn examine(scope: Scope<'_>, plugin_dirs: &PluginDirs) -> anyhow::Result<Report> {
     let inventory = Inventory::find(scope)?;
@@ -56,14 +54,15 @@ pub fn examine(scope: Scope<'_>, plugin_dirs: &PluginDirs) -> anyhow::Result<Rep
         let findings = &mut Findings::of_network(&mut report, snapshot.network, scope);
         let config = snapshot.network.config();
         findings.is_picked_by_name = config.is_some_and(|it| runtime.picks_by_name(&it.file));
+        let server = plugin_dirs.server_of(snapshot.network, Some(snapshot));
         configs::none_left(snapshot, &inventory, findings);
         addresses::check(snapshot, &snapshots, findings);
-        leases::check(snapshot, findings);
-        room::check(snapshot, findings);
+        leases::check(snapshot, server, findings);
+        room::check(snapshot, server, findings);
         shares::check(snapshot, findings);
         overlap::check(snapshot, &snapshots[index + 1..], &runtime, findings);
         wiring::check(snapshot, &snapshots, &runtime, &node, findings);
-        refusals::check(snapshot, findings);
+        refusals::check(snapshot, server, findings);
     }
     report.findings.sort_by_key(|finding| finding.severity);
     Ok(report)

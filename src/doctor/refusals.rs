@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::report::{Check, Findings, problem_if};
 use crate::facts::{FailureCause, RefusedAdd};
-use crate::inventory::Snapshot;
+use crate::inventory::{Server, Snapshot};
 use crate::node;
 use crate::text::{count, some_of, time};
 
@@ -15,7 +15,7 @@ const WORTH_SHOWING: Duration = Duration::from_secs(24 * 60 * 60);
 const STILL_TRYING: Duration = Duration::from_secs(5 * 60);
 
 /// One finding for each cause.
-pub fn check(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
+pub fn check(snapshot: &Snapshot<'_>, server: Server, findings: &mut Findings<'_>) {
     let mut by_cause: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for refused in snapshot
         .refused_adds
@@ -26,7 +26,7 @@ pub fn check(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
         by_cause.entry(&refused.cause).or_default().push(refused);
     }
     for refused in by_cause.values() {
-        let is_problem = refused.iter().any(|it| goes_on(it, snapshot));
+        let is_problem = refused.iter().any(|add| goes_on(add, snapshot, server));
         let history = findings.command("history --refused");
         let advice = match is_problem {
             true => format!("that error says what to do; `{history}` shows each pod's"),
@@ -48,7 +48,7 @@ fn age(refused: &RefusedAdd) -> Duration {
 }
 
 /// Whether the pod's next ADD will probably be refused too.
-fn goes_on(refused: &RefusedAdd, snapshot: &Snapshot<'_>) -> bool {
+fn goes_on(refused: &RefusedAdd, snapshot: &Snapshot<'_>, server: Server) -> bool {
     use FailureCause::{Exhausted, MaxLeases, NoPodCidr};
     let is_shortage = [Exhausted, MaxLeases, NoPodCidr]
         .iter()
@@ -56,7 +56,7 @@ fn goes_on(refused: &RefusedAdd, snapshot: &Snapshot<'_>) -> bool {
     // A shortage can be seen to last. Of other causes, only a retry that failed shows it.
     let lasts = || {
         if is_shortage {
-            snapshot.shortage().is_some()
+            snapshot.shortage(server).is_some()
         } else {
             refused.count > 1
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::report::{Check, Findings};
-use crate::inventory::Snapshot;
+use crate::inventory::{Server, Snapshot};
 use crate::ipam::{self, Hoard};
 use crate::rules::{Judged, State};
 use crate::text::count;
@@ -11,10 +11,13 @@ use crate::text::count;
 /// The alert rules in conf/prometheus/ draw the line at the same place.
 const NEARLY_FULL_PERCENT: u128 = 90;
 
-pub fn check(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
+pub fn check(snapshot: &Snapshot<'_>, server: Server, findings: &mut Findings<'_>) {
     many_sandboxes(snapshot, findings);
     full_sets(snapshot, findings);
-    full_limit(snapshot, findings);
+    // host-local knows no maxLeases.
+    if server == Server::Podlease {
+        full_limit(snapshot, findings);
+    }
 }
 
 /// The runtime keeps making sandboxes for one pod, and each holds its addresses.
@@ -31,7 +34,7 @@ fn many_sandboxes(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
 fn full_sets(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
     for counts in snapshot.counts() {
         let Some((_, set)) = counts.set else { continue };
-        // An ADD takes the stale ones when it needs them.
+        // The stale ones have a finding and a cure of their own.
         let (used, size) = (counts.usage.used() - counts.usage.stale, set.size());
         if is_nearly_full(used, size) {
             let message = format!("{used} of {size} addresses in {set} are taken");

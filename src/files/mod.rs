@@ -1,4 +1,6 @@
-//! Writing files that other programs read at any moment.
+//! Writing files that other programs read at any moment, and telling podlease's own from theirs.
 
 pub mod atomic;
+pub mod executable;
 pub mod managed;
+pub mod occupant;

@@ -5,51 +5,19 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
-use super::executable::{self, Executable};
 use super::step::{Reporter, Step};
 use crate::config::listing::entries;
+use crate::files::executable::Executable;
+use crate::files::occupant::{HOST_LOCAL, Occupant};
 use crate::files::{atomic, managed};
-
-pub const PODLEASE: &str = "podlease";
-pub const HOST_LOCAL: &str = "host-local";
 
 /// In the same directory, so that a relative symlink keeps its meaning.
 const ORIGINAL: &str = "host-local.original";
 
 /// A link on its way to that name. Only the holder of the lock makes one.
 const UNFINISHED_LINK: &str = ".host-local.original.new";
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Occupant {
-    Nothing,
-    /// Any version.
-    Podlease,
-    Other,
-}
-
-impl Occupant {
-    pub fn of(path: &Path) -> Result<Self> {
-        let unreadable = || format!("cannot read {}", path.display());
-        let ours = match fs::metadata(path) {
-            // What a copy in place leaves when it fails. It must not displace a kept original.
-            Ok(file) if file.is_file() && file.len() == 0 => return Ok(Self::Nothing),
-            Ok(file) if file.is_file() => executable::is_podlease(path),
-            Ok(_) => bail!("{} is not a file", path.display()),
-            Err(error) if error.kind() == ErrorKind::NotFound => match fs::read_link(path) {
-                // From inside a container, a symlink's target on the host is out of sight.
-                Ok(target) => Ok(target.ends_with(PODLEASE)),
-                Err(_) => return Ok(Self::Nothing),
-            },
-            Err(error) => Err(error),
-        };
-        Ok(match ours.with_context(unreadable)? {
-            true => Self::Podlease,
-            false => Self::Other,
-        })
-    }
-}
 
 /// The directory, locked against other installers until this is dropped.
 pub struct BinDir {

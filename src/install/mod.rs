@@ -5,7 +5,6 @@
 
 mod bin_dir;
 mod conf;
-mod executable;
 mod references;
 mod step;
 
@@ -14,10 +13,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::config::file::K3S_CONF_DIR;
-use bin_dir::{BinDir, PODLEASE};
-pub use bin_dir::{HOST_LOCAL, Occupant};
+use crate::files::executable::Executable;
+use crate::files::occupant::{HOST_LOCAL, Occupant, PODLEASE};
+use bin_dir::BinDir;
 use conf::Conf;
-use executable::Executable;
 use references::Reference;
 pub use step::{Reporter, Step};
 

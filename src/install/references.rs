@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::bin_dir::HOST_LOCAL;
 use crate::config::MAX_CONFIG;
 use crate::config::file::{Caller, Object};
 use crate::config::listing::{entries, with_nested};
+use crate::files::occupant::HOST_LOCAL;
 use crate::text;
 
 /// More than the deepest in use: a saved result, its list, Multus, and a delegate's list.

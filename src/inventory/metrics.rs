@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Counts, Network, Snapshot};
+use super::{Counts, Network, Server, Snapshot};
 use crate::facts::{FailureCause, ReclaimCause};
 use crate::rules::State;
 use crate::text::Printable;
@@ -66,11 +66,16 @@ impl Metrics {
     }
 
     /// `snapshot` is `None` if the network cannot be read.
-    pub fn add_network(&mut self, network: &Network, snapshot: Option<&Snapshot<'_>>) {
+    pub fn add_network(
+        &mut self,
+        network: &Network,
+        snapshot: Option<&Snapshot<'_>>,
+        server: Server,
+    ) {
         let network = ("network", network.name.as_str());
         self.add(READABLE, &[network], snapshot.is_some().into());
         let Some(snapshot) = snapshot else { return };
-        let is_short = snapshot.shortage().is_some();
+        let is_short = snapshot.shortage(server).is_some();
         for counts in snapshot.counts() {
             self.add_set(network, &counts, is_short);
         }

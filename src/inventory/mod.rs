@@ -7,6 +7,8 @@ mod discovery;
 pub mod metrics;
 mod network;
 mod period;
+pub mod plugin_dirs;
+mod server;
 mod shortage;
 mod snapshot;
 
@@ -14,5 +16,7 @@ pub use choice::{Choice, Chosen};
 pub use discovery::{Inventory, Scope};
 pub use network::{ConfigEntry, Network};
 pub use period::{End, Period, periods};
-pub use shortage::{Server, Shortage, ShortageCause};
+pub use plugin_dirs::PluginDirs;
+pub use server::Server;
+pub use shortage::{Shortage, ShortageCause};
 pub use snapshot::{Counts, Snapshot};

@@ -4,20 +4,13 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ConfigEntry, Network, Snapshot};
+use super::{ConfigEntry, Network, Server, Snapshot};
 use crate::cni::{Code, Error};
 use crate::config::pod_cidrs::Rival;
 use crate::ipam::{self, Hoard};
 use crate::node;
 use crate::pool::{Pool, PoolSpec, RangeSet};
 use crate::rules::{self, Refusal, State};
-
-/// The program that the runtime calls for a network.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Server {
-    Podlease,
-    HostLocal,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ShortageCause {

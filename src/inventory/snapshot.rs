@@ -263,21 +263,9 @@ impl<'a> Snapshot<'a> {
         self.entries.values().any(is_live) || self.is_refusing()
     }
 
-    /// The program that serves the network, as far as its config and its notes tell.
-    pub fn server(&self) -> Server {
-        // podlease may have been installed under host-local's name, and not been called yet.
-        let needs_podlease = self.network.config().is_some_and(|config| {
-            config.network.ipam_type != "host-local" || !config.network.suits_host_local
-        });
-        match needs_podlease || self.state.boot.is_some() {
-            true => Server::Podlease,
-            false => Server::HostLocal,
-        }
-    }
-
     /// Why a new pod would get no address.
-    pub fn shortage(&self) -> Option<Shortage> {
-        Shortage::of(self.network, Ok(self), self.server())
+    pub fn shortage(&self, server: Server) -> Option<Shortage> {
+        Shortage::of(self.network, Ok(self), server)
     }
 
     /// Whether the pod has been leased an address since it was last refused, and still has it.

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use crate::cni::{self, Args, Code, Error, Version};
 use crate::config::{Document, MAX_CONFIG};
-use crate::install::HOST_LOCAL;
+use crate::files::occupant::HOST_LOCAL;
 use crate::text;
 use env::Call;
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::install::{HOST_LOCAL, Occupant};
+use crate::files::occupant::{HOST_LOCAL, Occupant};
 use crate::inventory::{Network, Server, Snapshot};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -37,15 +37,6 @@ impl HostLocal {
     }
 
     pub fn server_of(&self, network: &Network, snapshot: Option<&Snapshot<'_>>) -> Server {
-        let has_been_called = snapshot.is_some_and(|it| it.state.boot.is_some());
-        let is_podlease = match network.config() {
-            Some(config) if config.network.ipam_type == HOST_LOCAL => self.is_podlease,
-            Some(_) => Some(true),
-            None => None,
-        };
-        match is_podlease.unwrap_or(has_been_called) {
-            true => Server::Podlease,
-            false => Server::HostLocal,
-        }
+        Server::of(network, snapshot, || self.is_podlease)
     }
 }

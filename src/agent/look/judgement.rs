@@ -34,8 +34,8 @@ pub fn of(
     // Each with whether the network is in use.
     let mut shortages = BTreeMap::new();
     for (network, snapshot) in taken.iter().filter(|(it, _)| blind_spot(it).is_none()) {
-        metrics.add_network(network, snapshot.as_ref().ok());
         let server = memory.host_local.server_of(network, snapshot.as_ref().ok());
+        metrics.add_network(network, snapshot.as_ref().ok(), server);
         let is_in_use = pod_network.is(network) || snapshot.as_ref().is_ok_and(Snapshot::is_in_use);
         shortages.insert(
             &network.name,

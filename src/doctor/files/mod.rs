@@ -8,10 +8,10 @@ mod shape;
 
 use std::path::Path;
 
-use super::PluginDirs;
 use super::report::{Check, Findings};
 use super::runtime::Runtime;
 use crate::config::file::{Chain, Object};
+use crate::inventory::PluginDirs;
 use crate::inventory::{Inventory, Scope};
 
 struct File<'a> {

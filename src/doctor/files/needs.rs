@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use super::File;
 use crate::config::file::{Object, object_at, text_at};
-use crate::doctor::plugin_dirs::{PluginDirs, is_missing};
 use crate::doctor::report::{Check, Findings, problem_if};
 use crate::doctor::runtime::Runtime;
 use crate::doctor::spelling;
+use crate::inventory::plugin_dirs::{PluginDirs, is_missing};
 use crate::text::Severity;
 
 /// Each plugin is in a plugin directory, and can be run.

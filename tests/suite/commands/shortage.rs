@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use super::{Site, TINY, V6, assert_has, columns};
-use crate::support::{Plugin, needs};
+use crate::support::{Plugin, needs, peer, podlease};
 
 /// Also checks that the metrics agree, and that a real ADD by `plugin` does.
 #[track_caller]
@@ -94,4 +94,93 @@ fn host_local_reclaims_nothing() {
     );
     site.edit(|it| it["ipam"]["type"] = "podlease".into());
     assert_eq!(forecast(&site, Plugin::Podlease).0, "none");
+}
+
+/// A pool of one address, whose lease is stale, and a plugin directory with the real host-local.
+fn leaky_site() -> (Site, String) {
+    let mut site = Site::with_subnet("10.77.0.0/30");
+    site.edit(|config| config["ipam"]["type"] = "host-local".into());
+    site.net.plant("10.77.0.2", "");
+    let bin = site.net.scratch().join("bin");
+    fs::create_dir(&bin).unwrap();
+    fs::copy(peer("host-local"), bin.join("host-local")).unwrap();
+    (site, bin.display().to_string())
+}
+
+#[track_caller]
+fn installer(site: &Site, command: &str, bin: &str) {
+    let command = podlease(command.split(' ')).args(["--bin-dir", bin]);
+    command.on(&site.node).run().ok();
+}
+
+/// Checks that `status` takes `plugin` for the one that serves.
+#[track_caller]
+fn assert_served_by(site: &Site, bin: &str, plugin: Plugin) {
+    let heals = plugin == Plugin::Podlease;
+    let status = site.json(&format!("status --bin-dir {bin}"));
+    assert_eq!(status[0]["canAllocate"], heals);
+    let by_variable = site.podlease("status --json").env("CNI_PATH", bin);
+    assert_eq!(by_variable.run().ok().json(), status);
+}
+
+#[test]
+fn the_plugin_directory_tells_who_serves_whatever_the_notes_say() {
+    needs!(Node, HostLocal);
+    let (site, bin) = leaky_site();
+    assert_served_by(&site, &bin, Plugin::HostLocal);
+    installer(&site, "install --as-host-local", &bin);
+    assert_served_by(&site, &bin, Plugin::Podlease);
+
+    site.start("gone", Plugin::Podlease).delete();
+    let advice = || {
+        site.podlease(&format!("doctor --bin-dir {bin}"))
+            .run()
+            .stdout
+    };
+    assert_has(&advice(), "podlease frees them itself");
+    installer(&site, "uninstall", &bin);
+    assert_served_by(&site, &bin, Plugin::HostLocal);
+    assert_has(&advice(), "host-local serves this network");
+
+    installer(&site, "install --as-host-local", &bin);
+    assert_served_by(&site, &bin, Plugin::Podlease);
+    // As a package's upgrade does.
+    fs::copy(peer("host-local"), format!("{bin}/host-local")).unwrap();
+    assert_served_by(&site, &bin, Plugin::HostLocal);
+}
+
+#[test]
+fn metrics_go_by_the_plugin_directory_too() {
+    needs!(Node, HostLocal);
+    let (mut site, bin) = leaky_site();
+    site.edit(|config| {
+        config["ipam"]["subnet"] = TINY.into();
+        config["ipam"]["maxLeases"] = 1.into();
+    });
+    site.start("web", Plugin::Podlease);
+    let is_short = || {
+        let metrics = site
+            .podlease(&format!("metrics --bin-dir {bin}"))
+            .run()
+            .ok();
+        let free = r#"podlease_free_addresses{network="pods",range_set="0"} 0"#;
+        metrics.stdout.lines().any(|line| line == free)
+    };
+    assert!(!is_short(), "host-local knows no maxLeases");
+    installer(&site, "install --as-host-local", &bin);
+    assert!(is_short());
+}
+
+#[test]
+fn host_local_is_read_once_however_many_networks_name_it() {
+    needs!(Node, HostLocal, Tool("strace"));
+    let (site, bin) = leaky_site();
+    site.second(V6);
+    let status = site.podlease(&format!("status --bin-dir {bin}"));
+    let trace = status
+        .under(["strace", "-e", "trace=?open,openat"])
+        .run()
+        .ok()
+        .stderr;
+    assert_eq!(trace.matches("bin/host-local").count(), 1, "{trace}");
 }

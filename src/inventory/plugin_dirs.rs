@@ -1,5 +1,6 @@
 //! Where the runtime looks for plugins, and whether the node has a file.
 
+use std::cell::OnceCell;
 use std::io::{
     self,
     ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, NotFound},
@@ -8,7 +9,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use super::{Network, Server, Snapshot};
 use crate::config::listing;
+use crate::files::occupant::{HOST_LOCAL, Occupant};
 use crate::text::some_of;
 
 /// Those of k3s, containerd, CRI-O, podman, nerdctl, Debian and GKE.
@@ -26,17 +29,22 @@ const USUAL: [&str; 8] = [
 /// The node's own root, for a container that shares its processes.
 const NODE_ROOT: &str = "/proc/1/root";
 
-#[derive(Clone)]
 pub struct PluginDirs {
     dirs: Vec<PathBuf>,
     /// Whether nobody said where to look.
     is_guess: bool,
-    /// Tells podlease from another program, if it can.
-    is_podlease: fn(&Path) -> Option<bool>,
+    /// Found once, since the file can have tens of megabytes. `None` if it cannot be told.
+    host_local: OnceCell<Option<HostLocal>>,
+}
+
+/// What has the name host-local.
+enum HostLocal {
+    Podlease,
+    Real(PathBuf),
 }
 
 impl PluginDirs {
-    pub fn new(given: &[PathBuf], is_podlease: fn(&Path) -> Option<bool>) -> Self {
+    pub fn new(given: &[PathBuf]) -> Self {
         let mut dirs = given.to_vec();
         if dirs.is_empty() {
             dirs.extend(env::split_paths(
@@ -48,7 +56,7 @@ impl PluginDirs {
         let given = Self {
             dirs,
             is_guess,
-            is_podlease,
+            host_local: OnceCell::new(),
         };
         if is_guess { given.and_usual() } else { given }
     }
@@ -59,7 +67,11 @@ impl PluginDirs {
     }
 
     pub fn and<'a>(&self, more: impl IntoIterator<Item = &'a Path>) -> Self {
-        let mut all = self.clone();
+        let mut all = Self {
+            dirs: self.dirs.clone(),
+            is_guess: self.is_guess,
+            host_local: OnceCell::new(),
+        };
         for dir in more {
             if !all.dirs.iter().any(|it| it == dir) {
                 all.dirs.push(dir.to_owned());
@@ -117,10 +129,47 @@ impl PluginDirs {
     }
 
     /// The file named host-local, if it is surely not podlease.
-    pub fn real_host_local(&self) -> Option<PathBuf> {
-        let found = self.candidates("host-local");
-        let is_real = |path: &PathBuf| (self.is_podlease)(path) == Some(false);
-        (found.first().cloned()).filter(|_| found.iter().all(is_real))
+    pub fn real_host_local(&self) -> Option<&Path> {
+        match self.host_local()? {
+            HostLocal::Real(path) => Some(path),
+            HostLocal::Podlease => None,
+        }
+    }
+
+    /// The program that a runtime with these directories calls for `network`.
+    pub fn server_of(&self, network: &Network, snapshot: Option<&Snapshot<'_>>) -> Server {
+        let is_swapped = || Some(matches!(self.host_local()?, HostLocal::Podlease));
+        Server::of(network, snapshot, is_swapped)
+    }
+
+    fn host_local(&self) -> Option<&HostLocal> {
+        self.host_local
+            .get_or_init(|| self.find_host_local())
+            .as_ref()
+    }
+
+    /// If the directories are a guess, one with a swap is taken for the runtime's.
+    fn find_host_local(&self) -> Option<HostLocal> {
+        let occupant_of = |path: PathBuf| match Occupant::of(&path).ok() {
+            Some(Occupant::Nothing) => None,
+            None if path.is_dir() => None,
+            occupant => Some((path, occupant)),
+        };
+        let in_dir = |dir: &PathBuf| {
+            views(&dir.join(HOST_LOCAL))
+                .into_iter()
+                .find_map(occupant_of)
+        };
+        let found = self.dirs.iter().filter_map(in_dir);
+        let (mut first, mut is_sure) = (None, true);
+        for (path, occupant) in found.take(if self.is_guess { usize::MAX } else { 1 }) {
+            if occupant == Some(Occupant::Podlease) {
+                return Some(HostLocal::Podlease);
+            }
+            is_sure &= occupant.is_some();
+            first.get_or_insert(path);
+        }
+        first.filter(|_| is_sure).map(HostLocal::Real)
     }
 
     pub fn programs(&self) -> Vec<String> {
