@@ -53,9 +53,10 @@ pub fn main() -> u8 {
 #[doc(hidden)]
 pub fn main_with(arguments: &[OsString]) -> u8 {
     process::stdio::prepare();
+    let program = arguments.first().map(Path::new);
     match plugin::command() {
-        Some(command) => plugin::main(&command),
-        None if arguments.len() <= 1 => plugin::introduce(arguments.first().map(Path::new)),
+        Some(command) => plugin::main(&command, program),
+        None if arguments.len() <= 1 => plugin::introduce(program),
         None => cli::main(arguments),
     }
 }

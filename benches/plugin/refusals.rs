@@ -27,7 +27,10 @@ impl Subject {
     fn new(program: Program) -> Self {
         Self {
             program,
-            network: Network::new(program, json!({"subnet": "10.0.0.0/24"})),
+            network: Network::new(
+                program,
+                json!({"subnet": "10.0.0.0/24", "statusWhenFull": "fail"}),
+            ),
             add: Samples::default(),
             status: Samples::default(),
             storm: Samples::default(),

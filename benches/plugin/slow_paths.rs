@@ -45,7 +45,7 @@ pub fn bring_up(pod: usize, result: &[u8]) {
 fn measure(held: usize) -> [Samples; 7] {
     let last = Ipv4Addr::from_bits(Ipv4Addr::new(10, 0, 0, 1).to_bits() + held as u32);
     // Without reuseDelay, nothing remembers which address is the free one.
-    let ipam = json!({"subnet": "10.0.0.0/16", "rangeEnd": last, "reuseDelay": 0});
+    let ipam = json!({"subnet": "10.0.0.0/16", "rangeEnd": last, "reuseDelay": 0, "statusWhenFull": "fail"});
     let network = Network::new(Program::Podlease, ipam);
     for_namespaces("add", held);
     for pod in 0..held {

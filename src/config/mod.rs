@@ -25,6 +25,7 @@ use per_node::PerNode;
 pub use settings::{DEFAULT_DATA_DIR, Location, Settings, StatusWhenFull};
 
 use crate::cni::{self, Args, AttachmentId, Code, Dns, Error, Route, Version};
+use crate::files::occupant::HOST_LOCAL;
 use crate::pool::{Gateway, Pool, PoolSpec};
 use crate::text;
 
@@ -62,6 +63,16 @@ impl<'a> Document<'a> {
             Ok(()) => Ok(self),
             Err(error) => network_name(&self.root).and(Err(error)),
         }
+    }
+
+    pub fn check_name_and_version(&self) -> Result<(), Error> {
+        network_name(&self.root).and(self.version().map(drop))
+    }
+
+    pub fn names_host_local(&self) -> bool {
+        let ipam_type = self.root.get("ipam").member("type");
+        let name = ipam_type.and_then(|value| value.string());
+        name.is_ok_and(|name| name.as_deref() == Some(HOST_LOCAL))
     }
 
     pub fn into_config(self) -> Result<Config<'a>, Error> {

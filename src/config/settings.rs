@@ -45,7 +45,7 @@ impl Default for Settings {
             reuse_delay: Duration::from_secs(120),
             max_leases: None,
             is_sticky: false,
-            status_when_full: StatusWhenFull::Fail,
+            status_when_full: StatusWhenFull::Ready,
             lock_timeout: Duration::from_secs(60),
         }
     }
@@ -63,11 +63,7 @@ impl Settings {
     }
 
     pub(super) fn read(ipam: &Object<'_>) -> Result<Self, Error> {
-        let mut default = Self::default();
-        // host-local's STATUS always passes, and swapping the binary must not turn nodes NotReady.
-        if ipam.get("type").string()?.as_deref() == Some("host-local") {
-            default.status_when_full = StatusWhenFull::Ready;
-        }
+        let default = Self::default();
         let reclaim = [
             ("auto", Reclaim::Auto),
             ("reboot", Reclaim::Reboot),

@@ -6,8 +6,10 @@ mod observer;
 mod ports;
 mod queue;
 mod refusal;
+mod status;
 mod verbs;
 
 pub use observer::{Observer, Target};
 pub use refusal::{GROW_SHARE, Hoard, SHARES_MOVED_CURE, hoards, kept_for_leftovers, shares_moved};
-pub use verbs::{check, collect_garbage, lease, release, status};
+pub use status::{Unready, status};
+pub use verbs::{check, collect_garbage, lease, release};

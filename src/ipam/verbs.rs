@@ -9,7 +9,7 @@ use ipnet::IpNet;
 use super::call::Call;
 use super::refusal;
 use crate::cni::{Args, Assignment, AttachmentId, Code, Error};
-use crate::config::{Location, Settings, StatusWhenFull};
+use crate::config::{Location, Settings};
 use crate::pool::{Pool, RangeSet};
 use crate::rules::{self, Answer, List, Objection, Occasion, Request};
 use crate::store::{self, Store};
@@ -102,27 +102,6 @@ pub fn collect_garbage(
         Some(kept) => Err(Error::new(Code::TryAgainLater, kept)),
         None => Ok(()),
     }
-}
-
-/// STATUS: fails with the error that an ADD would meet.
-pub fn status(location: &Location, mut settings: Settings, pool: &Pool) -> Result<(), Error> {
-    settings.lock_timeout = Duration::ZERO;
-    let call = Call::new(location, settings, pool, Occasion::Status);
-    let mut store = match call.open() {
-        // Someone is being served.
-        Err(store::Error::Busy { .. }) => return Ok(()),
-        opened => opened?,
-    };
-    store.check_writable()?;
-    if settings.status_when_full == StatusWhenFull::Fail {
-        return call.run(store).map(drop);
-    }
-    // On an idle node nothing else would take host-local's leases over before the next reboot.
-    if !store.is_in_step() {
-        store.read_entries(&store.caller(true))?;
-    }
-    store.close().warning.iter().for_each(text::log);
-    Ok(())
 }
 
 /// CHECK. `previous` holds the addresses of `prevResult`, which may include other plugins'.

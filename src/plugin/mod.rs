@@ -1,6 +1,7 @@
 //! One CNI call: environment and stdin in, at most one JSON object out.
 
 mod env;
+mod status;
 mod verbs;
 
 use std::io::{self, IsTerminal, Write};
@@ -25,12 +26,15 @@ pub fn command() -> Option<String> {
     Some(env::variable("CNI_COMMAND")).filter(|command| !command.is_empty())
 }
 
-/// What CNI plugins say when they are started with nothing to do. `program` is the path that this
-/// process was started by, which for a symlink is the link's own.
+/// `program` is the path that this process was started by, which for a symlink is the link's own.
+fn is_host_local(program: Option<&Path>) -> bool {
+    program.is_some_and(|path| path.ends_with(HOST_LOCAL))
+}
+
+/// What CNI plugins say when they are started with nothing to do.
 pub fn introduce(program: Option<&Path>) -> u8 {
     let own_release = env!("CARGO_PKG_VERSION");
-    let is_host_local = program.is_some_and(|it| it.ends_with(HOST_LOCAL));
-    let (name, release, advice) = match is_host_local {
+    let (name, release, advice) = match is_host_local(program) {
         true => (
             HOST_LOCAL,
             HOST_LOCAL_RELEASE,
@@ -47,9 +51,9 @@ pub fn introduce(program: Option<&Path>) -> u8 {
     0
 }
 
-pub fn main(command: &str) -> u8 {
+pub fn main(command: &str, program: Option<&Path>) -> u8 {
     let mut version = Version::NEWEST;
-    let Err(mut error) = serve(command, &mut version) else {
+    let Err(mut error) = serve(command, program, &mut version) else {
         return 0;
     };
     if command == "DEL" {
@@ -62,7 +66,7 @@ pub fn main(command: &str) -> u8 {
 }
 
 /// Sets `version` as soon as it is known, so that an error can be given in it.
-fn serve(command: &str, version: &mut Version) -> Result<(), Error> {
+fn serve(command: &str, program: Option<&Path>, version: &mut Version) -> Result<(), Error> {
     if command == "VERSION" {
         return print_versions();
     }
@@ -70,15 +74,16 @@ fn serve(command: &str, version: &mut Version) -> Result<(), Error> {
     let text = read_stdin()?;
     let document = Document::parse(&text)?;
     *version = document.version().unwrap_or(Version::NEWEST);
-    let config = document.admit(command)?.into_config()?;
+    let document = document.admit(command)?;
     match call {
         Call::Add { owner, netns, args } => {
+            let config = document.into_config()?;
             print(&verbs::add(&config, owner, &netns, Args(&args))?.in_version(config.version))
         }
-        Call::Del { owner, args } => verbs::del(&config, &owner, Args(&args)),
-        Call::Check { owner } => verbs::check(&config, &owner),
-        Call::Gc => verbs::gc(&config),
-        Call::Status => verbs::status(&config),
+        Call::Del { owner, args } => verbs::del(&document.into_config()?, &owner, Args(&args)),
+        Call::Check { owner } => verbs::check(&document.into_config()?, &owner),
+        Call::Gc => verbs::gc(&document.into_config()?),
+        Call::Status => status::answer(document, is_host_local(program)),
     }
 }
 

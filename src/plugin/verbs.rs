@@ -119,22 +119,3 @@ pub fn gc(config: &Config<'_>) -> Result<(), Error> {
     let valid = config.valid_attachments()?;
     ipam::collect_garbage(&config.location, config.settings()?, valid)
 }
-
-pub fn status(config: &Config<'_>) -> Result<(), Error> {
-    let settings = config.settings()?;
-    if config.has_placeholder_ranges()? {
-        return Ok(());
-    }
-    // A fault in the config itself keeps its own code.
-    config.written_pool()?;
-    let served = config.pool().and_then(|pool| match pool.sets() {
-        [] => Ok(()),
-        _ => config
-            .dns()
-            .and_then(|_| ipam::status(&config.location, settings, &pool)),
-    });
-    served.map_err(|error| Error {
-        code: Code::NotAvailable,
-        ..error
-    })
-}

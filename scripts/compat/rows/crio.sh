@@ -47,9 +47,13 @@ restart_on_a_full_pool() {
   saw "after the swap, a full pool does not keep CRI-O from starting"
 
   sed -i 's/"host-local"/"podlease"/' "$conf_dir/10-pods.conf"
+  restart_crio live{1..5}
+  saw "nor does it under the type podlease"
+
+  sed -i 's/"podlease"/&, "statusWhenFull": "fail"/' "$conf_dir/10-pods.conf"
   ! restart_crio live{1..5} >/run/answer || fail "STATUS passed on a pool of live pods"
   expect "the code of STATUS" "$(jq .code /run/answer)" 50
-  saw "under the type podlease it does"
+  saw "with statusWhenFull it does"
 
   lose live5
   restart_crio live{1..4}

@@ -261,7 +261,8 @@ fn status_takes_leases_over_even_where_it_ignores_a_full_pool() {
     let scene = Scene::new().set("type", "host-local");
     FIVE.iter()
         .for_each(|address| scene.net.plant(address, format!("at-{address}\r\neth0")));
-    scene.net.status().run().ok();
+    let status = scene.net.status().with_ipam("statusWhenFull", "ready");
+    status.run().ok();
     scene.node.reboot();
     assert_eq!(scene.drain("new"), FIVE);
 }

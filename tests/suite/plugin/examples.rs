@@ -21,12 +21,10 @@ fn parse(text: &str) -> Value {
     let conflist: Value = serde_json::from_str(text).unwrap();
     let ipam = &conflist["plugins"][0]["ipam"];
     assert_eq!(ipam["type"], "podlease");
-    if conflist["cniVersion"] == "1.1.0" {
-        assert_eq!(
-            ipam["statusWhenFull"], "ready",
-            "a full pool would evict pods"
-        );
-    }
+    assert_ne!(
+        ipam["statusWhenFull"], "fail",
+        "a full pool would evict pods"
+    );
     conflist
 }
 

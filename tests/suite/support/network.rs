@@ -146,8 +146,10 @@ impl Network {
         self.call("CHECK").container(container)
     }
 
+    /// A STATUS that asks to hear of a full pool, and so looks as an ADD would.
     pub fn status(&self) -> Call {
-        self.call("STATUS").with("cniVersion", "1.1.0")
+        let status = self.call("STATUS").with("cniVersion", "1.1.0");
+        status.with_ipam("statusWhenFull", "fail")
     }
 
     /// A GC that lists `eth0` of these containers as valid.
