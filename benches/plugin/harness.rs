@@ -127,6 +127,8 @@ pub struct Network {
 
 impl Network {
     pub fn new(program: Program, mut ipam: Value) -> Self {
+        // Or podlease would pass over the leases of earlier stores, which stand for other nodes.
+        let _ = fs::remove_file("/run/podlease/roster");
         let data_dir = tempfile::tempdir_in(from_script("BENCH_STORES")).unwrap();
         ipam["type"] = "podlease".into();
         ipam["dataDir"] = json!(data_dir.path());

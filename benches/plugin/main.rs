@@ -16,9 +16,9 @@ use serde_json::json;
 /// Leases held, and their subnet: the usual podCIDR, then the smallest that fits.
 const LOADS: [(usize, &str); 4] = [
     (110, "10.0.0.0/24"),
-    (1_100, "10.0.0.0/21"),
-    (10_000, "10.0.0.0/18"),
-    (60_000, "10.0.0.0/16"),
+    (1_100, "10.1.0.0/21"),
+    (10_000, "10.2.0.0/18"),
+    (60_000, "10.3.0.0/16"),
 ];
 const ROUNDS: usize = 2_000;
 const BURSTS: usize = 40;

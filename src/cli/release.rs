@@ -127,9 +127,9 @@ fn with_address<'a>(address: IpAddr, snapshots: &'a [Snapshot<'a>]) -> Result<Ve
 
 fn of_pod<'a>(name: &PodName, snapshots: &'a [Snapshot<'a>]) -> Result<Vec<Target<'a>>> {
     let is_named =
-        |it: &Target<'_>| name.is_exactly(&rows::owner(it.seen.entry.owner(), it.seen.entry.pod()));
+        |it: &Target<'_>| name.is_exactly(&rows::owner(it.seen.entry.owner(), it.seen.pod()));
     let found = Vec::from_iter(entries(snapshots).filter(is_named));
-    let holder = |it: &Target<'_>| match it.seen.entry.pod() {
+    let holder = |it: &Target<'_>| match it.seen.pod() {
         Some(pod) => Some(pod.to_string()),
         None => Some(it.seen.entry.owner()?.container.clone()),
     };
@@ -192,7 +192,7 @@ fn release(args: &Args, target: Target<'_>, done: &mut Done) -> Result<Outcome> 
 
 fn explain(objection: &Objection, target: Target<'_>) -> String {
     let Target { address, seen, .. } = target;
-    let (holder, verdict) = (seen.entry.holder(), &seen.verdict);
+    let (holder, verdict) = (seen.holder(), &seen.verdict);
     let force = "see what --force would free with --dry-run";
     match objection {
         Objection::Obstacle | Objection::Unreadable(..) => format!(

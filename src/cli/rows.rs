@@ -37,7 +37,7 @@ pub fn state(judged: &Judged) -> view::State {
 }
 
 /// Why the address has the state that it has.
-pub fn reason(Judged { entry, verdict }: &Judged) -> String {
+pub fn reason(Judged { entry, verdict, .. }: &Judged) -> String {
     match entry.neighbour() {
         Some(network) => format!("{verdict}; network {network} leases it"),
         None if entry.is_hold() => format!("{verdict}; held with no lease file"),
@@ -58,7 +58,7 @@ pub fn leases(snapshot: &Snapshot<'_>, entries: &BTreeMap<IpAddr, Judged>) -> Ve
             _ => reason(judged),
         },
         held: judged.entry.is_hold(),
-        owner: owner(judged.entry.owner(), judged.entry.pod()),
+        owner: owner(judged.entry.owner(), judged.pod()),
         since: moment(snapshot.since(judged)),
         freed_because: None,
         stays_held: None,

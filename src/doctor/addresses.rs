@@ -41,7 +41,7 @@ fn report_duplicate(
         places.len(),
         some_of(places, |it| it)
     );
-    if let Some(lease) = judged.map(|it| &it.entry).filter(|it| it.is_owned_lease()) {
+    if let Some(lease) = judged.filter(|judged| judged.entry.is_owned_lease()) {
         message += &format!("; it is leased to {}", lease.holder());
     }
     let history = findings.command(&format!("history {address}"));

@@ -29,7 +29,7 @@ pub fn check(
 
 /// Kubernetes's pods have leases, but the config directory is empty.
 pub fn none_left(snapshot: &Snapshot<'_>, inventory: &Inventory, findings: &mut Findings<'_>) {
-    let mut pods = snapshot.entries.values().filter_map(|it| it.entry.pod());
+    let mut pods = snapshot.entries.values().filter_map(|it| it.pod());
     if inventory.files.is_empty()
         && inventory.unreadable.is_empty()
         && pods.any(|pod| !pod.uid.is_empty())

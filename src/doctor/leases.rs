@@ -21,7 +21,7 @@ fn describe(
 ) -> Option<String> {
     let mut found = Vec::from_iter(&snapshot.entries);
     found.retain(|&(&address, judged)| wanted(address, judged));
-    let named = some_of(&found, |(address, judged)| match judged.entry.pod() {
+    let named = some_of(&found, |(address, judged)| match judged.pod() {
         Some(pod) => format!("{address} ({pod})"),
         None => address.to_string(),
     });

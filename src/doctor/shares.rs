@@ -45,7 +45,7 @@ fn addresses_in_other_shares(snapshot: &Snapshot<'_>, findings: &mut Findings<'_
 
 /// The range or `clusterCIDR` was edited under running pods.
 fn moved_shares(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
-    if let Some(Refusal::SharesMoved(addresses)) = snapshot.next_refusal() {
+    if let Some(Refusal::SharesMoved(addresses)) = snapshot.next_refusal.clone() {
         let fault = ipam::shares_moved(&snapshot.network.name);
         let message = format!("{fault}: {}", some_of(&addresses, |it| it));
         findings.problem(Check::MovedShare, message, ipam::SHARES_MOVED_CURE);

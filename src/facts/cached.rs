@@ -2,9 +2,11 @@
 
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::Attachment;
 use crate::cni::{Pod, Starter};
 
 #[derive(Clone, Debug, Default, Hash, PartialEq, Eq, Serialize, Deserialize)]
@@ -13,12 +15,22 @@ pub struct Cached {
     pub host_ports: HostPorts,
     pub late_del: LateDel,
     pub starter: Option<Starter>,
-    pub pod: Option<Pod>,
+    pub pod: Option<Arc<Pod>>,
     /// The cache may say anything else too.
     pub unread: Option<Unread>,
 }
 
 impl Cached {
+    /// Less what the attachment's own note says better.
+    pub fn beyond(self, noted: &Attachment) -> Self {
+        Self {
+            netns: self.netns.filter(|_| !noted.has_own_sandbox()),
+            starter: self.starter.filter(|_| noted.starter.is_none()),
+            pod: self.pod.filter(|_| noted.pod.is_none()),
+            ..self
+        }
+    }
+
     pub fn may_have_ports(&self) -> bool {
         self.host_ports != HostPorts::None || self.unread.is_some()
     }

@@ -171,6 +171,11 @@ impl Attachment {
         PodKey::of(self.pod.as_ref(), &self.id)
     }
 
+    /// Whether the ADD that wrote its lease files noted a sandbox.
+    pub fn has_own_sandbox(&self) -> bool {
+        self.sandbox.is_some() && self.origin != Some(Origin::TakenOver)
+    }
+
     pub fn recorder(&self) -> Option<Recorder> {
         let of_sandbox = self.sandbox.as_ref().and_then(|sandbox| sandbox.recorder);
         of_sandbox.or(self.recorder)
@@ -303,8 +308,8 @@ impl Entry {
     }
 
     /// Who has the address, for people.
-    pub fn holder(&self) -> String {
-        match (self, self.owner(), self.pod()) {
+    pub fn holder(&self, pod: Option<&Pod>) -> String {
+        match (self, self.owner(), pod) {
             // Beside a pod's name, "container" would be taken for one of the pod's containers.
             (_, Some(AttachmentId { container, ifname }), Some(pod)) => {
                 let ifname = ifname.as_ref().map(|it| format!(" ({it})"));

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    BootId, Cached, Directory, Identity, Ledger, MountNamespace, Neighbours, OsError, Place,
-    Recorder, Sandbox, Time,
+    Attachment, BootId, Cached, Directory, Identity, Ledger, MountNamespace, Neighbours, OsError,
+    Place, Recorder, Sandbox, Time,
 };
-use crate::cni::AttachmentId;
+use crate::cni::{AttachmentId, Pod};
 
 #[derive(Clone, Debug, Default, Hash, PartialEq, Eq)]
 pub struct Observation {
@@ -57,6 +57,12 @@ impl Observation {
             cache,
             neighbours: self.neighbours.clone(),
         }
+    }
+
+    /// host-local notes no pod, but the runtime's cache does.
+    pub fn pod_of<'a>(&'a self, attachment: &'a Attachment) -> Option<&'a Pod> {
+        let cached = || self.cache.get(&attachment.id)?.pod.as_deref();
+        attachment.pod.as_ref().or_else(cached)
     }
 
     pub fn is_at_its_path(&self, sandbox: &Sandbox) -> bool {

@@ -57,7 +57,7 @@ pub fn periods<'a>(snapshot: &'a Snapshot<'a>) -> Vec<Period<'a>> {
         network,
         address,
         owner: judged.entry.owner(),
-        pod: judged.entry.pod(),
+        pod: judged.pod(),
         since: snapshot.since(judged),
         end: End::NotYet(judged),
     });

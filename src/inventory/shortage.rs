@@ -115,7 +115,7 @@ impl Shortage {
     }
 
     fn under_podlease(snapshot: &Snapshot<'_>) -> Option<Self> {
-        Some(match snapshot.next_refusal()? {
+        Some(match snapshot.next_refusal.clone()? {
             Refusal::TooManyLeases(max) => Self::new(
                 ShortageCause::MaxLeasesReached,
                 format!(

@@ -48,6 +48,8 @@ pub struct Snapshot<'a> {
     pub entries: BTreeMap<IpAddr, Judged>,
     /// Oldest first. Empty unless it was asked for.
     pub history: Vec<Event>,
+    /// What a new pod would get from podlease.
+    pub next_refusal: Option<Refusal>,
     ledger: Ledger,
     observation: Observation,
     /// `None` if it is of the whole store.
@@ -154,10 +156,12 @@ impl<'a> Snapshot<'a> {
             refused_adds: copy.refused_adds,
             entries: BTreeMap::new(),
             history: copy.history,
+            next_refusal: None,
             ledger: copy.ledger,
             observation,
             only: None,
         };
+        snapshot.next_refusal = snapshot.forecast();
         if has_store {
             snapshot.entries = snapshot.rehearse(Occasion::Look).left;
         }
@@ -217,6 +221,7 @@ impl<'a> Snapshot<'a> {
             refused_adds: Vec::new(),
             entries: BTreeMap::new(),
             history: Vec::new(),
+            next_refusal: None,
             observation: self.observation.only(&addresses),
             ledger,
             only: Some(addresses),
@@ -234,18 +239,20 @@ impl<'a> Snapshot<'a> {
         held
     }
 
-    /// The refusal that a new pod would get from podlease. It would be called with today's config.
-    pub fn next_refusal(&self) -> Option<Refusal> {
+    /// The next ADD would be called with today's config.
+    fn forecast(&mut self) -> Option<Refusal> {
         let settings = match self.network.config() {
             Some(_) => self.network.configured(),
             None => self.settings,
         };
+        // Only an ADD can find out whether portmap works, and one that is refused has tried.
+        let can_remove_ports = !self.is_refusing();
+        let network = settings.for_rules(&self.pool);
         rules::next_refusal(
             &self.ledger,
-            &self.observation,
-            settings.for_rules(&self.pool),
-            // Only an ADD can find out whether portmap works, and one that is refused has tried.
-            !self.is_refusing(),
+            &mut self.observation,
+            network,
+            can_remove_ports,
         )
     }
 
@@ -270,11 +277,10 @@ impl<'a> Snapshot<'a> {
 
     /// Whether the pod has been leased an address since it was last refused, and still has it.
     pub fn has_served(&self, refused: &RefusedAdd) -> bool {
-        let attachments = self.entries.values().filter_map(|it| it.entry.attachment());
-        attachments
+        (self.ledger.each_attachment())
             .filter(|it| it.since >= refused.last)
             .any(|it| match &refused.pod {
-                Some(pod) => it.pod.as_ref() == Some(pod),
+                Some(pod) => self.observation.pod_of(it) == Some(pod),
                 None => it.id == refused.owner,
             })
     }

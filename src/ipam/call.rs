@@ -245,11 +245,14 @@ impl<'a> Call<'a> {
             let plan = rules::plan(&ledger, &self.observation, network, self.occasion);
             if let (Answer::Leased(chosen), Occasion::Add(request)) = (&plan.answer, self.occasion)
             {
-                let mut reservation = self.reserve(store, chosen, request);
+                let reservation = self.reserve(store, chosen, request);
                 let known = self.leased_elsewhere.len();
-                self.leased_elsewhere
-                    .append(&mut reservation.leased_elsewhere);
+                self.leased_elsewhere.extend(&reservation.leased_elsewhere);
                 choices += 1;
+                // Listing costs more than a second choice, but less than many.
+                if choices > 1 && self.leased_elsewhere.len() > known {
+                    self.leased_elsewhere.extend(reservation.their_leases());
+                }
                 if self.leased_elsewhere.len() > known && choices < MAX_CHOICES {
                     continue;
                 }

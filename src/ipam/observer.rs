@@ -1,14 +1,14 @@
 //! Gathering an [`Observation`]. All of it may wait for the outside world, so none of it is done
 //! under a store's lock.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::neighbours;
 use crate::cni::{AttachmentId, Code, Error};
 use crate::config::Location;
-use crate::facts::{Attachment, Ledger, Observation, OsError, Survey, Unread};
+use crate::facts::{Attachment, Cached, Ledger, Observation, OsError, Survey, Unread};
 use crate::node::{self, NotedPaths, Watchdog};
 use crate::pool::Pool;
 use crate::runtime;
@@ -121,7 +121,7 @@ impl Observer {
                 !observation.caller.is_runtime || !is_running
             };
             let attachments = ledger.each_attachment().filter(might_free);
-            wanted.extend(attachments.map(|it| (index, &it.id)));
+            wanted.extend(attachments.map(|it| (index, it)));
         }
         // The runtime's own call sees the runtime's cache, whatever has become of that.
         let expects = |target: &Target<'_>| {
@@ -130,10 +130,10 @@ impl Observer {
         };
         if targets.iter().any(expects) && runtime::sees_no_cache(&mut self.watchdog) {
             let why = Unread::Failed("the runtime's cache cannot be seen from here".to_owned());
-            for (index, owner) in wanted {
+            for (index, attachment) in wanted {
                 if expects(&targets[index]) {
                     let cache = &mut targets[index].observation.cache;
-                    cache.insert(owner.clone(), why.clone().into());
+                    cache.insert(attachment.id.clone(), why.clone().into());
                 }
             }
             return;
@@ -146,14 +146,20 @@ impl Observer {
         for owner in owners {
             target.observation.cache.remove(owner);
         }
+        let owners = BTreeSet::from_iter(owners);
+        let attachments = target.ledger.each_attachment();
+        let wanted = attachments.filter(|attachment| owners.contains(&attachment.id));
+        let wanted = Vec::from_iter(wanted.map(|attachment| (0, attachment)));
         let targets = &mut [target];
-        self.look_up(targets, &Vec::from_iter(owners.iter().map(|id| (0, id))));
+        self.look_up(targets, &wanted);
         self.new_paths(targets);
     }
 
     /// Each of `wanted` comes with the index of its target.
-    fn look_up(&mut self, targets: &mut [Target<'_>], wanted: &[(usize, &AttachmentId)]) {
-        let key = |&(index, owner): &(usize, _)| (targets[index].location.network.as_str(), owner);
+    fn look_up<'a>(&mut self, targets: &mut [Target<'_>], wanted: &[(usize, &'a Attachment)]) {
+        let key = |&(index, attachment): &(usize, &'a Attachment)| {
+            (targets[index].location.network.as_str(), &attachment.id)
+        };
         let keys = Vec::from_iter(wanted.iter().map(key));
         let patience = match targets
             .iter()
@@ -163,9 +169,14 @@ impl Observer {
             false => CACHE_PATIENCE_OF_COMMAND,
         };
         runtime::look_up(&mut self.watchdog, &keys, patience, |index, found| {
-            let (target, owner) = wanted[index];
-            let cache = &mut targets[target].observation.cache;
-            runtime::merge(cache.entry(owner.clone()).or_default(), found);
+            let (target, attachment) = wanted[index];
+            let (cache, news) = (
+                &mut targets[target].observation.cache,
+                found.beyond(attachment),
+            );
+            if news != Cached::default() {
+                runtime::merge(cache.entry(attachment.id.clone()).or_default(), news);
+            }
         });
     }
 }

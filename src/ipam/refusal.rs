@@ -112,9 +112,9 @@ pub fn error(
                 format!("requested IP address {address} is not available in range set {set}");
             let details = match plan.left.get(&address).filter(|_| set.offers(address)) {
                 None => "ipam.exclude rules it out".to_owned(),
-                Some(Judged { entry, verdict }) => format!(
+                Some(judged @ Judged { verdict, .. }) => format!(
                     "it is held by {} ({}: {verdict}){}; on the node, `podlease release {address} --dry-run` shows whether it can be freed",
-                    entry.holder(),
+                    judged.holder(),
                     verdict.state(),
                     leftovers(plan),
                 ),
@@ -123,7 +123,7 @@ pub fn error(
         }
         Refusal::SharesMoved(ref addresses) => {
             let holder = |address: &IpAddr| match plan.left.get(address) {
-                Some(it) => format!("{address} ({})", it.entry.holder()),
+                Some(it) => format!("{address} ({})", it.holder()),
                 None => address.to_string(),
             };
             Error::new(Code::InvalidConfig, shares_moved(network)).details(format!(
@@ -154,7 +154,7 @@ pub fn hoards(entries: &BTreeMap<IpAddr, Judged>) -> Vec<Hoard<'_>> {
     let staying = entries
         .values()
         .filter(|it| it.verdict.state() != State::Stale);
-    for (pod, owner) in staying.filter_map(|it| it.entry.pod().zip(it.entry.owner())) {
+    for (pod, owner) in staying.filter_map(|it| it.pod().zip(it.entry.owner())) {
         let name = (&pod.namespace, &pod.name);
         let (_, sandboxes) = by_pod.entry(name).or_insert((pod, BTreeSet::new()));
         sandboxes.insert(&owner.container);
@@ -243,7 +243,7 @@ pub fn kept_for_leftovers(plan: &Plan) -> impl Iterator<Item = String> {
 pub fn reclaimed(event: &Event, plan: &Plan) -> String {
     let addresses: Vec<_> = event.addresses.iter().map(IpAddr::to_string).collect();
     let freed = event.addresses.first().and_then(|it| plan.freed.get(it));
-    let holder = freed.map(|it| it.entry.holder()).unwrap_or_default();
+    let holder = freed.map(|it| it.holder()).unwrap_or_default();
     format!(
         "reclaimed {} from {holder}: {}",
         addresses.join(", "),

@@ -10,7 +10,7 @@ use super::verdict::Judge;
 use super::{
     Answer, Change, Hindrance, Judged, Need, Network, Occasion, Plan, Uses, Write, shares,
 };
-use crate::cni::{AttachmentId, Pod};
+use crate::cni::AttachmentId;
 use crate::facts::{Action, Attachment, Entry, Event, FileId, Ledger, Name, Observation, Survey};
 
 #[derive(Clone)]
@@ -44,15 +44,23 @@ impl<'a> Draft<'a> {
         };
         // An attachment's leases share one verdict, and so do its holds.
         let mut verdicts = BTreeMap::new();
-        let mut entries = BTreeMap::new();
-        for (&address, entry) in &ledger.entries {
+        let judged = |(&address, entry): (&IpAddr, &Entry)| {
             let first = entry.attachment().and_then(|it| it.addresses.first());
-            let verdict = verdicts
-                .entry((*first.unwrap_or(&address), entry.is_hold()))
-                .or_insert_with(|| judge.verdict(address, entry));
-            let (entry, verdict) = (entry.clone(), verdict.clone());
-            entries.insert(address, Judged { entry, verdict });
-        }
+            let verdict = match entry.attachment().is_some_and(|it| it.addresses.len() > 1) {
+                true => (verdicts.entry((first.copied(), entry.is_hold())))
+                    .or_insert_with(|| judge.verdict(address, entry))
+                    .clone(),
+                false => judge.verdict(address, entry),
+            };
+            let cached = entry.owner().and_then(|owner| observation.cache.get(owner));
+            let judged = Judged {
+                entry: entry.clone(),
+                verdict,
+                cached_pod: cached.and_then(|cached| cached.pod.clone()),
+            };
+            (address, judged)
+        };
+        let entries = ledger.entries.iter().map(judged).collect();
         Self {
             ledger,
             observation,
@@ -94,7 +102,7 @@ impl<'a> Draft<'a> {
 
     pub fn event(&self, of: &Entry, action: Action, addresses: &[IpAddr], reason: &str) -> Event {
         let mut event = of.event(self.observation.caller.now, action, addresses, reason);
-        event.pod = event.pod.or_else(|| cached_pod(of, self.observation));
+        event.pod = (of.attachment()).and_then(|own| self.observation.pod_of(own).cloned());
         event
     }
 
@@ -147,12 +155,6 @@ impl<'a> Draft<'a> {
         if !is_final {
             (self.changes, self.cursors) = Default::default();
         }
-        for Judged { entry, .. } in self.entries.values_mut().chain(self.freed.values_mut()) {
-            if let Some((pod, it)) = cached_pod(entry, self.observation).zip(entry.attachment()) {
-                let pod = Some(pod);
-                *entry = Entry::of(Attachment { pod, ..it.clone() }.into(), entry.file());
-            }
-        }
         let is_leased_last = |&address: &IpAddr| {
             !self.entries.contains_key(&address) && self.uses.counting(address).next().is_none()
         };
@@ -172,12 +174,6 @@ impl<'a> Draft<'a> {
             kept: self.kept,
         }
     }
-}
-
-/// host-local notes no pod, but the runtime's cache does. The name is shown, and decides nothing.
-fn cached_pod(entry: &Entry, observation: &Observation) -> Option<Pod> {
-    let unnamed = entry.attachment().filter(|it| it.pod.is_none())?;
-    observation.cache.get(&unnamed.id)?.pod.clone()
 }
 
 impl From<Need> for Answer {

@@ -1,6 +1,7 @@
 //! What the next ADD would meet, told by a caller that only looks.
 
 use std::collections::BTreeMap;
+use std::mem::replace;
 use std::net::IpAddr;
 
 use super::search::MAX_SURVEYS;
@@ -11,15 +12,17 @@ use crate::pool::Pool;
 /// The refusal that a new pod would get from podlease.
 pub fn next_refusal(
     ledger: &Ledger,
-    observation: &Observation,
+    observation: &mut Observation,
     network: Network<'_>,
     can_remove_ports: bool,
 ) -> Option<Refusal> {
-    let mut observation = observation.clone();
-    observation.caller.is_runtime = can_remove_ports;
+    // Changed and put back, since a copy could take tens of megabytes.
+    let was_runtime = replace(&mut observation.caller.is_runtime, can_remove_ports);
     // There will be no second look.
-    observation.surveys_made = MAX_SURVEYS;
-    match plan(ledger, &observation, network, Occasion::Status).answer {
+    let surveys_made = replace(&mut observation.surveys_made, MAX_SURVEYS);
+    let answer = plan(ledger, observation, network, Occasion::Status).answer;
+    (observation.caller.is_runtime, observation.surveys_made) = (was_runtime, surveys_made);
+    match answer {
         Answer::Refused(refusal) => Some(refusal),
         _ => None,
     }

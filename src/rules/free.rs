@@ -35,7 +35,7 @@ pub enum Grounds {
 /// The one place that says whether the occasion frees the entry at `address`.
 pub fn grounds(draft: &Draft<'_>, address: IpAddr) -> Option<Grounds> {
     let judged = draft.entries.get(&address)?;
-    let Judged { entry, verdict } = judged;
+    let Judged { entry, verdict, .. } = judged;
     let is_stale = verdict.state() == State::Stale;
     let is_in = |list: Option<&List>| list.zip(entry.owner()).map(|(it, owner)| it.has(owner));
     // A runtime lists only its own node's sandboxes.
@@ -190,7 +190,7 @@ fn free_if_allowed(draft: &mut Draft<'_>, address: IpAddr) -> Option<AttachmentI
 /// Frees the entry at `address` with all that goes with it, unless its leftovers would harm
 /// the next pod. Gives its attachment if this caller can see to those, and should ask again.
 pub fn free(draft: &mut Draft<'_>, address: IpAddr, grounds: Grounds) -> Option<AttachmentId> {
-    let Judged { entry, verdict } = draft.entries.get(&address)?.clone();
+    let Judged { entry, verdict, .. } = draft.entries.get(&address)?.clone();
     let attachment = entry.attachment();
     if let Some(attachment) = attachment.filter(|_| grounds != Grounds::Del) {
         match leftovers::of(draft, attachment) {

@@ -102,7 +102,14 @@ fn hold_unleased(draft: &mut Draft<'_>, address: IpAddr, survey: &Survey) {
         writes: Write::saving(record),
         event: earlier.is_none().then_some(event),
     });
-    draft.entries.insert(address, Judged { entry, verdict });
+    draft.entries.insert(
+        address,
+        Judged {
+            entry,
+            verdict,
+            cached_pod: None,
+        },
+    );
 }
 
 /// A caller that sees no name adds nothing to what an earlier one saw in this boot.

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 
 use super::Verdict;
-use crate::cni::AttachmentId;
+use crate::cni::{AttachmentId, Pod};
 use crate::facts::{Entry, Event, Name, OsError, Place, Record, Remember};
 
 pub struct Plan {
@@ -39,6 +40,19 @@ pub enum Hindrance {
 pub struct Judged {
     pub entry: Entry,
     pub verdict: Verdict,
+    /// host-local notes no pod, but the runtime's cache does. It is shown, and decides nothing.
+    pub cached_pod: Option<Arc<Pod>>,
+}
+
+impl Judged {
+    pub fn pod(&self) -> Option<&Pod> {
+        self.entry.pod().or(self.cached_pod.as_deref())
+    }
+
+    /// Who has the address, for people.
+    pub fn holder(&self) -> String {
+        self.entry.holder(self.pod())
+    }
 }
 
 #[derive(Clone, Debug, Hash, PartialEq, Eq)]

@@ -18,31 +18,36 @@ use crate::facts::{
 type Files = BTreeMap<IpAddr, FileId>;
 
 /// The entries, and the changes that make the notes say the same.
-pub fn reconcile(contents: &Contents, caller: &Caller) -> (Entries, Vec<Change>) {
-    let reconciled = run(contents, caller, Some(Vec::new()));
-    (reconciled.entries, reconciled.repairs.unwrap_or_default())
+pub fn reconcile(contents: Contents, caller: &Caller) -> (Entries, Vec<Change>) {
+    run(contents, caller, Some(Vec::new()))
 }
 
 /// For a caller that mends no note. The changes would take more memory than the entries.
-pub fn entries_in(contents: &Contents, caller: &Caller) -> Entries {
-    run(contents, caller, None).entries
+pub fn entries_in(contents: Contents, caller: &Caller) -> Entries {
+    run(contents, caller, None).0
 }
 
-fn run<'a>(
-    contents: &'a Contents,
-    caller: &'a Caller,
+fn run(
+    mut contents: Contents,
+    caller: &Caller,
     repairs: Option<Vec<Change>>,
-) -> Reconciler<'a> {
+) -> (Entries, Vec<Change>) {
+    // Taken out, so that each record's memory serves the next attachment.
+    let mut records = Vec::new();
+    for note in contents.notes.values_mut() {
+        match std::mem::replace(note, Note::Empty) {
+            Note::Record(record) if record.owner().is_some() => records.push(record),
+            other => *note = other,
+        }
+    }
+    let contents = &contents;
     let mut files: BTreeMap<&AttachmentId, Vec<_>> = BTreeMap::new();
     for (&address, file) in &contents.files {
         if let File::Lease(owner, id) = file {
-            files.entry(owner).or_default().push((address, id));
+            let own = files.entry(owner).or_insert_with(|| Vec::with_capacity(1));
+            own.push((address, id));
         }
     }
-    let mut records = Vec::from_iter(contents.notes.values().filter_map(|note| match note {
-        Note::Record(record) => Some(&**record),
-        _ => None,
-    }));
     // Should two notes claim an address that has no file, the newer one has it.
     records.sort_by_key(|record| Reverse(record.since));
 
@@ -53,8 +58,10 @@ fn run<'a>(
         repairs,
         names: BTreeSet::new(),
     };
-    for (owner, record) in records.iter().filter_map(|it| Some((it.owner()?, *it))) {
-        ledger.attachment(owner, record, &files.remove(owner).unwrap_or_default());
+    for record in records {
+        if let Some(owner) = record.owner() {
+            ledger.attachment(owner, &record, &files.remove(owner).unwrap_or_default());
+        }
     }
     for (owner, own) in files {
         let since = own.iter().map(|(_, file)| file.modified()).min();
@@ -64,7 +71,7 @@ fn run<'a>(
     }
     ledger.ownerless_files();
     ledger.other_notes();
-    ledger
+    (ledger.entries, ledger.repairs.unwrap_or_default())
 }
 
 struct Reconciler<'a> {

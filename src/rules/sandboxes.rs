@@ -209,7 +209,7 @@ fn is_kubelets(attachment: &Attachment, listing: &Listing, network: &Sighting<'_
         return false;
     }
     let seems_so = network.is_pod_network && has_shape_of_sandbox_id(&attachment.id.container);
-    let pod = (attachment.pod.as_ref()).or(cached.and_then(|cached| cached.pod.as_ref()));
+    let pod = observation.pod_of(attachment);
     if pod.is_some_and(|pod| pod.is_of_old_podman()) {
         // So are cri-dockerd's arguments for a pod with its namespace's name. It gives a process's
         // namespace, which podman never does.

@@ -35,7 +35,7 @@ impl Usage {
         };
         let mut sets: Vec<_> = pool.sets().iter().map(empty).collect();
         let mut outside = Self::default();
-        for (&address, Judged { entry, verdict }) in entries {
+        for (&address, Judged { entry, verdict, .. }) in entries {
             let set = pool.set_offering(address);
             let usage = set.map_or(&mut outside, |set| &mut sets[set]);
             *match verdict.state() {

@@ -113,9 +113,7 @@ impl Judge<'_> {
     fn by_cache(&self, attachment: &Attachment) -> Option<Verdict> {
         let path = self.observation.cache.get(&attachment.id)?.netns.as_ref()?;
         let found = self.observation.paths.get(path)?.as_ref().ok()?;
-        let is_unnoted =
-            attachment.origin == Some(Origin::TakenOver) || attachment.sandbox.is_none();
-        let is_live = is_unnoted && !found.namespaces.is_empty();
+        let is_live = !attachment.has_own_sandbox() && !found.namespaces.is_empty();
         is_live.then(|| Verdict::Present(path.clone()))
     }
 

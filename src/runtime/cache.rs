@@ -197,7 +197,7 @@ fn summary(saved: &Saved, path: &Path) -> Cached {
             false => LateDel::Harmless,
         },
         starter: Some(Args(&args).starter(&saved.container_id)),
-        pod: Args(&args).pod(),
+        pod: Args(&args).pod().map(Into::into),
         unread: None,
     }
 }

@@ -251,7 +251,10 @@ impl Notes {
             .file(&name.to_string(), OFlag::O_RDONLY);
         let note = |file: File| {
             Ok(match read::<Box<Record>>(&file, limit)? {
-                Some(record) if record.name() == Some(name) => Note::Record(record),
+                Some(mut record) if record.name() == Some(name) => {
+                    record.claims.shrink_to_fit();
+                    Note::Record(record)
+                }
                 None if file.metadata()?.len() == 0 => Note::Empty,
                 _ => Note::Other,
             })

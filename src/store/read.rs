@@ -34,7 +34,7 @@ impl Store {
     /// Reads every lease file and every note, and has the notes mended to agree.
     pub fn read_entries(&mut self, caller: &Caller) -> Result<Entries, Error> {
         let (notes, files) = (self.notes.all()?, self.leases.scan()?);
-        Ok(self.reconcile(&Contents { files, notes }, caller))
+        Ok(self.reconcile(Contents { files, notes }, caller))
     }
 
     /// For a call that has not surveyed, and so will free nothing. While the stamp holds, it takes
@@ -52,7 +52,7 @@ impl Store {
             }
         }
         let files = self.leases.scan_knowing(known)?;
-        Ok(self.reconcile(&Contents { files, notes }, caller))
+        Ok(self.reconcile(Contents { files, notes }, caller))
     }
 
     /// Reads only the entries at `addresses`, and mends no note. An entry that has changed since it
@@ -73,7 +73,7 @@ impl Store {
             contents.files.extend(file.map(|file| (address, file)));
         }
         self.in_step = false;
-        rules::entries_in(&contents, caller)
+        rules::entries_in(contents, caller)
     }
 
     /// For DEL and CHECK, which must work whatever has become of the notes.
@@ -82,7 +82,7 @@ impl Store {
         let Ok(notes) = self.notes.all() else {
             self.in_step = false;
             let notes = BTreeMap::new();
-            return Ok(rules::entries_in(&Contents { files, notes }, caller));
+            return Ok(rules::entries_in(Contents { files, notes }, caller));
         };
         // A note tells whose a file is that cannot be read, if it was written for that very file.
         for note in notes.values() {
@@ -99,10 +99,10 @@ impl Store {
                 }
             }
         }
-        Ok(self.reconcile(&Contents { files, notes }, caller))
+        Ok(self.reconcile(Contents { files, notes }, caller))
     }
 
-    fn reconcile(&mut self, contents: &Contents, caller: &Caller) -> Entries {
+    fn reconcile(&mut self, contents: Contents, caller: &Caller) -> Entries {
         let (entries, repairs) = match self.role {
             Role::Reader => (rules::entries_in(contents, caller), Vec::new()),
             Role::Plugin | Role::Operator => rules::reconcile(contents, caller),

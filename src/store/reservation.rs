@@ -22,9 +22,20 @@ const MAX_SIBLINGS: usize = 32;
 
 pub struct Reservation {
     _roster: Option<Roster>,
-    /// Those of the addresses that another network has. All else that such a network leases in the
-    /// pool is included, so that the next choice passes over it.
+    /// Those of the addresses that another network has.
     pub leased_elsewhere: BTreeSet<IpAddr>,
+    /// Where they were found.
+    lease_dirs: BTreeSet<PathBuf>,
+}
+
+impl Reservation {
+    /// All that those networks lease.
+    pub fn their_leases(&self) -> impl Iterator<Item = IpAddr> {
+        self.lease_dirs
+            .iter()
+            .flat_map(|dir| leases_in(dir))
+            .flatten()
+    }
 }
 
 impl Store {
@@ -58,12 +69,10 @@ impl Store {
             leased_elsewhere.insert(address);
             lease_dirs.insert(lease_dir);
         }
-        for leases in lease_dirs.iter().flat_map(|dir| leases_in(dir)) {
-            leased_elsewhere.extend(leases.into_iter().filter(|&other| pool.offers(other)));
-        }
         Reservation {
             _roster: roster,
             leased_elsewhere,
+            lease_dirs,
         }
     }
 

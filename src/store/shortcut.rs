@@ -37,7 +37,7 @@ pub fn entries_of(store: &impl Lookup, owner: &AttachmentId, caller: &Caller) ->
         contents.notes.insert(Name::Address(address), Note::Other);
     }
     contents.notes.insert(name, Note::Record(record));
-    let (entries, repairs) = rules::reconcile(&contents, caller);
+    let (entries, repairs) = rules::reconcile(contents, caller);
     (repairs.is_empty() && entries.values().all(Entry::is_owned_lease)).then_some(entries)
 }
 

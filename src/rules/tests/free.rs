@@ -91,18 +91,14 @@ fn del_frees_its_own_attachment_whatever_its_state() {
             (
                 "anyone's",
                 unreadable(Case::up_to(9), 4, broken()),
-                objected(Objection::Unreadable(ip(4), broken())),
+                Ok(vec![]),
             ),
             (
                 "anyone's but its own",
                 unreadable(live(), 5, broken()),
                 Ok(vec![2, 3]),
             ),
-            (
-                "a denial",
-                unreadable(Case::up_to(9), 4, denial),
-                Ok(vec![]),
-            ),
+            ("a denial", unreadable(live(), 3, denial), Ok(vec![2])),
         ],
     );
 }
@@ -328,6 +324,7 @@ fn only_the_runtime_removes_host_ports_and_nothing_is_freed_before() {
             .any(|it| it.is_marked_dead);
         (plan.kept.len(), is_marked, freed(plan))
     };
+    let marked = |case: Case| case.with(|case| case.record(2).is_marked_dead = true);
     let removes = || (0, false, Err(Need::RemovePorts(vec![id(2)]).into()));
     assert_rows(
         gc,
@@ -347,7 +344,7 @@ fn only_the_runtime_removes_host_ports_and_nothing_is_freed_before() {
             ("a command", by_operator(open()), (1, true, Ok(vec![]))),
             (
                 "another network namespace",
-                elsewhere(1).finding(node),
+                marked(elsewhere(1).finding(node)),
                 (1, true, Ok(vec![])),
             ),
             (
@@ -355,7 +352,8 @@ fn only_the_runtime_removes_host_ports_and_nothing_is_freed_before() {
                 sibling(open(), "2"),
                 (1, false, Ok(vec![])),
             ),
-            ("a container", elsewhere(2), (1, true, Ok(vec![]))),
+            ("a container", marked(elsewhere(2)), (1, true, Ok(vec![]))),
+            ("another node's", elsewhere(2), (0, false, Ok(vec![]))),
             ("the node's successor", elsewhere(1), removes()),
             (
                 "another PID namespace",

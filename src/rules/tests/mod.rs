@@ -293,7 +293,7 @@ impl Case {
     }
 
     fn ledger(&self) -> Ledger {
-        let (entries, _) = super::reconcile(&self.contents, &self.observation.caller);
+        let (entries, _) = super::reconcile(self.contents.clone(), &self.observation.caller);
         Ledger {
             attachments: BTreeSet::from_iter(entries.values().filter_map(Entry::owner)).len(),
             entries,

@@ -3,7 +3,7 @@
 use super::*;
 
 fn repairs(case: &Case) -> Vec<Change> {
-    crate::rules::reconcile(&case.contents, &case.observation.caller).1
+    crate::rules::reconcile(case.contents.clone(), &case.observation.caller).1
 }
 
 /// Each host with its kind of entry and its container; the history; and how many writes it takes.

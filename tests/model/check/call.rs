@@ -131,7 +131,7 @@ impl Call {
                 if !std::mem::replace(&mut self.needs_whole, true) {
                     self.observation = Arc::default();
                 }
-                let (entries, repairs) = rules::reconcile(&world.disk.contents, &caller);
+                let (entries, repairs) = rules::reconcile(world.disk.contents.clone(), &caller);
                 if !state.is_stamped || !repairs.is_empty() {
                     state.generation = world.new_generation(self);
                     state.surveys.clear();

@@ -67,6 +67,7 @@ fn try_every_fault(prepare: fn(&Trial) -> Call) {
         for fault in FAULTS {
             println!("{fault} at {line}");
             trial.scene.net = Network::from_config(config.config.clone()).inside(&trial.scene.node);
+            trial.scene.node.sh("rm -rf /run/podlease");
             let call = prepare(&trial);
             let inject = format!("--inject={name}:{fault}:when={nth}");
             check_recovery(&trial, call.under(strace.into_iter().chain([&*inject])));
@@ -202,23 +203,14 @@ fn in_reconcile() {
 }
 
 #[test]
-fn a_del_that_cannot_remove_or_read_its_lease_says_so() {
+fn a_del_that_cannot_remove_or_open_its_lease_says_so() {
     needs!(Node, Tool("strace"));
-    for syscall in ["unlinkat", "pread64"] {
+    for syscall in ["unlinkat", "openat"] {
         let scene = Scene::new();
         scene.start("a");
-        let lease = scene.net.lease_dir().join(FIVE[0]);
-        let paths =
-            [lease, scene.net.lease_dir()].map(|path| format!("--trace-path={}", path.display()));
+        let path = format!("--trace-path={}", FIVE[0]);
         let inject = format!("--inject={syscall}:error=EIO");
-        let strace = [
-            "strace",
-            "-qq",
-            "-o/dev/null",
-            &paths[0],
-            &paths[1],
-            &inject,
-        ];
+        let strace = ["strace", "-qq", "-o/dev/null", &path, &inject];
         assert_eq!(
             scene
                 .net
@@ -232,6 +224,32 @@ fn a_del_that_cannot_remove_or_read_its_lease_says_so() {
         scene.net.del("a").run().ok();
         assert_empty(&scene.net);
     }
+}
+
+#[test]
+fn a_lease_that_cannot_be_read_keeps_no_pod_from_ending() {
+    needs!(Node, Tool("strace"));
+    let scene = Scene::new();
+    scene.start("own");
+    scene.net.plant(FIVE[1], "unnoted\r\neth0");
+    let [own, unnoted] = [FIVE[0], FIVE[1]].map(|name| {
+        format!(
+            "--trace-path={}",
+            scene.net.lease_dir().join(name).display()
+        )
+    });
+    let strace = [
+        "strace",
+        "-qq",
+        "-o/dev/null",
+        "--inject=pread64:error=EIO",
+        &own,
+        &unnoted,
+    ];
+    for id in ["never-leased", "unnoted", "own"] {
+        scene.net.del(id).under(strace).run().ok();
+    }
+    assert_eq!(scene.net.leased(), [FIVE[1]]);
 }
 
 #[test]

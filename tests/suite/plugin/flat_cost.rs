@@ -58,9 +58,9 @@ fn network_holding(node: &Node, taken_over: u32, added: usize) -> Network {
 #[test]
 fn a_call_costs_the_same_among_thousands_of_leases_as_among_ten() {
     needs!(Node, Tool("strace"));
-    let node = Node::boot();
-    let pod = node.pod("probe");
     let [few, many] = [(5, 5), (3_000, 300)].map(|(taken_over, added)| {
+        let node = Node::boot();
+        let pod = node.pod("probe");
         let net = network_holding(&node, taken_over, added);
         let add = net.add("probe").netns(pod.path());
         let calls = [

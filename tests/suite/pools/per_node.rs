@@ -297,16 +297,18 @@ fn growing_by_a_range_or_getting_another_pod_cidr_moves_no_share() {
 }
 
 #[test]
-fn a_lease_with_no_note_stands_in_the_way_only_outside_the_share() {
+fn a_lease_with_no_note_stands_in_the_way_only_if_it_is_live_and_outside_the_share() {
     needs!(Node);
-    let (_, net) = usual("10.244.7.0/24");
+    let (node, net) = usual("10.244.7.0/24");
+    net.plant("10.62.0.3", "leaked\r\neth0");
     net.plant("10.62.0.112", "inside\r\neth0");
     net.plant("10.70.0.2", "elsewhere\r\neth0");
     assert_eq!(net.add("a").run().address(), "10.62.0.113");
     net.plant("10.62.0.2", "outside\r\neth0");
+    node.pod("outside").add_address("eth0", "10.62.0.2");
     net.add("b")
         .run()
-        .fails_with("10.62.0.2 (container outside");
+        .fails_with("leases: 10.62.0.2 (container outside");
 }
 
 /// Runs a command on a node that has the network's config and its plugins.
