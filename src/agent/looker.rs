@@ -7,35 +7,31 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use nix::sys::signal::killpg;
-use nix::unistd::Pid;
+use nix::sys::signal::{Signal, raise};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 use tokio::time;
 
-use super::look::{self, Memory, Question, Report};
+use super::look::{self, LostMount, Memory, Question, Report};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
+/// A look hangs if a mount stops answering under it. The next finds that out first, and goes round
+/// the mount. If that hangs too, further ones would only pile up.
+const MAX_ABANDONED: usize = 2;
 const HANGS: &str = "a look at the node does not end; the disk that holds the leases may hang";
 
 #[derive(Default)]
 pub struct Looker {
     memory: Memory,
-    /// A look that was killed, and may be waiting for the kernel still.
-    abandoned: Option<Child>,
-    /// The process groups of the looks that found a path to hang.
-    stuck: Vec<Pid>,
+    /// The looks that were killed, and may be waiting for the kernel still.
+    abandoned: Vec<Child>,
 }
 
 impl Looker {
     pub async fn look(&mut self, question: &Question) -> Result<Report> {
-        // Or else each look would leave one more process behind.
-        let is_running = |it: &mut Child| matches!(it.try_wait(), Ok(None));
-        ensure!(!self.abandoned.as_mut().is_some_and(is_running), HANGS);
-        self.stuck.retain(|&group| killpg(group, None).is_ok());
-        if self.stuck.is_empty() {
-            self.memory.hung.clear();
-        }
+        self.abandoned
+            .retain_mut(|child| matches!(child.try_wait(), Ok(None)));
+        ensure!(self.abandoned.len() < MAX_ABANDONED, HANGS);
 
         let mut command = Command::new("/proc/self/exe");
         command
@@ -47,19 +43,20 @@ impl Looker {
             .stdout(Stdio::piped())
             .kill_on_drop(true);
         let mut child = command.spawn().context("cannot start a look at the node")?;
-        let group = child.id().map(|id| Pid::from_raw(id as i32));
         let input = serde_json::to_vec(&(question, &self.memory))?;
         let Ok(output) = time::timeout(TIMEOUT, converse(&mut child, &input)).await else {
             let _ = child.start_kill();
-            self.abandoned = Some(child);
+            self.abandoned.push(child);
             anyhow::bail!(HANGS);
         };
         let output = output.context("a look at the node failed")?;
-        let (report, memory): (Report, Memory) = serde_json::from_slice(&output)?;
-        self.stuck
-            .extend(group.filter(|_| memory.hung != self.memory.hung));
+        let (report, memory): (Result<Report, LostMount>, _) = serde_json::from_slice(&output)?;
         self.memory = memory;
-        Ok(report)
+        report.or_else(|lost| {
+            // The agent stops as when it is told to, and the kubelet starts it again.
+            raise(Signal::SIGTERM)?;
+            anyhow::bail!(lost)
+        })
     }
 }
 

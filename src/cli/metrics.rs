@@ -32,8 +32,10 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
     let networks = args.scope.networks()?;
     let (snapshots, outcome) = scope::snapshots(&networks, false);
     let mut metrics = Metrics::default();
+    // They are in the order of the networks, less those that cannot be read.
+    let mut snapshots = snapshots.iter().peekable();
     for network in &networks {
-        let snapshot = snapshots.iter().find(|it| it.network.name == network.name);
+        let snapshot = snapshots.next_if(|snapshot| snapshot.network.name == network.name);
         metrics.add_network(network, snapshot, plugin_dirs.server_of(network, snapshot));
     }
     let text = to_text(&metrics);

@@ -38,6 +38,9 @@ impl ScopeArgs {
         for (path, cause) in &inventory.unreadable {
             text::warn(format_args!("passing over {}: {cause}", path.display()));
         }
+        if let Some(error) = &inventory.unlisted {
+            text::warn(format_args!("{error:#}"));
+        }
         for config in inventory.networks.iter().flat_map(|it| &it.configs) {
             if let Err(error) = &config.network.ipam {
                 text::warn(format_args!(

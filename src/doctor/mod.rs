@@ -31,6 +31,10 @@ pub fn examine(scope: Scope<'_>, plugin_dirs: &PluginDirs) -> anyhow::Result<Rep
 
     let findings = &mut Findings::of_node(&mut report);
     files::check(scope, &inventory, &runtime, plugin_dirs, findings);
+    if let Some(error) = &inventory.unlisted {
+        let advice = "run as root; if it gives no answer, check what is mounted there";
+        findings.problem(Check::UnreadableStore, format!("{error:#}"), advice);
+    }
     let node = wiring::Node::look(findings);
 
     let mut snapshots = Vec::new();
@@ -50,7 +54,8 @@ pub fn examine(scope: Scope<'_>, plugin_dirs: &PluginDirs) -> anyhow::Result<Rep
 
     let examined = snapshots.len();
     snapshots.extend(others.into_iter().flat_map(|(_, snapshot)| snapshot));
-    for (index, snapshot) in snapshots[..examined].iter().enumerate() {
+    let rivals = overlap::rivals(&snapshots);
+    for (snapshot, rivals) in snapshots[..examined].iter().zip(rivals) {
         let findings = &mut Findings::of_network(&mut report, snapshot.network, scope);
         let config = snapshot.network.config();
         findings.is_picked_by_name = config.is_some_and(|it| runtime.picks_by_name(&it.file));
@@ -60,8 +65,11 @@ pub fn examine(scope: Scope<'_>, plugin_dirs: &PluginDirs) -> anyhow::Result<Rep
         leases::check(snapshot, server, findings);
         room::check(snapshot, server, findings);
         shares::check(snapshot, findings);
-        overlap::check(snapshot, &snapshots[index + 1..], &runtime, findings);
-        wiring::check(snapshot, &snapshots, &runtime, &node, findings);
+        let rivals = rivals.into_iter().map(|index| &snapshots[index]);
+        overlap::check(snapshot, rivals, &runtime, findings);
+        if let Some(node) = &node {
+            wiring::check(snapshot, &snapshots, &runtime, node, findings);
+        }
         refusals::check(snapshot, server, findings);
     }
     report.findings.sort_by_key(|finding| finding.severity);

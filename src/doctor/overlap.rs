@@ -8,17 +8,38 @@ use crate::inventory::Snapshot;
 use crate::pool::{RangeSet, Span};
 use crate::text::some_of;
 
-pub fn check(
+/// For each network, the indices of the later ones that lease or offer one of its addresses.
+/// Comparing every pair would take too long, where old networks have left many directories.
+pub fn rivals(snapshots: &[Snapshot<'_>]) -> Vec<BTreeSet<usize>> {
+    let mut spans = Vec::new();
+    let numbered = snapshots.iter().enumerate();
+    for (index, snapshot) in numbered.filter(|(_, snapshot)| is_in_use(snapshot)) {
+        let offered = snapshot.pool.sets().iter().flat_map(RangeSet::usable);
+        spans.extend(offered.map(|span| (span.first(), span.last(), index)));
+        let others = snapshot
+            .leased()
+            .filter(|&address| !snapshot.pool.offers(address));
+        spans.extend(others.map(|address| (address, address, index)));
+    }
+    spans.sort();
+    let mut rivals = vec![BTreeSet::new(); snapshots.len()];
+    for (position, &(_, last, one)) in spans.iter().enumerate() {
+        let later = spans[position + 1..].iter();
+        for &(.., other) in later.take_while(|(first, ..)| *first <= last) {
+            rivals[one.min(other)].extend((one != other).then_some(one.max(other)));
+        }
+    }
+    rivals
+}
+
+pub fn check<'a>(
     snapshot: &Snapshot<'_>,
-    others: &[Snapshot<'_>],
+    rivals: impl Iterator<Item = &'a Snapshot<'a>>,
     runtime: &Runtime,
     findings: &mut Findings<'_>,
 ) {
-    if !is_in_use(snapshot) {
-        return;
-    }
     let ours = BTreeSet::from_iter(snapshot.leased());
-    for other in others.iter().filter(|other| is_in_use(other)) {
+    for other in rivals {
         let names = format!("{} and {}", snapshot.network.name, other.network.name);
         let spans = offered_by_both(snapshot, other);
         // The ranges of one may be unknown, or no longer those that its leases came from.

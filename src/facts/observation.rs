@@ -117,12 +117,19 @@ pub struct Survey {
     pub hidden: BTreeSet<u64>,
     /// Whether a mount hid some of the runtime's. A later caller may find it gone.
     pub was_covered: bool,
+    /// Whether a look failed, timed out or was answered in part. A later one may see more.
+    pub had_fault: bool,
     pub saw_all_processes: bool,
     /// Whether the addresses of the node, and at the far ends of all its links, were listed.
     pub saw_all_links: bool,
 }
 
 impl Survey {
+    /// Whether every process, every link and the addresses in every namespace were seen.
+    pub fn is_complete(&self) -> bool {
+        self.saw_all_processes && self.saw_all_links && self.closed_namespaces() == 0
+    }
+
     /// How many namespaces the caller lacks the privilege to look into.
     pub fn closed_namespaces(&self) -> usize {
         let namespaces = self.namespaces.iter();

@@ -57,8 +57,16 @@ pub struct Identity {
 }
 
 impl Identity {
+    /// That of a namespace that could not be opened. It may be any.
+    pub const UNKNOWN: Self = Self {
+        inode: 0,
+        id: None,
+        born: None,
+    };
+
     pub fn may_be(self, other: Self) -> bool {
-        self.inode == other.inode && self.id.zip(other.id).is_none_or(|(a, b)| a == b)
+        [self, other].contains(&Self::UNKNOWN)
+            || self.inode == other.inode && self.id.zip(other.id).is_none_or(|(a, b)| a == b)
     }
 
     pub fn is(self, other: Self) -> bool {

@@ -8,6 +8,7 @@ pub mod metrics;
 mod network;
 mod period;
 pub mod plugin_dirs;
+mod probe;
 mod server;
 mod shortage;
 mod snapshot;

@@ -17,6 +17,8 @@ pub struct Network {
     pub configs: Vec<ConfigEntry>,
     /// The longest wait for the store's lock, where `lockTimeout` allows more.
     pub patience: Duration,
+    /// One of its directories that gave no answer. Whoever touches the store may never return.
+    pub hung: Option<PathBuf>,
 }
 
 pub struct ConfigEntry {
@@ -63,12 +65,13 @@ impl ConfigEntry {
 }
 
 impl Network {
-    pub(super) fn at(location: Location) -> Self {
+    pub(super) fn at(location: Location, hung: Option<PathBuf>) -> Self {
         Self {
             name: location.network.clone(),
             location,
             configs: Vec::new(),
             patience: Duration::MAX,
+            hung,
         }
     }
 
@@ -81,16 +84,28 @@ impl Network {
         store::lease_dir(&self.location)
     }
 
-    /// One of its files that the node has, but that this caller's container was not given.
-    pub fn out_of_sight(&self) -> Option<PathBuf> {
+    /// The files from which its config takes the node's ranges.
+    pub fn range_files(&self) -> Vec<PathBuf> {
         let config = self.config().map(|it| &it.network);
         let ipam = config.and_then(|it| it.ipam.as_ref().ok());
-        let mut needed = Vec::from_iter(config.and_then(|it| it.subnet_file.clone()));
-        needed.extend(ipam.iter().flat_map(|it| it.pod_cidr_files.clone()));
-        needed.push(self.lease_dir());
+        let mut files = Vec::from_iter(config.and_then(|it| it.subnet_file.clone()));
+        files.extend(ipam.iter().flat_map(|it| it.pod_cidr_files.clone()));
+        files
+    }
+
+    /// One of its files that the node has, but that this caller's container was not given.
+    pub fn out_of_sight(&self) -> Option<PathBuf> {
+        let mut needed = self.range_files();
+        needed.extend(self.hung.is_none().then(|| self.lease_dir()));
         needed
             .into_iter()
             .find(|it| crate::node::is_out_of_sight(it))
+    }
+
+    /// Why nobody could make a lease file, as far as can be told without waiting.
+    pub fn why_unwritable(&self) -> Option<&'static str> {
+        let answers = self.hung.is_none();
+        answers.then(|| crate::node::why_unwritable(&self.lease_dir()))?
     }
 
     /// The config that a runtime would find under the network's name.
@@ -117,6 +132,12 @@ impl Network {
 
     /// `None` if there is no store, which is then not made.
     pub(super) fn open(&self, role: Role) -> anyhow::Result<Option<Store>> {
+        if let Some(path) = &self.hung {
+            anyhow::bail!(
+                "{} gives no answer; its filesystem may hang",
+                path.display()
+            );
+        }
         if !Store::may_exist(&self.location) {
             return Ok(None);
         }

@@ -41,7 +41,7 @@ impl Shortage {
         if let Some(shortage) = network.config().and_then(|it| Self::of_config(it, server)) {
             return Some(shortage);
         }
-        if let Some(fault) = node::why_unwritable(&network.lease_dir()) {
+        if let Some(fault) = network.why_unwritable() {
             return Some(Self::new(
                 ShortageCause::StoreUnwritable,
                 format!(

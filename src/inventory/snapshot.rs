@@ -304,6 +304,12 @@ impl<'a> Snapshot<'a> {
         self.observation.survey.as_ref().map_or(&[], |it| &it.node)
     }
 
+    /// Whether the survey saw every process, link and address.
+    pub fn is_complete(&self) -> bool {
+        let survey = self.observation.survey.as_ref();
+        survey.is_some_and(|survey| survey.is_complete())
+    }
+
     /// How many namespaces this process lacks the privilege to look into.
     pub fn closed_namespaces(&self) -> usize {
         let survey = self.observation.survey.as_ref();

@@ -14,7 +14,7 @@ use super::{Observer, Target, refusal};
 use crate::cni::{Args, AttachmentId, Error};
 use crate::config::{Location, Settings};
 use crate::facts::{Entries, FailureCause, Ledger, Observation};
-use crate::node::View;
+use crate::node::{View, Watchdog};
 use crate::pool::Pool;
 use crate::rules::{self, Answer, Need, Occasion, Plan, Request};
 use crate::store::{self, Reservation, Role, Stamp, Store, Wanted};
@@ -159,11 +159,17 @@ impl<'a> Call<'a> {
     /// Goes on from `store` until the plan is applied. Gives `None` if a STATUS finds the lock busy.
     pub fn run(mut self, mut store: Store) -> Result<Option<Plan>, Error> {
         let mut carried = Carried::default();
+        let hung_before = store.state.hung.clone();
+        self.observer.watchdog = Watchdog::after(hung_before.clone());
         let outcome = loop {
             let step = self.decide(&mut store, carried);
             let step = step.unwrap_or_else(|error| Step::Finished(Err(error)));
             if let (Step::Finished(Err(error)), Occasion::Add(_)) = (&step, self.occasion) {
                 store.count_failed_add(FailureCause::of(error.code));
+            }
+            let hung = self.observer.watchdog.remembered();
+            if hung != hung_before {
+                store.state.hung = hung;
             }
             let closed = store.close();
             self.messages

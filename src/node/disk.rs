@@ -1,12 +1,13 @@
 //! What a caller that may not write, or runs in a container, can still tell of the node's files.
 
-use std::fs;
+use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use nix::sys::stat::{major, minor};
 use nix::sys::statvfs::{Statvfs, statvfs};
+
+use super::mount_table;
 
 /// Whether the node has `path`, although this caller does not see it there. That takes the node's
 /// PID namespace, and the right to look into its first process.
@@ -14,7 +15,8 @@ pub fn is_out_of_sight(path: &Path) -> bool {
     let on_node = path
         .strip_prefix("/")
         .map(|it| Path::new("/proc/1/root").join(it));
-    !path.exists() && on_node.is_ok_and(|it| it.symlink_metadata().is_ok())
+    let is_missing = path.try_exists().is_ok_and(|exists| !exists);
+    is_missing && on_node.is_ok_and(|it| it.symlink_metadata().is_ok())
 }
 
 /// Why nobody could make a file in `dir`, which need not exist yet.
@@ -38,17 +40,10 @@ pub fn why_full(space: &Statvfs) -> Option<&'static str> {
 /// The filesystem itself, and not just the mount through which this caller sees it.
 fn is_read_only(device: u64) -> bool {
     // Once for all networks. Each command, and each look of the agent's, is a process of its own.
-    static TABLE: LazyLock<Vec<u8>> =
-        LazyLock::new(|| fs::read("/proc/self/mountinfo").unwrap_or_default());
-    let device = format!("{}:{}", major(device), minor(device));
-    let table = String::from_utf8_lossy(&TABLE);
-    let mount = table
-        .lines()
-        .find(|it| it.split(' ').nth(2) == Some(&device));
-    let options = mount
-        .and_then(|it| it.rsplit(' ').next())
-        .unwrap_or_default();
-    options
-        .split(',')
-        .any(|it| matches!(it, "ro" | "emergency_ro"))
+    static READ_ONLY: LazyLock<BTreeSet<u64>> = LazyLock::new(|| {
+        let mounts = mount_table::own().into_iter().flatten();
+        let read_only = mounts.filter(|mount| mount.is_read_only);
+        read_only.map(|mount| mount.device).collect()
+    });
+    READ_ONLY.contains(&device)
 }

@@ -5,9 +5,10 @@ use std::io;
 use std::net::IpAddr;
 use std::os::fd::{AsFd, AsRawFd};
 
+use nix::errno::Errno;
 use nix::libc;
 
-use super::netlink::{self, Socket};
+use super::netlink::{self, Failure, Listing, Malformed, Socket};
 use crate::facts::Address;
 
 const IFA_TARGET_NETNSID: u16 = 10;
@@ -24,37 +25,44 @@ const GENERAL: usize = 4;
 /// Each with the index of its interface.
 type Addresses = BTreeSet<(IpAddr, i32)>;
 
-pub fn addresses(socket: &Socket) -> io::Result<Addresses> {
-    dump_addresses(socket, &[0; ADDRESS])
+pub fn addresses(socket: &Socket) -> io::Result<Listing<Addresses>> {
+    Ok(socket.dump(libc::RTM_GETADDR, &[0; ADDRESS], address_in)?)
 }
 
-fn dump_addresses(socket: &Socket, request: &[u8]) -> io::Result<Addresses> {
-    let parse = |message: &[u8]| {
-        // With a peer, IFA_ADDRESS is the peer's.
-        let find = |kind| netlink::find(message, ADDRESS, kind);
-        let octets = find(libc::IFA_LOCAL).or_else(|| find(libc::IFA_ADDRESS))?;
-        let v4 = <[u8; 4]>::try_from(octets).map(IpAddr::from);
-        let ip = v4.or_else(|_| <[u8; 16]>::try_from(octets).map(IpAddr::from));
-        Some((ip.ok()?, netlink::number(message, 4)?))
+/// `None` for an address of another protocol than IP.
+fn address_in(message: &[u8]) -> Result<Option<(IpAddr, i32)>, Malformed> {
+    netlink::check(message, ADDRESS)?;
+    // With a peer, IFA_ADDRESS is the peer's.
+    let find = |kind| netlink::find(message, ADDRESS, kind);
+    let octets = find(libc::IFA_LOCAL).or_else(|| find(libc::IFA_ADDRESS));
+    let octets = octets.unwrap_or_default();
+    let ip = match message.first().map(|&family| i32::from(family)) {
+        Some(libc::AF_INET) => <[u8; 4]>::try_from(octets).map(IpAddr::from),
+        Some(libc::AF_INET6) => <[u8; 16]>::try_from(octets).map(IpAddr::from),
+        _ => return Ok(None),
     };
-    let mut found = Addresses::new();
-    socket.dump(libc::RTM_GETADDR, request, |it| found.extend(parse(it)))?;
-    Ok(found)
+    let address = ip.ok().zip(netlink::number(message, 4));
+    address.ok_or(Malformed).map(Some)
 }
 
 /// The addresses in the namespace of `socket`, and whether any interface there is connected to `node`.
-pub fn inspect(socket: &Socket, node: impl AsFd) -> io::Result<(Vec<Address>, bool)> {
-    let mut addresses = addresses(socket)?;
-    addresses.retain(|(ip, _)| !ip.is_loopback());
-    let connected = if addresses.is_empty() {
-        Vec::new()
-    } else {
-        connected(socket, node)?
-    };
-    Ok((
-        marked(addresses, |it| connected.contains(&it)),
-        !connected.is_empty(),
-    ))
+pub fn inspect(socket: &Socket, node: impl AsFd) -> io::Result<Listing<(Vec<Address>, bool)>> {
+    let Listing {
+        mut found,
+        mut is_whole,
+    } = addresses(socket)?;
+    found.retain(|(ip, _)| !ip.is_loopback());
+    let mut connected = Vec::new();
+    if !found.is_empty() {
+        let interfaces = interfaces(socket)?;
+        is_whole &= interfaces.is_whole;
+        connected = connected_among(interfaces.found, nsid(socket, node)?);
+    }
+    let addresses = marked(found, |index| connected.contains(&index));
+    Ok(Listing {
+        found: (addresses, !connected.is_empty()),
+        is_whole,
+    })
 }
 
 struct Interface {
@@ -66,34 +74,28 @@ struct Interface {
 }
 
 /// Listing gives a namespace that an interface is linked with its number, if it has none yet.
-fn interfaces(socket: &Socket) -> io::Result<Vec<Interface>> {
+fn interfaces(socket: &Socket) -> io::Result<Listing<Vec<Interface>>> {
     let mask = netlink::attribute(libc::IFLA_EXT_MASK, &SKIP_STATISTICS.to_ne_bytes());
-    let mut interfaces = Vec::new();
-    socket.dump(
-        libc::RTM_GETLINK,
-        &[&[0; LINK][..], &mask].concat(),
-        |link| {
-            let find = |kind| netlink::find(link, LINK, kind);
-            let number = |kind| netlink::number(find(kind)?, 0);
-            interfaces.extend(netlink::number(link, 4).map(|index| Interface {
-                index,
-                is_virtual: find(libc::IFLA_LINKINFO).is_some(),
-                nsid: number(libc::IFLA_LINK_NETNSID),
-                peer: number(libc::IFLA_LINK).filter(|&it| it > 0),
-            }));
-        },
-    )?;
-    Ok(interfaces)
+    let request = [&[0; LINK][..], &mask].concat();
+    Ok(socket.dump(libc::RTM_GETLINK, &request, |link| {
+        netlink::check(link, LINK)?;
+        let find = |kind| netlink::find(link, LINK, kind);
+        let number = |kind| netlink::number(find(kind)?, 0);
+        Ok(Some(Interface {
+            index: netlink::number(link, 4).ok_or(Malformed)?,
+            is_virtual: find(libc::IFLA_LINKINFO).is_some(),
+            nsid: number(libc::IFLA_LINK_NETNSID),
+            peer: number(libc::IFLA_LINK).filter(|&index| index > 0),
+        }))
+    })?)
 }
 
 /// The interfaces that are physical, or whose veth peer, parent or tunnel socket is the node's.
-fn connected(socket: &Socket, node: impl AsFd) -> io::Result<Vec<i32>> {
-    let mut interfaces = interfaces(socket)?;
-    let node = nsid(socket, node)?;
+fn connected_among(mut interfaces: Vec<Interface>, node: Option<i32>) -> Vec<i32> {
     interfaces.retain(|it| {
         it.index != LOOPBACK && (!it.is_virtual || it.nsid.is_some() && it.nsid == node)
     });
-    Ok(interfaces.into_iter().map(|it| it.index).collect())
+    interfaces.into_iter().map(|it| it.index).collect()
 }
 
 /// One for each address, however many interfaces have it.
@@ -114,24 +116,32 @@ fn marked(addresses: Addresses, is_connected: impl Fn(i32) -> bool) -> Vec<Addre
 pub fn nsid(socket: &Socket, other: impl AsFd) -> io::Result<Option<i32>> {
     let fd = netlink::attribute(NETNSA_FD, &other.as_fd().as_raw_fd().to_ne_bytes());
     let answer = socket.get(libc::RTM_GETNSID, &[&[0; GENERAL][..], &fd].concat())?;
-    Ok(nsid_in(&answer))
+    Ok(nsid_in(&answer).or(Err(Errno::EBADMSG))?)
 }
 
-fn nsid_in(message: &[u8]) -> Option<i32> {
-    netlink::number(netlink::find(message, GENERAL, NETNSA_NSID)?, 0).filter(|&it| it >= 0)
+/// The kernel gives -1 for a namespace that has no number.
+fn nsid_in(message: &[u8]) -> Result<Option<i32>, Malformed> {
+    let nsid = netlink::find(message, GENERAL, NETNSA_NSID);
+    let nsid = nsid.and_then(|value| netlink::number(value, 0));
+    Ok(Some(nsid.ok_or(Malformed)?).filter(|&nsid| nsid >= 0))
 }
 
 /// For each namespace that `node` has or has had a link with, the indices of the peers there.
-pub fn far_ends(socket: &Socket, node: impl AsFd) -> io::Result<BTreeMap<i32, Vec<i32>>> {
+pub fn far_ends(socket: &Socket, node: impl AsFd) -> io::Result<Listing<BTreeMap<i32, Vec<i32>>>> {
     let mut ends: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for Interface { nsid, peer, .. } in interfaces(socket)? {
+    let interfaces = interfaces(socket)?;
+    for Interface { nsid, peer, .. } in interfaces.found {
         nsid.inspect(|&nsid| ends.entry(nsid).or_default().extend(peer));
     }
-    socket.dump(libc::RTM_GETNSID, &[0; GENERAL], |it| {
-        _ = nsid_in(it).map(|it| ends.entry(it).or_default())
-    })?;
+    let numbered: Listing<Vec<_>> = socket.dump(libc::RTM_GETNSID, &[0; GENERAL], nsid_in)?;
+    for nsid in numbered.found {
+        ends.entry(nsid).or_default();
+    }
     nsid(socket, node)?.map(|own| ends.remove(&own));
-    Ok(ends)
+    Ok(Listing {
+        found: ends,
+        is_whole: interfaces.is_whole && numbered.is_whole,
+    })
 }
 
 /// The addresses at the far end of a link, or `None` if that namespace has gone. It needs no path
@@ -139,19 +149,23 @@ pub fn far_ends(socket: &Socket, node: impl AsFd) -> io::Result<BTreeMap<i32, Ve
 ///
 /// Asking what kind its interfaces are would give the node a number for each namespace nested in it.
 /// So `peers` are the connected ones or, if the node has no link left with it, all but the loopback.
-pub fn far_end(nsid: i32, peers: &[i32]) -> io::Result<Option<Vec<Address>>> {
+pub fn far_end(nsid: i32, peers: &[i32]) -> io::Result<Option<Listing<Vec<Address>>>> {
     let socket = Socket::open_strict()?;
     let target = netlink::attribute(IFA_TARGET_NETNSID, &nsid.to_ne_bytes());
-    let mut found = Addresses::new();
+    let (mut found, mut is_whole) = (Addresses::new(), true);
     for family in [libc::AF_INET, libc::AF_INET6] {
         let request = [&[family as u8, 0, 0, 0, 0, 0, 0, 0][..], &target].concat();
-        match dump_addresses(&socket, &request) {
-            Err(error) if error.raw_os_error() == Some(libc::EINVAL) => return Ok(None),
-            dumped => found.extend(dumped?),
-        }
+        let listing: Listing<Addresses> = match socket.dump(libc::RTM_GETADDR, &request, address_in)
+        {
+            Err(Failure::Rejected(Errno::EINVAL)) => return Ok(None),
+            dumped => dumped?,
+        };
+        found.extend(listing.found);
+        is_whole &= listing.is_whole;
     }
     found.retain(|(ip, _)| !ip.is_loopback());
-    Ok(Some(marked(found, |index| {
+    let found = marked(found, |index| {
         peers.contains(&index) || peers.is_empty() && index != LOOPBACK
-    })))
+    });
+    Ok(Some(Listing { found, is_whole }))
 }

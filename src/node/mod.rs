@@ -8,6 +8,7 @@ mod directory;
 mod disk;
 mod inode;
 mod links;
+pub mod mount_table;
 mod mounts;
 mod namespace;
 mod netlink;
@@ -29,9 +30,11 @@ pub use inode::Inode;
 pub use own_address::is_own_address;
 pub use sandbox::{NotedPaths, look_at_paths, sandbox_at};
 pub use survey::{drop_lingering, survey, survey_only};
-pub use watchdog::Watchdog;
+pub use watchdog::{Hung, Watchdog};
 
 use crate::facts::{BootId, Time};
+
+const UUID_LENGTH: usize = 36;
 
 pub fn now() -> Time {
     SystemTime::now().into()
@@ -48,7 +51,8 @@ pub fn boot() -> Option<BootId> {
     let mut file = File::open("/proc/sys/kernel/random/boot_id").ok()?;
     let length = file.read(&mut bytes).ok()?;
     let id = str::from_utf8(&bytes[..length]).ok()?.trim();
-    (!id.is_empty()).then(|| BootId(id.to_owned()))
+    // A part of an id would pass for another boot.
+    (id.len() == UUID_LENGTH).then(|| BootId(id.to_owned()))
 }
 
 /// Whether other hosts may use the same files. Their pods are invisible from here.

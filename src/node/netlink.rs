@@ -1,9 +1,9 @@
 //! As much of rtnetlink as four requests take. The crates for it decode every attribute of every
 //! message, which would add a fifth to the binary and fail on one that a newer kernel has changed.
 
-use std::io;
-use std::iter;
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::time::Duration;
+use std::{io, iter, thread};
 
 use nix::errno::Errno;
 use nix::sys::socket::{
@@ -15,7 +15,9 @@ const HEADER: usize = 16;
 /// The kernel sends no larger datagram.
 const MAX_DATAGRAM: usize = 32 << 10;
 /// How often a dump is made while the kernel says that it changed meanwhile.
-const MAX_DUMPS: usize = 4;
+const MAX_DUMPS: u32 = 8;
+/// Links change in bursts, so each further dump waits this much longer than the last.
+const PAUSE: Duration = Duration::from_millis(2);
 const ATTRIBUTE_KIND: u16 = 0x3fff;
 
 sockopt_impl!(
@@ -25,6 +27,33 @@ sockopt_impl!(
     libc::NETLINK_GET_STRICT_CHK,
     bool
 );
+
+/// Why a request has no answer.
+#[derive(Debug)]
+pub enum Failure {
+    /// The kernel's own reply, which may mean that there is no such thing.
+    Rejected(Errno),
+    /// The request or its answer was lost, which says nothing of what was asked for.
+    Lost(Errno),
+}
+
+impl From<Errno> for Failure {
+    fn from(errno: Errno) -> Self {
+        Self::Lost(errno)
+    }
+}
+
+impl From<Failure> for io::Error {
+    fn from((Failure::Rejected(errno) | Failure::Lost(errno)): Failure) -> Self {
+        errno.into()
+    }
+}
+
+/// What dumps have shown. It was all there, but only a whole listing shows that nothing else was.
+pub struct Listing<T> {
+    pub found: T,
+    pub is_whole: bool,
+}
 
 /// It speaks of the network namespace in which it was opened.
 pub struct Socket(OwnedFd);
@@ -48,22 +77,36 @@ impl Socket {
     }
 
     /// The one answer to `request`.
-    pub fn get(&self, kind: u16, request: &[u8]) -> io::Result<Vec<u8>> {
-        let mut answer = Vec::new();
+    pub fn get(&self, kind: u16, request: &[u8]) -> Result<Vec<u8>, Failure> {
+        let mut answer = None;
         self.exchange(kind, 0, request, 1024, &mut |message| {
-            answer = message.to_vec()
+            answer = Some(message.to_vec())
         })?;
-        Ok(answer)
+        Ok(answer.ok_or(Errno::EBADMSG)?)
     }
 
-    /// Hands each answer to `each`, some perhaps twice.
-    pub fn dump(&self, kind: u16, request: &[u8], mut each: impl FnMut(&[u8])) -> io::Result<()> {
-        for _ in 0..MAX_DUMPS {
-            if self.exchange(kind, libc::NLM_F_DUMP, request, MAX_DATAGRAM, &mut each)? {
+    /// Gives what `parse` makes of each answer, of some perhaps twice. An answer that it cannot
+    /// read leaves the listing partial, and so do changes during every dump.
+    pub fn dump<T, Found: Default + Extend<T>>(
+        &self,
+        kind: u16,
+        request: &[u8],
+        parse: impl Fn(&[u8]) -> Result<Option<T>, Malformed>,
+    ) -> Result<Listing<Found>, Failure> {
+        let (mut found, mut is_whole) = (Found::default(), false);
+        for earlier in 0..MAX_DUMPS {
+            thread::sleep(PAUSE * earlier.saturating_sub(1));
+            is_whole = true;
+            let mut add = |message: &[u8]| match parse(message) {
+                Ok(parsed) => found.extend(parsed),
+                Err(Malformed) => is_whole = false,
+            };
+            if self.exchange(kind, libc::NLM_F_DUMP, request, MAX_DATAGRAM, &mut add)? {
                 break;
             }
+            is_whole = false;
         }
-        Ok(())
+        Ok(Listing { found, is_whole })
     }
 
     /// Tells whether the answer was consistent.
@@ -74,7 +117,8 @@ impl Socket {
         request: &[u8],
         room: usize,
         each: &mut dyn FnMut(&[u8]),
-    ) -> io::Result<bool> {
+    ) -> Result<bool, Failure> {
+        let is_dump = flags == libc::NLM_F_DUMP;
         let length = ((HEADER + request.len()) as u32).to_ne_bytes();
         let flags = ((libc::NLM_F_REQUEST | flags) as u16).to_ne_bytes();
         let message = [&length[..], &kind.to_ne_bytes(), &flags, &[0; 8], request].concat();
@@ -82,27 +126,46 @@ impl Socket {
 
         let (mut buffer, mut is_consistent) = (vec![0; room], true);
         loop {
-            let received = recv(self.0.as_raw_fd(), &mut buffer, MsgFlags::empty())?;
-            let mut rest = &buffer[..received];
+            // With this flag it gives the datagram's length, even if that did not fit.
+            let received = recv(self.0.as_raw_fd(), &mut buffer, MsgFlags::MSG_TRUNC)?;
+            let mut rest = buffer.get(..received).ok_or(Errno::EMSGSIZE)?;
+            if rest.is_empty() {
+                return Err(Errno::EBADMSG.into());
+            }
             while !rest.is_empty() {
                 let length = number(rest, 0).ok_or(Errno::EBADMSG)? as usize;
                 let body = rest.get(HEADER..length).ok_or(Errno::EBADMSG)?;
                 let [kind, flags] = [4, 6].map(|at| i32::from(short(rest, at).unwrap_or(0)));
                 is_consistent &= flags & libc::NLM_F_DUMP_INTR == 0;
-                if matches!(kind, libc::NLMSG_ERROR | libc::NLMSG_DONE) {
-                    return match number(body, 0).unwrap_or(0) {
-                        0.. => Ok(is_consistent),
-                        error => Err(io::Error::from_raw_os_error(error.saturating_neg())),
-                    };
+                match kind {
+                    libc::NLMSG_ERROR | libc::NLMSG_DONE => {
+                        return match number(body, 0).ok_or(Errno::EBADMSG)? {
+                            0.. => Ok(is_consistent),
+                            error => {
+                                Err(Failure::Rejected(Errno::from_raw(error.saturating_neg())))
+                            }
+                        };
+                    }
+                    libc::NLMSG_OVERRUN => return Err(Errno::ENOBUFS.into()),
+                    _ => each(body),
                 }
-                each(body);
-                if flags & libc::NLM_F_MULTI == 0 {
+                if !is_dump {
                     return Ok(true);
                 }
                 rest = rest.get(length.next_multiple_of(4)..).unwrap_or_default();
             }
         }
     }
+}
+
+/// A message that lacks what its kind must have.
+pub struct Malformed;
+
+/// Fails if one of the message's attributes runs past its end, and so hides those that follow.
+pub fn check(message: &[u8], fixed: usize) -> Result<(), Malformed> {
+    let sizes = attributes(message, fixed).map(|(_, value)| 4 + value.len().next_multiple_of(4));
+    let is_covered = fixed + sizes.sum::<usize>() == message.len().next_multiple_of(4);
+    is_covered.then_some(()).ok_or(Malformed)
 }
 
 /// `value` must be a multiple of four bytes long.
@@ -113,14 +176,17 @@ pub fn attribute(kind: u16, value: &[u8]) -> Vec<u8> {
 
 /// The attribute `wanted` of a message whose fixed part has `fixed` bytes.
 pub fn find(message: &[u8], fixed: usize, wanted: u16) -> Option<&[u8]> {
-    let mut rest = message.get(fixed..)?;
-    let mut attributes = iter::from_fn(|| {
+    attributes(message, fixed).find_map(|(kind, value)| (kind == wanted).then_some(value))
+}
+
+fn attributes(message: &[u8], fixed: usize) -> impl Iterator<Item = (u16, &[u8])> {
+    let mut rest = message.get(fixed..).unwrap_or_default();
+    iter::from_fn(move || {
         let (length, kind) = (usize::from(short(rest, 0)?), short(rest, 2)?);
         let value = rest.get(4..length)?;
         rest = rest.get(length.next_multiple_of(4)..).unwrap_or_default();
         Some((kind & ATTRIBUTE_KIND, value))
-    });
-    attributes.find_map(|(kind, value)| (kind == wanted).then_some(value))
+    })
 }
 
 pub fn number(bytes: &[u8], at: usize) -> Option<i32> {

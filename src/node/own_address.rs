@@ -1,25 +1,30 @@
-//! Whether one address is the node's own, at a cost that does not grow with how many it has.
+//! The node's own addresses, by other means than a dump.
 
-use std::io::ErrorKind;
-use std::net::{IpAddr, UdpSocket};
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, ErrorKind};
+use std::net::{IpAddr, Ipv6Addr, UdpSocket};
 
+use nix::errno::Errno;
 use nix::libc;
 
-use super::netlink::{self, Socket};
+use super::netlink::{self, Failure, Socket};
 
 /// The libc crate has it only for glibc.
 const RTM_F_FIB_MATCH: u32 = 0x2000;
 
-/// Misses an IPv6 address whose interface is down; a survey finds those.
-pub fn is_own_address(address: IpAddr) -> bool {
-    let bound = UdpSocket::bind((address, 0));
-    // A bind that succeeds needs confirming: under ip_nonlocal_bind they all do.
-    !bound.is_err_and(|error| error.kind() == ErrorKind::AddrNotAvailable)
-        && has_local_route(address)
+/// Its cost does not grow with how many addresses the node has. An error means that it cannot tell.
+/// It misses an IPv6 address whose interface is down; a survey finds those.
+pub fn is_own_address(address: IpAddr) -> io::Result<bool> {
+    match UdpSocket::bind((address, 0)) {
+        Err(error) if error.kind() == ErrorKind::AddrNotAvailable => Ok(false),
+        // A bind that succeeds needs confirming: under ip_nonlocal_bind they all do.
+        _ => has_local_route(address),
+    }
 }
 
 /// Each address of an interface has a local route of its own. A wider one makes nothing the node's.
-fn has_local_route(address: IpAddr) -> bool {
+fn has_local_route(address: IpAddr) -> io::Result<bool> {
+    use Errno::{EACCES, EHOSTUNREACH, EINVAL, ENETUNREACH, EOPNOTSUPP};
     let (family, octets) = match address {
         IpAddr::V4(v4) => (libc::AF_INET, v4.octets().to_vec()),
         IpAddr::V6(v6) => (libc::AF_INET6, v6.octets().to_vec()),
@@ -30,6 +35,38 @@ fn has_local_route(address: IpAddr) -> bool {
         &RTM_F_FIB_MATCH.to_ne_bytes(),
         &netlink::attribute(libc::RTA_DST, &octets),
     ];
-    let route = Socket::open().and_then(|it| it.get(libc::RTM_GETROUTE, &request.concat()));
-    matches!(route.as_deref(), Ok([_, prefix, _, _, _, _, _, libc::RTN_LOCAL, ..]) if *prefix == bits)
+    let route = match Socket::open()?.get(libc::RTM_GETROUTE, &request.concat()) {
+        // It has no route, or one that rejects or discards, or the kernel lacks the family.
+        Err(Failure::Rejected(ENETUNREACH | EHOSTUNREACH | EACCES | EINVAL | EOPNOTSUPP)) => {
+            return Ok(false);
+        }
+        answer => answer?,
+    };
+    match route[..] {
+        [_, prefix, _, _, _, _, _, kind, ..] => Ok(prefix == bits && kind == libc::RTN_LOCAL),
+        _ => Err(Errno::EBADMSG.into()),
+    }
+}
+
+/// Those that `/proc` shows, for when netlink does not show all. It cannot rule an address out.
+pub fn shown_by_proc() -> Vec<IpAddr> {
+    let mut found = Vec::new();
+    // Each leaf's address has a line, and its routes follow.
+    let trie = File::open("/proc/net/fib_trie").into_iter();
+    let mut leaf = None;
+    for line in trie.flat_map(|file| BufReader::new(file).lines().map_while(Result::ok)) {
+        match line.trim().strip_prefix("|-- ") {
+            Some(address) => leaf = address.parse::<IpAddr>().ok(),
+            None if line.trim().starts_with("/32 host LOCAL") => found.extend(leaf),
+            None => {}
+        }
+    }
+    let ipv6 = fs::read("/proc/net/if_inet6").unwrap_or_default();
+    for line in String::from_utf8_lossy(&ipv6).lines() {
+        let bits = line
+            .get(..32)
+            .and_then(|hex| u128::from_str_radix(hex, 16).ok());
+        found.extend(bits.map(|bits| IpAddr::V6(Ipv6Addr::from_bits(bits))));
+    }
+    found
 }

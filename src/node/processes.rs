@@ -26,8 +26,16 @@ pub fn numbered_in(directory: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 /// Whether `/proc` numbers processes as this process's PID namespace does.
-pub fn is_own_table() -> bool {
-    fs::read_link("/proc/self").is_ok_and(|it| it.as_os_str() == &*process::id().to_string())
+pub fn is_own_table() -> io::Result<bool> {
+    match fs::read_link("/proc/self") {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+        link => Ok(link?.as_os_str() == &*process::id().to_string()),
+    }
+}
+
+/// Whether a listing of `/proc` leaves out other users' processes, as it does under `hidepid`.
+pub fn lacks_first(processes: &[PathBuf]) -> bool {
+    !processes.iter().any(|process| process.ends_with("1"))
 }
 
 /// The process that `path` names, if it has the form `/proc/PID/.../ns/net`.
@@ -86,6 +94,15 @@ pub fn are_all_in(visited: &BTreeSet<u64>, denied: &[&Path], all: &[PathBuf]) ->
         }
     }
     true
+}
+
+/// Whether the process has been killed, and cannot end because it waits for a filesystem.
+pub fn is_stuck(pid: i32) -> bool {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+    let field = |name| status.lines().find_map(|line| line.strip_prefix(name));
+    let pending = field("ShdPnd:\t").and_then(|hex| u64::from_str_radix(hex, 16).ok());
+    field("State:\t").is_some_and(|state| state.starts_with('D'))
+        && pending.is_some_and(|signals| signals & 1 << (libc::SIGKILL - 1) != 0)
 }
 
 /// A task that ends while it is being looked at can also give a denial.

@@ -15,9 +15,13 @@ use crate::facts::{AtPath, Directory, Identity, MountNamespace, OsError, Sandbox
 const PROC: &str = "/proc";
 
 /// The network namespace at `path`, unless there is none or it is the caller's own.
+/// A path that cannot be looked at may have one, and so is noted as a place to look for life.
 pub fn sandbox_at(path: &str) -> Option<Sandbox> {
-    let namespace = OpenNamespace::at(Path::new(path)).ok()??;
-    let is_own = caller::recorder()?.network == namespace.inode();
+    let Ok(found) = unless_missing(OpenNamespace::at(Path::new(path))) else {
+        return Some(Sandbox::sign_of_life(path.to_owned(), Identity::UNKNOWN));
+    };
+    let namespace = found??;
+    let is_own = caller::recorder().is_some_and(|own| own.network == namespace.inode());
     (!is_own).then(|| note(path, namespace.identity()))
 }
 
@@ -27,6 +31,10 @@ pub(super) fn note(path: &str, mut identity: Identity) -> Sandbox {
     // Only a mount keeps the inode, and so its time.
     identity.born = identity.born.filter(|_| bound_in.is_some());
     let mut sandbox = Sandbox::sign_of_life(path.to_owned(), identity);
+    // Without it, nobody could tell which processes and links might keep the namespace.
+    let Some(recorder) = caller::recorder() else {
+        return sandbox;
+    };
     let directory = match anchor.map(identify) {
         Some(Ok(directory)) => directory,
         // It will never have an identity for this caller, and the mount namespace must do.
@@ -43,7 +51,7 @@ pub(super) fn note(path: &str, mut identity: Identity) -> Sandbox {
     sandbox.mounts = own_mounts_id().map(MountNamespace::Id);
     sandbox.directory = directory;
     sandbox.parent = bound_in.and_then(|it| directory::identify(it.parent()?).ok());
-    sandbox.recorder = caller::recorder();
+    sandbox.recorder = Some(recorder);
     sandbox
 }
 
@@ -134,8 +142,9 @@ fn namespaces_of(process: &Path, path: &Path) -> io::Result<Vec<OpenNamespace>> 
 }
 
 fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    use ErrorKind::{InvalidFilename, NotADirectory, NotFound};
     match result {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory | InvalidFilename) => {
             Ok(None)
         }
         other => other.map(Some),
@@ -146,7 +155,8 @@ fn identify(anchor: &Path) -> io::Result<Option<Directory>> {
     if anchor != Path::new(PROC) {
         return directory::identify(anchor).map(Some);
     }
-    let recorder = caller::recorder().filter(|_| processes::is_own_table());
+    let is_own_table = processes::is_own_table()?;
+    let recorder = caller::recorder().filter(|_| is_own_table);
     Ok(recorder.map(|it| Directory::Processes(it.pids)))
 }
 

@@ -9,39 +9,53 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
+use serde::{Deserialize, Serialize};
 
 use super::namespace::{OWN_NETWORK, OpenNamespace};
-use super::netlink::Socket;
-use super::{Watchdog, caller, links, mounts, processes, sandbox};
+use super::netlink::{Listing, Socket};
+use super::{Watchdog, caller, links, mounts, own_address, processes, sandbox};
 use crate::facts::{Namespace, OsError, Survey};
 
 /// Looks as far as privilege allows. `named` are the paths that notes and the call give.
 /// Fails only for want of a resource, since trying again would then show more.
 pub fn survey(watchdog: &mut Watchdog, named: &[&str]) -> Result<Survey, OsError> {
+    let mut surveyor = Surveyor::new(watchdog);
     let mut paths: Vec<_> = named.iter().map(PathBuf::from).collect();
-    for listed in mounts::usual_paths(watchdog) {
+    for listed in mounts::usual_paths(surveyor.watchdog) {
+        surveyor.survey.had_fault |= listed.as_ref().is_err_and(|&error| is_fault(error));
         paths.extend(possible(listed)?.into_iter().flatten().map(PathBuf::from));
     }
     let bound = possible(mounts::bound_namespaces())?;
     paths.extend(bound.iter().flatten().map(|(_, path)| path.clone()));
     let running = possible(processes::numbered_in(Path::new("/proc")))?;
-
-    let mut surveyor = Surveyor::new(watchdog);
-    surveyor.survey.saw_all_processes = bound.is_some() && running.is_some();
     let far_ends =
         possible(Socket::open().and_then(|it| links::far_ends(&it, File::open(OWN_NETWORK)?)))?;
-    surveyor.visit(&paths, &running.unwrap_or_default())?;
-    let has_followed = far_ends.map(|it| surveyor.follow_links(it)).transpose()?;
-    surveyor.survey.saw_all_links = surveyor.list_node()? && has_followed == Some(true);
+
+    // None of these takes a privilege, so another caller with the same view may well see them.
+    let has_tables = bound.is_some() && running.is_some() && surveyor.survey.recorder.is_some();
+    let has_links = far_ends.as_ref().is_some_and(|listing| listing.is_whole);
+    let running = running.unwrap_or_default();
+    surveyor.survey.had_fault |= !has_tables || !has_links;
+    surveyor.survey.saw_all_processes =
+        has_tables && (surveyor.denial_is_usual || !processes::lacks_first(&running));
+    surveyor.survey.saw_all_links = has_links;
+    surveyor.visit(&paths, &running)?;
+    surveyor.follow_links(far_ends.map(|listing| listing.found).unwrap_or_default())?;
+    surveyor.list_node()?;
 
     let mut survey = surveyor.survey;
     let mut hidden = bound.unwrap_or_default();
     hidden.retain(|(inode, _)| !surveyor.visited.contains(inode));
     survey.hidden = hidden.iter().map(|&(inode, _)| inode).collect();
     // Rootless podman covers the machine's for good.
-    let is_covered = |path: &PathBuf| mounts::is_usual(path) && !surveyor.silent.contains(path);
+    let is_covered = |path: &PathBuf| mounts::is_usual(path) && !surveyor.silent.contains_key(path);
     survey.was_covered =
         !surveyor.denial_is_usual && hidden.iter().any(|(_, path)| is_covered(path));
+    // A silent path can hide only a namespace that is bound, and the mount table names those.
+    let mut errors = hidden
+        .iter()
+        .filter_map(|(_, path)| surveyor.silent.get(path));
+    survey.had_fault |= errors.any(|&error| is_fault(error));
     let is_excused = |it: &&mut Namespace| surveyor.denial_is_usual && !it.has_name;
     for namespace in survey.namespaces.iter_mut().filter(is_excused) {
         namespace.addresses.get_or_insert_default();
@@ -82,13 +96,28 @@ fn possible<T>(result: Result<T, impl Into<OsError>>) -> Result<Option<T>, OsErr
     }
 }
 
+/// Whether the same caller might get an answer another time. A denial would only be repeated.
+fn is_fault(error: OsError) -> bool {
+    use Errno::{ENOENT, ENOPROTOOPT, ENOTDIR};
+    // The last is from a kernel that cannot list the far end of a link.
+    !error.is_denial() && !matches!(error.errno(), ENOENT | ENOTDIR | ENOPROTOOPT)
+}
+
+/// A namespace that has been entered.
+#[derive(Serialize, Deserialize)]
+struct Entered {
+    namespace: Namespace,
+    /// Whether something in it may have been missed, for another cause than a denial.
+    had_fault: bool,
+}
+
 struct Surveyor<'a> {
     watchdog: &'a mut Watchdog,
     survey: Survey,
     /// The inodes of the namespaces found so far.
     visited: BTreeSet<u64>,
     /// The paths that gave an error, or no answer.
-    silent: BTreeSet<PathBuf>,
+    silent: BTreeMap<PathBuf, OsError>,
     denial_is_usual: bool,
 }
 
@@ -103,7 +132,7 @@ impl<'a> Surveyor<'a> {
                 ..Survey::default()
             },
             visited: recorder.iter().map(|it| it.network).collect(),
-            silent: BTreeSet::new(),
+            silent: BTreeMap::new(),
             denial_is_usual: caller::is_in_user_namespace(),
         }
     }
@@ -136,8 +165,12 @@ impl<'a> Surveyor<'a> {
         let mut denied = Vec::new();
         for (index, found) in found.into_iter().enumerate() {
             let is_process = index >= paths.len();
-            if !is_process && found.as_ref().is_err_and(|it| it.errno() != Errno::ENOENT) {
-                self.silent.insert(all[index].to_owned());
+            match found {
+                Err(error) if is_process => self.survey.had_fault |= is_fault(error),
+                Err(error) if error.errno() != Errno::ENOENT => {
+                    self.silent.insert(all[index].to_owned(), error);
+                }
+                _ => {}
             }
             match found {
                 Ok(namespaces) => namespaces.into_iter().for_each(|it| self.add(it)),
@@ -159,24 +192,42 @@ impl<'a> Surveyor<'a> {
     }
 
     /// After a hang, the next child does not know what the last one found.
-    fn add(&mut self, namespace: Namespace) {
+    fn add(
+        &mut self,
+        Entered {
+            namespace,
+            had_fault,
+        }: Entered,
+    ) {
+        // Or else any user could stop all healing, by changing the links of a namespace of their own.
+        let is_foreign = !namespace.has_name && !namespace.is_connected && namespace.nsid.is_none();
+        if had_fault && !is_foreign {
+            self.note_missed_addresses();
+        }
         let inode = namespace.sandbox.as_ref().map(|it| it.identity.inode);
         if inode.is_none_or(|inode| self.visited.insert(inode)) {
             self.survey.namespaces.push(namespace);
         }
     }
 
-    /// Tells whether that was allowed.
-    fn list_node(&mut self) -> Result<bool, OsError> {
+    fn note_missed_addresses(&mut self) {
+        (self.survey.saw_all_links, self.survey.had_fault) = (false, true);
+    }
+
+    fn list_node(&mut self) -> Result<(), OsError> {
         let listed = possible(Socket::open().and_then(|it| links::addresses(&it)))?;
-        self.survey.node = listed.iter().flatten().map(|&(ip, _)| ip).collect();
-        self.survey.node.dedup();
-        Ok(listed.is_some())
+        let found = listed.iter().flat_map(|listing| &listing.found);
+        let mut addresses = BTreeSet::from_iter(found.map(|&(ip, _)| ip));
+        if !listed.is_some_and(|listing| listing.is_whole) {
+            self.note_missed_addresses();
+            addresses.extend(own_address::shown_by_proc());
+        }
+        self.survey.node = addresses.into_iter().collect();
+        Ok(())
     }
 
     /// Lists the addresses in the namespaces that have a link with the node, but were not entered.
-    /// Tells whether that was allowed for all.
-    fn follow_links(&mut self, mut far_ends: BTreeMap<i32, Vec<i32>>) -> Result<bool, OsError> {
+    fn follow_links(&mut self, mut far_ends: BTreeMap<i32, Vec<i32>>) -> Result<(), OsError> {
         let entered = self
             .survey
             .namespaces
@@ -186,17 +237,22 @@ impl<'a> Surveyor<'a> {
             .filter_map(|it| it.nsid)
             .for_each(|it| _ = far_ends.remove(&it));
 
-        let mut saw_all = true;
         for (nsid, peers) in far_ends {
             let (found, nsid) = (
                 links::far_end(nsid, &peers).map_err(OsError::from),
                 Some(nsid),
             );
-            let is_excused = found.as_ref().is_err_and(|it| it.is_denial()) && self.denial_is_usual;
-            let Some(addresses) = possible(found)? else {
-                saw_all &= is_excused;
+            let error = found.as_ref().err().copied();
+            let Some(listing) = possible(found)? else {
+                self.survey.saw_all_links &=
+                    error.is_some_and(OsError::is_denial) && self.denial_is_usual;
+                self.survey.had_fault |= error.is_some_and(is_fault);
                 continue;
             };
+            if listing.as_ref().is_some_and(|listing| !listing.is_whole) {
+                self.note_missed_addresses();
+            }
+            let addresses = listing.map(|listing| listing.found);
             let namespaces = &mut self.survey.namespaces;
             match namespaces.iter_mut().find(|it| it.nsid == nsid) {
                 Some(closed) => closed.addresses = addresses.or(Some(Vec::new())),
@@ -209,24 +265,37 @@ impl<'a> Surveyor<'a> {
                 })),
             }
         }
-        Ok(saw_all)
+        Ok(())
     }
 }
 
-fn enter(path: &Path, has_name: bool, answered: &dyn Fn()) -> io::Result<Option<Namespace>> {
+fn enter(path: &Path, has_name: bool, answered: &dyn Fn()) -> io::Result<Option<Entered>> {
     let Some(namespace) = OpenNamespace::at(path)? else {
         return Ok(None);
     };
     let sandbox = sandbox::note(&path.to_string_lossy(), namespace.identity());
     answered();
     let inspect = || links::inspect(&namespace.inside(Socket::open)?, File::open(OWN_NETWORK)?);
-    let (addresses, is_connected) = possible(inspect())?.unzip();
+    let inspected = inspect().map_err(OsError::from);
     let nsid = Socket::open().and_then(|node| links::nsid(&node, &namespace));
-    Ok(Some(Namespace {
+    let nsid = nsid.map_err(OsError::from);
+    let had_fault = nsid.is_err_and(is_fault)
+        || match &inspected {
+            Ok(listing) => !listing.is_whole,
+            Err(error) => is_fault(*error),
+        };
+    let (addresses, is_connected) = possible(inspected)?
+        .map(|Listing { found, .. }| found)
+        .unzip();
+    let namespace = Namespace {
         sandbox: Some(sandbox),
         has_name,
         nsid: possible(nsid)?.flatten(),
         is_connected: is_connected == Some(true),
         addresses,
+    };
+    Ok(Some(Entered {
+        namespace,
+        had_fault,
     }))
 }

@@ -10,7 +10,7 @@ use nix::ifaddrs::getifaddrs;
 use nix::libc;
 use nix::sys::socket::SockaddrStorage;
 
-use super::netlink::{self, Socket};
+use super::netlink::{self, Listing, Malformed, Socket};
 
 /// The size of `ifinfomsg`.
 const LINK: usize = 16;
@@ -88,10 +88,16 @@ pub struct Interface {
 }
 
 pub fn interfaces() -> io::Result<Vec<Interface>> {
-    let mut by_name = BTreeMap::new();
-    Socket::open()?.dump(libc::RTM_GETLINK, &[0; LINK], |message| {
-        by_name.extend(interface(message).map(|it| (it.name.clone(), it)));
-    })?;
+    let listing: Listing<BTreeMap<_, _>> =
+        Socket::open()?.dump(libc::RTM_GETLINK, &[0; LINK], |message| {
+            netlink::check(message, LINK)?;
+            let interface = interface(message).ok_or(Malformed)?;
+            Ok(Some((interface.name.clone(), interface)))
+        })?;
+    if !listing.is_whole {
+        return Err(io::Error::other("the kernel listed only some of them"));
+    }
+    let mut by_name = listing.found;
     let is_link_local =
         |it: &IpNet| matches!(it, IpNet::V6(v6) if v6.addr().is_unicast_link_local());
     for entry in getifaddrs()? {

@@ -4,13 +4,15 @@
 //! locks. So the looking is done by a child that closes all that it inherited, and is left behind if
 //! it falls silent.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use nix::errno::Errno;
 use nix::fcntl::OFlag;
 use nix::libc;
 use nix::poll::{PollFd, PollFlags, poll};
@@ -18,9 +20,10 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::wait::waitpid;
 use nix::unistd::{ForkResult, Pid, dup2_stderr, dup2_stdin, dup2_stdout, fork, pipe2, write};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
+use super::processes;
 use crate::facts::OsError;
 
 /// Silence is counted in ticks, so that time for which this process was stopped does not count.
@@ -28,20 +31,58 @@ const TICK_MILLIS: u8 = 100;
 const TICKS_AT_FIRST: usize = 30;
 /// Once one path has hung, the next is likelier to have hung than to be slow.
 const TICKS_LATER: usize = 10;
+/// A path that hung for an earlier call probably still does, and must not delay every call.
+const TICKS_AGAIN: usize = 2;
 /// The kernel always answers in the end, but may keep a question about links waiting for long.
 const TICKS_FOR_KERNEL: usize = 600;
 /// What a child writes once a path has answered. JSON takes it for white space.
 const ANSWERED: u8 = b'\t';
 
+/// How many of the paths that have hung are handed on to later calls.
+const MAX_REMEMBERED: usize = 64;
+
+/// A path that gave no answer. It stands for all that is under it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hung {
+    /// JSON has no string for a path that is not UTF-8.
+    path: OsString,
+    /// The child that was killed while it waited.
+    child: i32,
+}
+
+impl Hung {
+    fn covers(&self, path: &Path) -> bool {
+        path.starts_with(&self.path)
+    }
+}
+
 /// Remembers the paths that have hung, so that one call waits for each only once.
 #[derive(Default)]
 pub struct Watchdog {
-    pub hung: Vec<PathBuf>,
+    hung: Vec<Hung>,
+    /// Those that hung for an earlier call, and that this one has not yet come to.
+    earlier: Vec<Hung>,
+    /// Those of them that it has tried again. They are forgotten unless they hang once more.
+    suspects: Vec<Hung>,
 }
 
 type Look<'a> = dyn FnMut(usize, &dyn Fn()) -> Vec<u8> + 'a;
 
 impl Watchdog {
+    /// One that knows what an earlier one [`Self::remembered`]. It tries such a path only briefly,
+    /// and not at all while a child is stuck there, or each call would leave one more behind.
+    pub fn after(earlier: Vec<Hung>) -> Self {
+        Self {
+            earlier,
+            ..Self::default()
+        }
+    }
+
+    pub fn remembered(&self) -> Vec<Hung> {
+        let all = self.hung.iter().chain(&self.earlier);
+        all.take(MAX_REMEMBERED).cloned().collect()
+    }
+
     /// Calls `look` with the index of each of `paths`. One that hangs gives [`OsError::TIMEOUT`].
     pub fn each<T: Serialize + DeserializeOwned>(
         &mut self,
@@ -70,59 +111,88 @@ impl Watchdog {
     fn lines(&mut self, paths: &[&Path], look: &mut Look<'_>) -> Vec<Vec<u8>> {
         let mut lines = vec![Vec::new(); paths.len()];
         let mut pending = Vec::from_iter(0..paths.len());
+        self.recall(paths);
+        let suspects = &self.suspects;
+        let has_hung = |path: &Path| suspects.iter().any(|hung| hung.covers(path));
+        let is_suspect = |index: usize| has_hung(paths[index]);
         loop {
-            pending.retain(|&index| !self.hung.iter().any(|hung| paths[index].starts_with(hung)));
-            if pending.is_empty() {
+            pending.retain(|&index| !self.hung.iter().any(|hung| hung.covers(paths[index])));
+            let Some(jobs) = pending
+                .chunk_by(|&a, &b| is_suspect(a) == is_suspect(b))
+                .next()
+            else {
                 return lines;
-            }
-            let patience = if self.hung.is_empty() {
-                TICKS_AT_FIRST
-            } else {
-                TICKS_LATER
             };
-            let Ok(output) = in_child(&pending, look, patience) else {
-                // A limit on processes must not stop an ADD. No lock is held here.
-                pending
-                    .iter()
-                    .for_each(|&index| lines[index] = look(index, &|| ()));
+            let patience = match is_suspect(jobs[0]) {
+                true => TICKS_AGAIN,
+                false if self.hung.is_empty() => TICKS_AT_FIRST,
+                false => TICKS_LATER,
+            };
+            let Ok((output, child)) = in_child(jobs, look, patience) else {
+                // A limit on processes must not stop an ADD. No lock is held here. A path that is
+                // known to hang would stop it for good, and so is left without an answer.
+                for &index in pending.iter().filter(|&&index| !is_suspect(index)) {
+                    lines[index] = look(index, &|| ());
+                }
+                self.hung.append(&mut self.suspects);
                 return lines;
             };
             let answers = output
                 .split_inclusive(|&b| b == b'\n')
                 .filter(|it| it.ends_with(b"\n"));
             let answered = answers
-                .zip(&pending)
+                .zip(jobs)
                 .map(|(line, &index)| lines[index] = line.to_vec());
             let answered = answered.count();
-            pending.drain(..answered);
-            if let Some((&silent, rest)) = pending.split_first() {
-                self.hung.push(what_hangs(
-                    paths[silent],
-                    rest.iter().map(|&index| paths[index]),
-                ));
+            if let Some(&silent) = jobs.get(answered) {
+                let others = pending[answered..].iter().map(|&index| paths[index]);
+                let patience = match paths[silent].parent().is_some_and(has_hung) {
+                    true => TICKS_AGAIN,
+                    false => TICKS_LATER,
+                };
+                let path = what_hangs(paths[silent], others, patience);
+                let (path, child) = (path.into(), child.as_raw());
+                self.hung.push(Hung { path, child });
             }
+            pending.drain(..answered);
         }
+    }
+
+    /// Takes up what is remembered of `paths`.
+    fn recall(&mut self, paths: &[&Path]) {
+        let is_met = |hung: &mut Hung| paths.iter().any(|path| hung.covers(path));
+        let met = self.earlier.extract_if(.., is_met);
+        let (stuck, suspects): (Vec<_>, Vec<_>) =
+            met.partition(|hung| processes::is_stuck(hung.child));
+        self.hung.extend(stuck);
+        self.suspects.extend(suspects);
     }
 }
 
 /// `path` or, so as not to wait for each of the `others` in it, its directory if that hangs too.
-fn what_hangs<'a>(path: &Path, mut others: impl Iterator<Item = &'a Path>) -> PathBuf {
+fn what_hangs<'a>(
+    path: &'a Path,
+    mut others: impl Iterator<Item = &'a Path>,
+    patience: usize,
+) -> &'a Path {
     let hangs = |directory: &&Path| {
         let mut list = |_, _: &dyn Fn()| {
             let _ = fs::read_dir(directory).map(|mut entries| entries.next());
             Vec::new()
         };
-        in_child(&[0], &mut list, TICKS_LATER).is_ok_and(|output| output.is_empty())
+        in_child(&[0], &mut list, patience).is_ok_and(|(output, _)| output.is_empty())
     };
+    let is_beside =
+        |other: &Path, directory| !other.starts_with(path) && other.starts_with(directory);
     let directory = path
         .parent()
-        .filter(|directory| others.any(|it| it != path && it.starts_with(directory)));
-    directory.filter(hangs).unwrap_or(path).to_owned()
+        .filter(|&directory| others.any(|other| is_beside(other, directory)));
+    directory.filter(hangs).unwrap_or(path)
 }
 
-/// What the child has written by the time that it ends or falls silent.
+/// What the child has written by the time that it ends or falls silent, and its id.
 #[expect(unsafe_code, reason = "only another process can be left behind")]
-fn in_child(jobs: &[usize], look: &mut Look<'_>, patience: usize) -> io::Result<Vec<u8>> {
+fn in_child(jobs: &[usize], look: &mut Look<'_>, patience: usize) -> io::Result<(Vec<u8>, Pid)> {
     // A file in memory rather than a pipe, so that no line has to wake the parent.
     let mut output = File::from(memfd_create("podlease", MFdFlags::MFD_CLOEXEC)?);
     let (ended, running) = pipe2(OFlag::O_CLOEXEC)?;
@@ -134,7 +204,11 @@ fn in_child(jobs: &[usize], look: &mut Look<'_>, patience: usize) -> io::Result<
             jobs.iter().try_for_each(|&job| {
                 let mut line = look(job, &|| _ = write(io::stdout(), &[ANSWERED]));
                 line.push(b'\n');
-                write(io::stdout(), &line).map(drop)
+                // After half a line, each answer would be taken for the previous path's.
+                match write(io::stdout(), &line)? == line.len() {
+                    true => Ok(()),
+                    false => Err(Errno::ENOSPC),
+                }
             })
         };
         let _ = catch_unwind(AssertUnwindSafe(work));
@@ -146,7 +220,7 @@ fn in_child(jobs: &[usize], look: &mut Look<'_>, patience: usize) -> io::Result<
     let mut bytes = Vec::new();
     output.rewind()?;
     output.read_to_end(&mut bytes)?;
-    Ok(bytes)
+    Ok((bytes, child))
 }
 
 /// Makes `output` the child's stdout, and closes everything but that and `running`.

@@ -163,7 +163,9 @@ impl<'a> Draft<'a> {
             settles_survey: is_final
                 && shares::moved(&self).is_empty()
                 && self.survey_is_current()
-                && self.survey().is_some_and(|it| !it.was_covered),
+                && self
+                    .survey()
+                    .is_some_and(|survey| !survey.was_covered && !survey.had_fault),
             leased_last: self.uses.addresses().filter(is_leased_last).collect(),
             answer,
             cursors: self.cursors,

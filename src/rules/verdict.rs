@@ -153,12 +153,16 @@ impl Judge<'_> {
                 return Verdict::CannotTell(sandbox.path.clone(), why);
             }
             Some(_) => false,
-            // Our own ADD would have noted a sandbox, had there been one.
-            None => current.is_some_and(|it| it.origin == Some(Origin::TakenOver)),
+            // Our own ADD would have noted a sandbox, had it seen one. If it could not, the
+            // address is the only sign of life, and a look for that must not have failed.
+            None => current.is_some_and(|attachment| {
+                attachment.origin == Some(Origin::TakenOver)
+                    || survey.had_fault && !survey.is_complete()
+            }),
         };
         let is_unused = match seen.filter(|seen| seen.place.is_some()) {
             Some(seen) => self.has_left(seen, survey),
-            None => !may_be_unseen || is_complete(survey) && survey.hidden.is_empty(),
+            None => !may_be_unseen || survey.is_complete() && survey.hidden.is_empty(),
         };
         if is_unused {
             Verdict::Unused
@@ -180,7 +184,7 @@ impl Judge<'_> {
             None => seen.mounts.is_none() || seen.mounts == survey.mounts,
         };
         let inode = seen.place.as_ref().and_then(Place::inode);
-        could_look && is_complete(survey) && !inode.is_some_and(|it| survey.hidden.contains(&it))
+        could_look && survey.is_complete() && !inode.is_some_and(|it| survey.hidden.contains(&it))
     }
 }
 
@@ -205,16 +209,11 @@ fn is_out_of_reach(sandbox: &Sandbox, why: Why, survey: &Survey) -> bool {
     let sees_all = survey
         .recorder
         .is_some_and(|it| it.pids == Recorder::FIRST_PIDS);
-    is_complete(survey)
+    survey.is_complete()
         && match why {
             Why::OtherDirectory => true,
             Why::Processes => survey.recorder.is_some(),
             Why::OtherMounts => sees_all && nothing_keeps(sandbox, survey).is_ok(),
             _ => false,
         }
-}
-
-/// Whether the caller was denied nothing.
-fn is_complete(survey: &Survey) -> bool {
-    survey.saw_all_processes && survey.saw_all_links && survey.closed_namespaces() == 0
 }

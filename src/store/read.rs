@@ -295,8 +295,11 @@ impl Lookup for Store {
             Ok(true) => Tried::Taken,
             Err(_) => Tried::Surprise,
             Ok(false) if self.notes.has(address) => Tried::Surprise,
-            Ok(false) if node::is_own_address(address) => Tried::Taken,
-            Ok(false) => Tried::Free,
+            Ok(false) => match node::is_own_address(address) {
+                Ok(true) => Tried::Taken,
+                Ok(false) => Tried::Free,
+                Err(_) => Tried::Surprise,
+            },
         }
     }
 }

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::dir::Version;
 use crate::cni;
 use crate::facts::{BootId, Time};
+use crate::node::Hung;
 use crate::rules::Reclaim;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -48,6 +49,9 @@ pub struct NetworkState {
     /// Containers. It counts only while their remover holds its lock.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(super) removing_ports_of: BTreeSet<String>,
+    /// The paths that gave no answer to the last calls that looked at them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hung: Vec<Hung>,
     /// Until the next change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_refusal: Option<LastRefusal>,

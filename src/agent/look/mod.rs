@@ -3,6 +3,7 @@
 mod history;
 mod host_local;
 mod judgement;
+mod mounts;
 mod pod_network;
 mod sweep;
 
@@ -19,8 +20,11 @@ use super::runtime::Answer;
 use crate::inventory::metrics::Metrics;
 use crate::inventory::{Inventory, Network, Scope, Snapshot};
 use crate::ipam::Observer;
+use crate::node::{Hung, Watchdog};
 use history::Bookmarks;
 use host_local::HostLocal;
+pub use mounts::LostMount;
+use mounts::Mounts;
 use pod_network::PodNetwork;
 use sweep::Sweeper;
 
@@ -44,11 +48,11 @@ pub struct Question {
 /// What one look leaves for the next.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Memory {
-    /// Paths that gave no answer, and are not to be tried.
-    pub hung: Vec<PathBuf>,
+    hung: Vec<Hung>,
     bookmarks: Bookmarks,
     sweeper: Sweeper,
     host_local: HostLocal,
+    mounts: Mounts,
     /// The pod network's name, from when its config could last be read.
     pod_network: Option<String>,
 }
@@ -80,13 +84,14 @@ pub fn main() -> Result<()> {
     Ok(stdout.flush()?)
 }
 
-fn look(question: &Question, memory: &mut Memory) -> Report {
+fn look(question: &Question, memory: &mut Memory) -> Result<Report, LostMount> {
     let mut remarks = Vec::new();
-    let networks = networks(question, &mut remarks);
+    let watchdog = Watchdog::after(memory.hung.clone());
+    let mut observer = Observer { watchdog };
+    let networks = networks(question, &mut observer.watchdog, &mut remarks);
+    memory.mounts.check(question, &networks)?;
     let pod_network = PodNetwork::find(question, &networks);
 
-    let mut observer = Observer::default();
-    observer.watchdog.hung = std::mem::take(&mut memory.hung);
     let mut taken = Snapshot::take_all_by(&mut observer, &networks, false);
     let Memory {
         sweeper, bookmarks, ..
@@ -97,17 +102,19 @@ fn look(question: &Question, memory: &mut Memory) -> Report {
         drop(taken);
         taken = Snapshot::take_all_by(&mut observer, &networks, false);
     }
-    memory.hung = observer.watchdog.hung;
+    memory.hung = observer.watchdog.remembered();
     remarks.extend(taken.iter().filter_map(remark_on));
 
     memory.host_local.refresh(&question.bin_dir);
     let (condition, metrics) = judgement::of(&taken, &pod_network, memory);
+    // If one was lost meanwhile, what has been found is not the node's.
+    memory.mounts.check(question, &networks)?;
     // A network that could not be read may be on a mount that hangs.
     let readable = taken.into_iter().filter(|(_, snapshot)| snapshot.is_ok());
     let readable = Vec::from_iter(readable.map(|(network, _)| network));
     let bookmarks = &mut memory.bookmarks;
     let (history, reclaims) = bookmarks.advance(&question.node_name, &readable, &mut remarks);
-    Report {
+    Ok(Report {
         condition,
         metrics,
         history,
@@ -116,22 +123,29 @@ fn look(question: &Question, memory: &mut Memory) -> Report {
         next_sweep: swept.next,
         doubt: swept.doubt,
         remarks,
-    }
+    })
 }
 
 /// With those that only share a `dataDir` with a config, as Multus's secondary networks do.
-fn networks(question: &Question, remarks: &mut Vec<String>) -> Vec<Network> {
+fn networks(
+    question: &Question,
+    watchdog: &mut Watchdog,
+    remarks: &mut Vec<String>,
+) -> Vec<Network> {
     let scope = Scope {
         conf_dir: question.conf_dir.as_deref(),
         data_dir: None,
         network: None,
     };
-    let found = Inventory::find(scope).inspect_err(|error| remarks.push(format!("{error:#}")));
+    let found =
+        Inventory::find_by(watchdog, scope).inspect_err(|error| remarks.push(format!("{error:#}")));
     let Inventory {
         mut networks,
         others,
+        unlisted,
         ..
     } = found.unwrap_or_default();
+    remarks.extend(unlisted.map(|error| format!("{error:#}")));
     networks.extend(others);
     networks
         .iter_mut()
@@ -145,6 +159,9 @@ fn remark_on((network, snapshot): &(&Network, Result<Snapshot<'_>>)) -> Option<S
         Ok(snapshot) if snapshot.closed_namespaces() > 0 => Some(
             "cannot enter every network namespace, so a live lease may show as unknown".to_owned(),
         ),
-        Ok(_) => judgement::blind_spot(network),
+        Ok(snapshot) => judgement::blind_spot(network).or_else(|| {
+            let why = "cannot see every process and link, so only leases that are proved dead go";
+            (!snapshot.is_complete()).then(|| why.to_owned())
+        }),
     }
 }

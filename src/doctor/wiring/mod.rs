@@ -23,11 +23,14 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn look(findings: &mut Findings<'_>) -> Self {
-        Self {
-            interfaces: or_none(topology::interfaces(), "interfaces", findings),
-            routes: or_none(topology::routes(), "routes", findings),
-        }
+    /// `None` if it cannot be seen whole, since the checks would take what is unseen for missing.
+    pub fn look(findings: &mut Findings<'_>) -> Option<Self> {
+        let interfaces = or_none(topology::interfaces(), "interfaces", findings);
+        let routes = or_none(topology::routes(), "routes", findings);
+        Some(Self {
+            interfaces: interfaces?,
+            routes: routes?,
+        })
     }
 
     fn interface(&self, name: &str) -> Option<&Interface> {
@@ -51,12 +54,12 @@ impl Node {
     }
 }
 
-fn or_none<T>(read: io::Result<Vec<T>>, what: &str, findings: &mut Findings<'_>) -> Vec<T> {
-    read.unwrap_or_else(|error| {
+fn or_none<T>(read: io::Result<T>, what: &str, findings: &mut Findings<'_>) -> Option<T> {
+    let noted = read.inspect_err(|error| {
         let message = format!("cannot read the node's {what}: {error}");
         findings.note(Check::NotChecked, message, "run on the node itself");
-        Vec::new()
-    })
+    });
+    noted.ok()
 }
 
 /// A network whose config is known, on its node.

@@ -36,7 +36,8 @@ pub fn foreign(snapshot: &Snapshot<'_>, routes: &[Route], findings: &mut Finding
         let Some(range) = ranges(snapshot).find(is_diverted) else {
             continue;
         };
-        if node::is_own_address(*gateway) {
+        // A gateway that may be the node itself is no ground for advice to delete the route.
+        if node::is_own_address(*gateway).unwrap_or(true) {
             continue;
         }
         let is_beaten = routes.iter().any(|other| {

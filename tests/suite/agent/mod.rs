@@ -4,6 +4,8 @@ mod condition;
 mod cri;
 mod evidence;
 mod freeing;
+mod lost_mounts;
+mod partial_sight;
 mod reporting;
 mod scale;
 

@@ -3,9 +3,11 @@
 mod absence;
 mod blocking;
 mod cost;
+mod failed_looks;
 mod host_ports;
 mod in_use;
 mod late_del;
+mod many_directories;
 mod neighbours;
 mod outside_text;
 mod races;
