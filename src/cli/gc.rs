@@ -226,7 +226,10 @@ fn remarks(args: &Args, list: Option<&List>, plan: &Plan) -> Vec<String> {
     remark(
         &|it| omits(it) && it.is_unproven(),
         "unlisted lease",
-        &format!(" younger than --grace {}", text::duration::show(args.grace)),
+        &format!(
+            " younger than --grace {}, or of another node",
+            text::duration::show(args.grace)
+        ),
     );
     remark(
         &|it| omits(it) && it.verdict.state() == State::Live,

@@ -208,7 +208,7 @@ fn explain(objection: &Objection, target: Target<'_>) -> String {
             "{verdict}, and has no lease here to free; it stays held for as long as it is up"
         ),
         Objection::MayBeLive | Objection::SharedFilesystem | Objection::OtherIds => format!(
-            "{address} may be up in a network namespace that cannot be entered; run as root on the node, or {force}"
+            "{address} may be up in a network namespace that cannot be entered or seen from here; run as root on the node, or {force}"
         ),
         Objection::Live => format!(
             "{address} is live ({verdict}), and belongs to {holder}; stop that first, or {force}"

@@ -154,7 +154,8 @@ pub struct Attachment {
     pub starter: Option<Starter>,
     /// The `perNode` values under which its addresses were leased.
     pub divisions: Vec<Division>,
-    pub sandbox: Option<Sandbox>,
+    /// Boxed like `seen`, since host-local may have left tens of thousands that have neither.
+    pub sandbox: Option<Box<Sandbox>>,
     /// Where its ADD ran, if `sandbox` does not say.
     pub recorder: Option<Recorder>,
     pub origin: Option<Origin>,
@@ -195,7 +196,7 @@ impl Attachment {
             pod: self.pod.clone(),
             starter: self.starter,
             divisions: self.divisions.clone(),
-            sandbox: self.sandbox.clone(),
+            sandbox: self.sandbox.as_deref().cloned(),
             recorder: self.recorder,
             origin: self.origin,
             seen: self.seen.clone(),
@@ -212,7 +213,7 @@ impl Attachment {
             pod: record.pod,
             starter: record.starter,
             divisions: record.divisions,
-            sandbox: record.sandbox,
+            sandbox: record.sandbox.map(Box::new),
             recorder: record.recorder,
             origin: record.origin,
             seen: record.seen,

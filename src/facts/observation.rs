@@ -37,7 +37,8 @@ impl Observation {
             let seen = attachment.seen.iter().flat_map(|seen| &seen.sandbox);
             let noted = attachment
                 .sandbox
-                .iter()
+                .as_deref()
+                .into_iter()
                 .chain(seen)
                 .map(|sandbox| &sandbox.path);
             for path in noted.chain(cached.and_then(|cached| cached.netns.as_ref())) {

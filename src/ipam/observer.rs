@@ -192,17 +192,17 @@ fn noted_paths<'s>(target: &'s Target<'_>) -> NotedPaths<'s> {
     let attachments = target
         .ledger
         .each_attachment()
-        .map(|it| (&it.boot, &it.sandbox));
+        .map(|it| (&it.boot, it.sandbox.as_deref()));
     let holds = target.ledger.entries.values().filter(|it| it.is_hold());
     let seen = holds
         .filter_map(|it| it.seen())
-        .map(|it| (&it.boot, &it.sandbox));
+        .map(|it| (&it.boot, it.sandbox.as_ref()));
     let current = attachments
         .chain(seen)
         .filter(|(boot, _)| !caller.is_after(boot.as_ref()));
 
     let mut noted_paths = NotedPaths::new();
-    for sandbox in current.filter_map(|(_, sandbox)| sandbox.as_ref()) {
+    for sandbox in current.filter_map(|(_, sandbox)| sandbox) {
         noted_paths.entry(&sandbox.path).or_default().push(sandbox);
     }
     for path in cache.values().filter_map(|it| it.netns.as_deref()) {

@@ -110,7 +110,7 @@ fn commit(
                 .as_ref()
                 .is_none_or(|noted| noted.recorder.is_none())
         }),
-        sandbox,
+        sandbox: sandbox.map(Box::new),
         origin: is_shared.then_some(Origin::Shared),
         seen: None,
         is_marked_dead: false,

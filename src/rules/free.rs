@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use super::leftovers::{self, Leftovers};
-use super::presence::ran_on_this_node;
+use super::presence::{Why, ran_on_this_node};
 use super::sandboxes::{Sighting, misses_every};
 use super::{
     Answer, Change, Draft, Judged, Keep, List, Need, Objection, Occasion, Reclaim, State, Verdict,
@@ -98,7 +98,18 @@ impl Judged {
 
     /// For a lease of host-local's, an address that is up is the only sign of life.
     fn may_be_live_unseen(&self, survey: Option<&Survey>) -> bool {
-        self.verdict == Verdict::TakenOver && survey.is_none_or(|it| it.closed_namespaces() > 0)
+        let is_partial = |survey: &Survey| survey.had_fault || survey.closed_namespaces() > 0;
+        self.verdict == Verdict::TakenOver && survey.is_none_or(is_partial)
+    }
+
+    /// Whether its pod would look no different to this caller if it were running.
+    fn is_out_of_sight(&self, survey: Option<&Survey>) -> bool {
+        use Why::{Failed, Hidden, Links, OtherDirectory, Processes};
+        match self.verdict {
+            Verdict::CannotTell(_, Failed(_) | Hidden | Links | OtherDirectory | Processes) => true,
+            Verdict::TakenOver if survey.is_some_and(|survey| !survey.saw_all_links) => true,
+            _ => self.may_be_live_unseen(survey),
+        }
     }
 }
 
@@ -174,8 +185,8 @@ pub fn release(draft: &mut Draft<'_>, address: IpAddr, force: bool) -> Answer {
     Answer::Objected(match judged.entry {
         Entry::Obstacle(_) => Objection::Obstacle,
         _ if judged.entry.is_unleased() && is_live => Objection::Unleased,
-        _ if !force && judged.may_be_live_unseen(draft.survey()) => Objection::MayBeLive,
         _ if !force && (is_live || was_live) => Objection::Live,
+        _ if !force && judged.is_out_of_sight(draft.survey()) => Objection::MayBeLive,
         _ => {
             free_if_allowed(draft, address);
             return Answer::Done;

@@ -10,7 +10,6 @@
 //! | `presence` | Is this sandbox present or absent, or can this caller not tell? |
 //! | `in_use` | Where is this address up, and does that count? |
 //! | `verdict` | Is this entry live, stale or unknown? |
-//! | `sight` | Would the agent have seen it, were it live? |
 //! | `free` | May it be freed on this occasion? |
 //! | `sandboxes` | For which leases does the runtime's list speak, and can it be believed? |
 //! | `grace` | Has the runtime had time to list it? |
@@ -42,7 +41,6 @@ mod repeat;
 mod sandboxes;
 mod search;
 mod shares;
-mod sight;
 mod sticky;
 #[cfg(test)]
 mod tests;
@@ -75,7 +73,6 @@ pub fn plan(
 ) -> Plan {
     let mut draft = Draft::of(ledger, observation, network, occasion);
     holds::settle(&mut draft);
-    sight::spare_the_unseen(&mut draft);
     let answer = match occasion {
         Occasion::Add(request) => add::lease(&mut draft, request),
         Occasion::Status => add::rehearse(&draft),

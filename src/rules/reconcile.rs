@@ -132,7 +132,8 @@ impl Reconciler<'_> {
             // The note was written for other files. It may still show life, but not death.
             attachment.recorder = attachment.recorder().filter(|_| is_current);
             let sandbox = attachment.sandbox.take().filter(|_| is_current);
-            attachment.sandbox = sandbox.map(|it| Sandbox::sign_of_life(it.path, it.identity));
+            attachment.sandbox =
+                sandbox.map(|it| Sandbox::sign_of_life(it.path, it.identity).into());
             attachment.origin = Some(Origin::TakenOver);
             attachment.is_marked_dead = false;
             attachment.boot = None;

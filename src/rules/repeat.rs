@@ -25,7 +25,7 @@ pub fn require_unused(
         return Err(Need::Survey.into());
     }
     let is_own = |found: &Sandbox| {
-        let mut own = request.sandbox.iter().chain(&earlier.sandbox);
+        let mut own = request.sandbox.iter().chain(earlier.sandbox.as_deref());
         own.any(|own| own.identity.may_be(found.identity))
     };
     // A sandbox may use an address without showing it.

@@ -11,7 +11,7 @@ use super::in_use::belongs_to_node;
 use super::presence::{Why, ran_on_this_node};
 use super::{Judged, List, Reclaim, State, Verdict};
 use crate::cni::{AttachmentId, Starter};
-use crate::facts::{Address, Attachment, Cached, Namespace, Observation, Origin, Survey};
+use crate::facts::{Address, Attachment, Cached, Namespace, Observation, Origin};
 
 /// The sandboxes that the kubelet's runtime lists, in any state.
 pub struct Listing {
@@ -182,10 +182,13 @@ impl Sandboxes<'_> {
 }
 
 /// From which kind on the unaccounted namespaces may include this lease's. `None` if the look for
-/// its own namespace failed.
+/// its own namespace or its address failed.
 fn could_hide_in(judged: &Judged, observation: &Observation) -> Option<Unaccounted> {
     let cached = observation.cache.get(judged.entry.owner()?);
-    if cached.is_some_and(|cached| cached.unread.is_some()) {
+    let survey = observation.survey.as_ref()?;
+    if cached.is_some_and(|cached| cached.unread.is_some())
+        || !(survey.saw_all_processes && survey.saw_all_links)
+    {
         return None;
     }
     let at_cached_path = cached.and_then(|cached| cached.netns.as_ref());
@@ -261,14 +264,11 @@ fn unaccounted(networks: &[Sighting<'_>]) -> Unaccounted {
         inode.is_some_and(|inode| inodes.contains(&inode))
             || namespace.addresses.iter().flatten().any(is_shown)
     };
-    let is_whole = |survey: &&Survey| {
-        survey.saw_all_processes && survey.saw_all_links && survey.hidden.is_empty()
-    };
     // All networks share one survey.
     let survey = networks
         .first()
         .and_then(|network| network.observation.survey.as_deref());
-    let Some(survey) = survey.filter(is_whole) else {
+    let Some(survey) = survey.filter(|survey| survey.hidden.is_empty()) else {
         return Unaccounted::Any;
     };
     let pods = survey

@@ -72,7 +72,7 @@ impl Judge<'_> {
         let survey = self.observation.survey.as_deref().filter(|_| is_unchanged);
         let attachment = entry.attachment();
         let current = attachment.filter(|it| !self.observation.caller.is_after(it.boot.as_ref()));
-        let sandbox = current.and_then(|it| it.sandbox.as_ref());
+        let sandbox = current.and_then(|it| it.sandbox.as_deref());
         let presence = sandbox.map(|it| (it, presence(it, self.observation, survey)));
 
         if let Some((_, Presence::Present(path))) = presence {

@@ -355,7 +355,7 @@ impl Call {
         };
         let noted = ledger
             .each_attachment()
-            .filter_map(|it| it.sandbox.as_ref());
+            .filter_map(|it| it.sandbox.as_deref());
         let seen = ledger
             .entries
             .values()
