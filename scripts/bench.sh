@@ -26,7 +26,7 @@ build_floor() {
 build_floor -o "$work/floor"
 build_floor -o "$work/bare-floor" --cfg bare --target "$(plugin_target "$(host_target)")"
 # The driver's own time is in every sample, so it is optimised; the crates beside it need not be.
-driver=$(cargo rustc --locked --no-default-features --bench plugin --message-format=json -- -C opt-level=3 |
+driver=$(cargo rustc --locked --bench plugin --message-format=json -- -C opt-level=3 |
   sed -n 's/.*"executable":"\([^"]*\/plugin-[^"]*\)".*/\1/p')
 
 # How a file lies in the page cache changes its time by about a third, so each is written just now.

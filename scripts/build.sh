@@ -18,11 +18,10 @@ target=${1:-$(host_target)}
 out=${2:-dist/bin}
 mkdir -p "$out"
 
-# build TARGET PACKAGE FEATURES PROGRAM...: one package at a time, or Cargo would pool their features.
+# build TARGET PACKAGE...: each package has a program of its own name.
 build() {
-  local program programs=("${@:4}")
-  static_cargo "$1" build --release --locked -p "$2" --no-default-features --features "$3" \
-    "${programs[@]/#/--bin=}"
+  local program programs=("${@:2}")
+  static_cargo "$1" build --release --locked "${programs[@]/#/--package=}"
   for program in "${programs[@]}"; do
     # install unlinks first, so a copy that is running is no obstacle.
     install -m 755 "$(static_dir "$1")/$program" "$out/$program"
@@ -37,8 +36,8 @@ given=$(linker_variable "$target")
 wanted=$(linker_variable "$plugin")
 [[ -z ${!given:-} || -n ${!wanted:-} ]] || export "$wanted=${!given}"
 
-# By itself, so that nothing of the others' can be linked into it.
-build "$plugin" podlease "" podlease
+# By itself, or Cargo would give its libraries the features that the others need.
+build "$plugin" podlease
 [[ -z $plugin_only ]] || exit 0
-build "$target" podlease agent podlease-sync podlease-agent
-build "$target" kubectl-podlease "" kubectl-podlease
+build "$target" podlease-agent kubectl-podlease
+ln -sfn podlease-agent "$out/podlease-sync"

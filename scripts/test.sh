@@ -25,4 +25,4 @@ if [[ $EUID -eq 0 ]]; then
 fi
 
 scripts/build.sh
-PODLEASE_BIN=$PWD/dist/bin/podlease cargo test --locked --all-features --no-fail-fast "$@"
+PODLEASE_BIN=$PWD/dist/bin/podlease cargo test --locked --workspace --no-fail-fast "$@"

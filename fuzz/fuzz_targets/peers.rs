@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| podlease::fuzz::peers(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| podlease_agent::fuzz(bytes));

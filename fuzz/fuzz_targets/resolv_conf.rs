@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| podlease::fuzz::resolv_conf(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| podlease_node::fuzz::resolv_conf(bytes));

@@ -67,7 +67,7 @@ EOF
 make_podlease_image() {
   local root
   root=$(mktemp -d)
-  cp "$3"/podlease{,-sync,-agent} LICENSE "$root"
+  cp -P "$3"/podlease{,-sync,-agent} LICENSE "$root"
   [[ ! -e $3/$notices_name ]] || cp "$3/$notices_name" "$root"
   make_image "$1" "$(podlease_image_name)" "$2" "$root" '{"Entrypoint":["/podlease"],"Env":["PATH=/"]}'
   rm -r "$root"

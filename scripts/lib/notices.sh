@@ -16,9 +16,9 @@ c_library_notice() {
 # One line for each crate that may be linked in: its name, version and licence, a tab, its directory.
 linked_crates() {
   local linked
-  linked=$(cargo tree --locked --workspace --all-features --edges normal,no-proc-macro --prefix none --format '{p}' \
+  linked=$(cargo tree --locked --workspace --edges normal,no-proc-macro --prefix none --format '{p}' \
     --target x86_64-unknown-linux-musl --target aarch64-unknown-linux-gnu)
-  cargo metadata --locked --all-features --format-version 1 | jq -r --arg linked "$linked" '
+  cargo metadata --locked --format-version 1 | jq -r --arg linked "$linked" '
     [$linked | split("\n")[] | rtrimstr(" (*)")] as $linked
     | .packages[] | select(.source != null and ("\(.name) v\(.version)" | IN($linked[])))
     | "\(.name) \(.version): \(.license)\t\(.manifest_path | rtrimstr("/Cargo.toml"))"'

@@ -6,8 +6,8 @@ use super::bin_dirs::BinDirArgs;
 use super::scope::ScopeArgs;
 use super::{Outcome, Output};
 use crate::doctor::{self, Report};
+use crate::report::Finding;
 use crate::text::{Format, Screen, count};
-use crate::view::Finding;
 
 /// Check this node's configs, plugins, leases, bridges and routes, and say what to do about each finding
 #[derive(clap::Args)]

@@ -10,9 +10,9 @@ use super::scope::{self, ScopeArgs};
 use super::{Outcome, Output, refuse, rows};
 use crate::facts::{self, Obstacle, Time};
 use crate::inventory::{Network, Snapshot};
+use crate::report::{self, Lease};
 use crate::rules::{Answer, Judged, Keep, List, Objection, Occasion, Plan, State, Verdict};
 use crate::text::{self, Format, count};
-use crate::view::{self, Lease};
 use crate::{cni, ipam};
 
 /// Free stale leases now; with --keep, also those of sandboxes that are gone
@@ -179,7 +179,7 @@ fn freed(snapshot: &Snapshot<'_>, plan: &Plan) -> Vec<Lease> {
     let mut freed = rows::leases(snapshot, &plan.freed);
     for lease in &mut freed {
         lease.freed_because = Some(match lease.state {
-            view::State::Stale => lease.reason.clone(),
+            report::State::Stale => lease.reason.clone(),
             _ => "its sandbox is not in the list".to_owned(),
         });
     }

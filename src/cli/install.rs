@@ -10,8 +10,8 @@ use clap::Args;
 
 use super::{Outcome, Output};
 use crate::config::file::DEFAULT_CONF_DIR;
+use crate::daemon::{self, ChangeLog};
 use crate::install::{Install, Refusal, Reporter, Step, Uninstall};
-use crate::process::daemon::{self, ChangeLog};
 use crate::text::{self, Printable};
 
 const INSTALL_EXAMPLES: &str = "\
@@ -63,7 +63,7 @@ pub struct UninstallArgs {
 #[derive(Args)]
 struct Common {
     /// The runtime's plugin directory
-    #[arg(long, value_name = "DIR", default_value = crate::install::DEFAULT_BIN_DIR)]
+    #[arg(long, value_name = "DIR", default_value = crate::config::DEFAULT_BIN_DIR)]
     bin_dir: PathBuf,
 
     /// The runtime's config directory

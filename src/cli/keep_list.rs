@@ -8,7 +8,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::view::id::{bare, is_hex, is_tiny, is_unmistakable};
+use crate::report::id::{bare, is_hex, is_tiny, is_unmistakable};
 use crate::{cni, text};
 
 const MAX_LIST: usize = 16 << 20;

@@ -8,8 +8,8 @@ use super::scope::{self, ScopeArgs};
 use super::{Outcome, Output, rows};
 use crate::config::parse_host;
 use crate::inventory::Network;
+use crate::report::{Lease, PodName, State, Subject};
 use crate::text::Format;
-use crate::view::{Lease, PodName, State, Subject};
 
 /// Show who has each address, and whether the lease is live, stale or unknown
 #[derive(clap::Args)]

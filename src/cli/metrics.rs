@@ -9,7 +9,8 @@ use super::bin_dirs::BinDirArgs;
 use super::scope::{self, ScopeArgs};
 use super::{Outcome, Output};
 use crate::files::atomic;
-use crate::inventory::metrics::{Metrics, Sample};
+use crate::inventory::metrics::add_network;
+use crate::report::Metrics;
 
 /// Print Prometheus metrics, or write them for node-exporter's textfile collector
 #[derive(clap::Args)]
@@ -36,9 +37,14 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
     let mut snapshots = snapshots.iter().peekable();
     for network in &networks {
         let snapshot = snapshots.next_if(|snapshot| snapshot.network.name == network.name);
-        metrics.add_network(network, snapshot, plugin_dirs.server_of(network, snapshot));
+        add_network(
+            &mut metrics,
+            network,
+            snapshot,
+            plugin_dirs.server_of(network, snapshot),
+        );
     }
-    let text = to_text(&metrics);
+    let text = metrics.to_string();
     match args
         .output
         .as_deref()
@@ -60,25 +66,4 @@ fn write(path: &Path, text: &str) -> Result<()> {
     ensure!(is_replaceable, "it is not a regular file");
     // node-exporter does not run as root.
     Ok(atomic::replace(path, text.as_bytes(), 0o644)?)
-}
-
-fn to_text(metrics: &Metrics) -> String {
-    let label = |(name, value): &(String, String)| {
-        let value = value.replace('\\', r"\\").replace('"', "\\\"");
-        format!("{name}=\"{value}\"")
-    };
-    let mut text = String::new();
-    for (name, family) in &metrics.0 {
-        let kind = if family.is_counter {
-            "counter"
-        } else {
-            "gauge"
-        };
-        text += &format!("# HELP {name} {}\n# TYPE {name} {kind}\n", family.help);
-        for Sample { labels, value } in &family.samples {
-            let labels = Vec::from_iter(labels.iter().map(label)).join(",");
-            text += &format!("{name}{{{labels}}} {value}\n");
-        }
-    }
-    text
 }

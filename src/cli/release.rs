@@ -9,9 +9,9 @@ use super::scope::{self, ScopeArgs};
 use super::{Outcome, Output, refuse, rows};
 use crate::inventory::{Network, Snapshot};
 use crate::ipam;
+use crate::report::{Lease, PodName, Subject};
 use crate::rules::{Answer, Judged, Objection, Occasion, Verdict};
 use crate::text::{self, Format, some_of};
-use crate::view::{Lease, PodName, Subject};
 
 /// Free a pod's addresses, or an address and the others of the same interface
 #[derive(clap::Args)]

@@ -8,13 +8,13 @@ use super::Output;
 use crate::cni::{AttachmentId, Pod};
 use crate::facts::Time;
 use crate::inventory::Snapshot;
+use crate::report::{self, Lease, Moment, Owner};
 use crate::rules::{Judged, State};
 use crate::text::Format;
-use crate::view::{self, Lease, Moment, Owner};
 
 pub fn owner(attachment: Option<&AttachmentId>, pod: Option<&Pod>) -> Owner {
     Owner {
-        pod: pod.cloned().map(|it| view::Pod {
+        pod: pod.cloned().map(|it| report::Pod {
             namespace: it.namespace,
             name: it.name,
             uid: it.uid,
@@ -28,11 +28,11 @@ pub fn moment(time: Time) -> Moment {
     Moment(time.into())
 }
 
-pub fn state(judged: &Judged) -> view::State {
+pub fn state(judged: &Judged) -> report::State {
     match judged.verdict.state() {
-        State::Live => view::State::Live,
-        State::Stale => view::State::Stale,
-        State::Unknown => view::State::Unknown,
+        State::Live => report::State::Live,
+        State::Stale => report::State::Stale,
+        State::Unknown => report::State::Unknown,
     }
 }
 

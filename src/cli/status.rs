@@ -8,8 +8,8 @@ use super::bin_dirs::BinDirArgs;
 use super::scope::{self, ScopeArgs};
 use super::{Outcome, Output};
 use crate::inventory::{Counts, PluginDirs, Snapshot};
+use crate::report::{Large, Pool};
 use crate::text::Format;
-use crate::view::{self, Large, Pool};
 
 /// Show how full each range set is, and whether a new pod would get an address
 #[derive(clap::Args)]
@@ -61,11 +61,7 @@ pub fn run(args: &Args, out: &mut Output) -> anyhow::Result<Outcome> {
 
 fn pools(snapshot: &Snapshot<'_>, plugin_dirs: &PluginDirs) -> Vec<Pool> {
     let server = plugin_dirs.server_of(snapshot.network, Some(snapshot));
-    let shortage = snapshot.shortage(server).map(|it| view::Shortage {
-        cause: name_of(it.cause),
-        fault: it.fault,
-        cure: it.cure,
-    });
+    let shortage = snapshot.shortage(server);
     let is_short = shortage.is_some();
     let pool = |counts: &Counts<'_>| {
         let ranges = || counts.set.iter().flat_map(|(_, set)| set.ranges());

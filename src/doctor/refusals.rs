@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::report::{Check, Findings, problem_if};
 use crate::facts::{FailureCause, RefusedAdd};
 use crate::inventory::{Server, Snapshot};
-use crate::node;
+use crate::kernel;
 use crate::text::{count, some_of, time};
 
 /// Older refusals are history.
@@ -44,7 +44,7 @@ pub fn check(snapshot: &Snapshot<'_>, server: Server, findings: &mut Findings<'_
 }
 
 fn age(refused: &RefusedAdd) -> Duration {
-    time::between(refused.last, node::now())
+    time::between(refused.last, kernel::now())
 }
 
 /// Whether the pod's next ADD will probably be refused too.

@@ -6,8 +6,8 @@ use std::path::Path;
 use serde::Serialize;
 
 use crate::inventory::{Network, Scope};
+use crate::report::Finding;
 use crate::text::Severity;
-use crate::view::Finding;
 
 #[derive(Default, Serialize)]
 pub struct Report {

@@ -20,8 +20,6 @@ use conf::Conf;
 use references::Reference;
 pub use step::{Reporter, Step};
 
-pub const DEFAULT_BIN_DIR: &str = "/opt/cni/bin";
-
 const K3S_DIR: &str = "/var/lib/rancher/k3s";
 const BEYOND_HOST_LOCAL: &str =
     r#"a podCIDRFile, perNode, "gateway": "none", or a subnet of one or two addresses"#;

@@ -7,7 +7,7 @@ use crate::config::{self, Config, Settings};
 use crate::facts::FailureCause;
 use crate::pool::Pool;
 use crate::rules::Request;
-use crate::{ipam, node, store};
+use crate::{ipam, kernel, store};
 
 pub fn add(
     config: &Config<'_>,
@@ -23,8 +23,8 @@ pub fn add(
         pod: args.pod(),
         starter: args.starter(&owner.container),
         owner,
-        sandbox: node::sandbox_at(netns),
-        recorder: node::recorder(),
+        sandbox: kernel::sandbox_at(netns),
+        recorder: kernel::recorder(),
         addresses: input.addresses,
     };
     let assignments = ipam::lease(

@@ -1,9 +1,6 @@
 //! The real binaries, run as their users run them. One test program, so that it links once.
 
-#[cfg(feature = "agent")]
 mod agent;
-#[cfg(feature = "sync")]
-#[cfg_attr(not(feature = "agent"), allow(dead_code))]
 mod api_server;
 mod audit;
 mod chart;
@@ -20,5 +17,4 @@ mod stored_format;
 // A toolbox: no one test uses all of it.
 #[allow(dead_code, unused_imports)]
 mod support;
-#[cfg(feature = "sync")]
 mod sync;

@@ -21,5 +21,5 @@ unsafe extern "C" fn main(count: c_int, arguments: *const *const c_char) -> c_in
         OsStr::from_bytes(argument.to_bytes()).to_owned()
     };
     let count = usize::try_from(count).unwrap_or_default();
-    podlease::main_with(&Vec::from_iter((0..count).map(argument))).into()
+    podlease::main(&Vec::from_iter((0..count).map(argument))).into()
 }

@@ -10,8 +10,8 @@ use super::scope::{self, ScopeArgs};
 use super::{Outcome, Output, rows};
 use crate::facts::Action;
 use crate::inventory::{End, Period, Snapshot, periods};
+use crate::report::{HistoryFilter, Holder, Refusal, Subject, When};
 use crate::text::{self, Format, time};
-use crate::view::{HistoryFilter, Holder, Refusal, Subject, When};
 
 /// Show who held an address and when, why it was freed, and who was refused one
 #[derive(clap::Args)]

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use super::{Wiring, gateway_of, live_in, ranges};
 use crate::config::file::Bridge;
 use crate::doctor::report::{Check, Findings, problem_if, quoted};
-use crate::node::topology::Interface;
+use crate::kernel::topology::Interface;
 use crate::pool::Range;
 use crate::text::{count, some_of};
 

@@ -13,7 +13,7 @@ use super::report::{Check, Findings};
 use super::runtime::Runtime;
 use crate::config::file::{self, Bridge};
 use crate::inventory::Snapshot;
-use crate::node::topology::{self, Interface, Route};
+use crate::kernel::topology::{self, Interface, Route};
 use crate::pool::{Range, RangeSet};
 use crate::rules::State;
 

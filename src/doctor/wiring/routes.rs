@@ -3,8 +3,8 @@
 use super::ranges;
 use crate::doctor::report::{Check, Findings, quoted};
 use crate::inventory::Snapshot;
-use crate::node;
-use crate::node::topology::Route;
+use crate::kernel;
+use crate::kernel::topology::Route;
 use crate::pool::Range;
 use crate::text::Severity;
 
@@ -37,7 +37,7 @@ pub fn foreign(snapshot: &Snapshot<'_>, routes: &[Route], findings: &mut Finding
             continue;
         };
         // A gateway that may be the node itself is no ground for advice to delete the route.
-        if node::is_own_address(*gateway).unwrap_or(true) {
+        if kernel::is_own_address(*gateway).unwrap_or(true) {
             continue;
         }
         let is_beaten = routes.iter().any(|other| {

@@ -6,7 +6,7 @@ use ipnet::IpNet;
 
 use super::{Wiring, overlaps, ranges};
 use crate::doctor::report::{Check, Findings, problem_if};
-use crate::node::topology::Interface;
+use crate::kernel::topology::Interface;
 use crate::pool::Range;
 
 /// With these, and with a bridge that is the gateway, the node routes to its pods. Others join pods

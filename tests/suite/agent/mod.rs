@@ -17,9 +17,7 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use crate::api_server::{Cluster, State, node};
-use crate::support::{
-    Call, Network, Node, Plugin, Pod, Process, Program, eventually, podlease_bin,
-};
+use crate::support::{Call, Network, Node, Plugin, Pod, Process, Program, agent_bin, eventually};
 use cri::{Answer, Runtime};
 
 const CONTAINERD: &str = "/run/containerd/containerd.sock";
@@ -150,7 +148,7 @@ impl Site {
 
     /// With flags that are split at spaces, and no API server.
     fn program(&self, flags: &str) -> Program {
-        Program::new(podlease_bin().with_file_name("podlease-agent"))
+        Program::new(agent_bin("podlease-agent"))
             .args("--conf-dir /run/net.d --bin-dir /run/bin --listen 127.0.0.1:9756".split(' '))
             .args(flags.split_whitespace())
             .env("NODE_NAME", "me")

@@ -48,10 +48,7 @@ fn a_scrape_has_all_that_the_command_prints_and_causes_no_look() {
     assert_eq!(agent.get("/other").0, 404);
 
     (0..100).for_each(|_| _ = agent.get("/metrics"));
-    let looks = site
-        .read("/run/trace")
-        .matches("execve(\"/proc/self/exe\"")
-        .count();
+    let looks = site.read("/run/trace").matches("--internal-look").count();
     assert!((1..50).contains(&looks), "{looks}");
 
     site.node.sh("ln -sf /bin/true /run/bin/host-local");

@@ -30,7 +30,7 @@ pub(crate) use needs::needs;
 pub use needs::{Need, met, peer, peer_dir, tool};
 pub use network::Network;
 pub use node::{Node, Pod};
-pub use program::{Process, Program, Ran, eventually, podlease, podlease_bin};
+pub use program::{Process, Program, Ran, agent_bin, eventually, podlease, podlease_bin};
 pub use reply::{Failure, Reply};
 pub use saved::saved_forms;
 

@@ -38,6 +38,23 @@ pub fn podlease_bin() -> PathBuf {
     std::path::absolute(path).unwrap()
 }
 
+/// `podlease-agent` or `podlease-sync`, beside the binary under test. Cargo builds no program of
+/// another package for this one's tests, so it is asked to here.
+pub fn agent_bin(name: &str) -> PathBuf {
+    static BUILT: std::sync::Once = std::sync::Once::new();
+    BUILT.call_once(|| {
+        if env::var_os("PODLEASE_BIN").is_none() {
+            let mut build = std::process::Command::new(env!("CARGO"));
+            build.args(["build", "--quiet", "--locked", "--package=podlease-agent"]);
+            assert!(build.status().unwrap().success());
+            let link = podlease_bin().with_file_name("podlease-sync");
+            let _ = std::fs::remove_file(&link);
+            std::os::unix::fs::symlink("podlease-agent", link).unwrap();
+        }
+    });
+    podlease_bin().with_file_name(name)
+}
+
 /// One of the operator's commands.
 pub fn podlease(args: impl IntoIterator<Item: AsRef<OsStr>>) -> Program {
     Program::new(podlease_bin()).args(args)

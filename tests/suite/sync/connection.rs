@@ -3,7 +3,7 @@
 use std::fs;
 use std::net::TcpListener;
 
-use super::sync_bin;
+use super::agent_bin;
 use crate::api_server::{Authority, Cluster};
 use crate::support::{Node, needs, podlease_bin};
 
@@ -149,6 +149,6 @@ fn the_plugin_has_no_tls_or_http_in_it() {
         let found = |text: &str| memchr::memmem::find(&binary, text.as_bytes()).is_some();
         ["invalid peer certificate", "TLS 1.3", "HTTP/1.1"].map(found)
     };
-    assert_eq!(mentions(&sync_bin()), [true; 3]);
+    assert_eq!(mentions(&agent_bin("podlease-sync")), [true; 3]);
     assert_eq!(mentions(&podlease_bin()), [false; 3]);
 }

@@ -7,15 +7,9 @@ mod publishing;
 mod watching;
 
 use std::fs;
-use std::path::PathBuf;
 
 use crate::api_server::{Cluster, Request};
-use crate::support::{Process, Program, Ran, podlease_bin};
-
-/// Cargo and scripts/build.sh both put it beside the plugin.
-fn sync_bin() -> PathBuf {
-    podlease_bin().with_file_name("podlease-sync")
-}
+use crate::support::{Process, Program, Ran, agent_bin};
 
 fn is_own_get(request: &&Request) -> bool {
     request.path() == "/api/v1/nodes/me"
@@ -41,7 +35,7 @@ impl Cluster {
     }
 
     fn program_writing(&self, output: &str) -> Program {
-        let program = self.called_by(Program::new(sync_bin()));
+        let program = self.called_by(Program::new(agent_bin("podlease-sync")));
         program.arg("--output").arg(self.path(output))
     }
 

@@ -1,8 +1,8 @@
 //! `kubectl podlease doctor`.
 
 use anyhow::Result;
+use podlease_report::Finding;
 use podlease_text::{Output, Severity, count};
-use podlease_view::Finding;
 use serde::{Deserialize, Serialize};
 
 use super::Common;

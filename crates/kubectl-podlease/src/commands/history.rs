@@ -3,9 +3,9 @@
 use std::net::IpAddr;
 
 use anyhow::Result;
+use podlease_report::{HistoryFilter, Holder, Refusal, Subject};
 use podlease_text::time::{self, rfc3339};
 use podlease_text::{Output, count, warn};
-use podlease_view::{HistoryFilter, Holder, Refusal, Subject};
 
 use super::{Common, rows, subject};
 use crate::Outcome;

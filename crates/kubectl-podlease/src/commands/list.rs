@@ -1,8 +1,8 @@
 //! `kubectl podlease list`.
 
 use anyhow::Result;
+use podlease_report::{Lease, Subject};
 use podlease_text::{Output, count};
-use podlease_view::{Lease, Subject};
 
 use super::{Common, rows, subject};
 use crate::Outcome;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use podlease_report::Subject;
 use podlease_text::{Format, Output, some_of};
-use podlease_view::Subject;
 
 use super::{Network, rows, subject};
 use crate::Outcome;

@@ -3,8 +3,8 @@
 use std::io::Write;
 
 use anyhow::Result;
+use podlease_report::{Finding, Holder, Lease, Pool, Refusal};
 use podlease_text::{Format, Output};
-use podlease_view::{Finding, Holder, Lease, Pool, Refusal};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

@@ -23,11 +23,11 @@ impl Shortage {
         ))
     }
 
-    pub fn of_pool(node: &str, pool: &podlease_view::Pool) -> Option<Self> {
+    pub fn of_pool(node: &str, pool: &podlease_report::Pool) -> Option<Self> {
         let it = pool.shortage.as_ref()?;
         Some(Self::new(
             node,
-            &it.cause,
+            &format!("{:?}", it.cause),
             &format!("{}; {}", it.fault, it.cure),
         ))
     }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::io::Write;
 
 use anyhow::Result;
+use podlease_report::Pool;
 use podlease_text::{Output, Screen};
-use podlease_view::Pool;
 use serde::Serialize;
 
 use super::shortage::Shortage;

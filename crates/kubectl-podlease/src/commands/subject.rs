@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use anyhow::{Result, anyhow};
-use podlease_view::{Owner, Subject};
+use podlease_report::{Owner, Subject};
 
 use crate::cluster::{Kubectl, names};
 

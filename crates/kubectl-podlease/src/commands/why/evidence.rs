@@ -1,8 +1,8 @@
 //! What the cluster and a pod's node know about the pod.
 
 use anyhow::{Result, ensure};
+use podlease_report::{Finding, Holder, Owner, Pool, Refusal, State};
 use podlease_text::{Severity, warn};
-use podlease_view::{Finding, Holder, Owner, Pool, Refusal, State};
 
 use super::step::{self, Step};
 use crate::Outcome;

@@ -3,8 +3,8 @@
 use std::time::SystemTime;
 
 use jiff::Timestamp;
+use podlease_report::{Finding, Holder, Refusal};
 use podlease_text::{Screen, clip, time};
-use podlease_view::{Finding, Holder, Refusal};
 use serde::Serialize;
 
 use super::diagnosis::Diagnosis;

@@ -1,0 +1,105 @@
+//! `podlease-agent`: frees what the runtime has forgotten, and tells Kubernetes and Prometheus
+//! whether this node can start pods. docs/agent.md describes it.
+//!
+//! `rounds` looks at the node every few seconds. The Node, its events and the scrapes are served
+//! from what it last found, each at its own pace, so that no peer can hold another up.
+
+mod cri;
+mod damper;
+mod events;
+mod http;
+mod journal;
+mod looker;
+mod node;
+mod options;
+mod rounds;
+mod runtime;
+
+use std::future;
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
+use tokio::time;
+
+use crate::kubernetes::ApiOptions;
+use crate::text;
+use events::Events;
+use node::{Keeper, Wish};
+pub use options::Options;
+use rounds::Rounds;
+
+pub const PROGRAM: &str = "podlease-agent";
+
+/// Well within the 30 seconds that a pod is given to stop.
+const TIME_TO_STOP: Duration = Duration::from_secs(10);
+
+pub async fn run(options: Options) -> Result<()> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let node_name = options.node_name()?;
+    let api = options.api.api(PROGRAM)?;
+    if api.is_none() {
+        let why = ApiOptions::NO_SERVER;
+        text::log(format_args!(
+            "there will be no condition and no events: {why}"
+        ));
+    }
+    let page = http::serve(&options.listen).await?;
+    let events = Events::new(&node_name);
+    let wish = watch::Sender::new(Wish::Undecided);
+    let mut rounds = Rounds::new(&options, &node_name, page, &events, &wish)?;
+
+    let keep_node = async {
+        if let Some(api) = &api {
+            let keeper = Keeper::new(api, &node_name, options.taint, &events);
+            keeper.run(wish.subscribe()).await;
+        }
+    };
+    let post_events = async {
+        match &api {
+            Some(api) => events.post(api).await,
+            None => future::pending().await,
+        }
+    };
+    let (stopped, is_stopped) = tokio::sync::oneshot::channel();
+    let look = async {
+        tokio::select! {
+            () = rounds.run() => {}
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        let _ = stopped.send(());
+        wish.send_replace(Wish::Gone);
+        rounds.finish().await;
+    };
+    let is_late = async {
+        let _ = is_stopped.await;
+        time::sleep(TIME_TO_STOP).await;
+    };
+    tokio::select! {
+        _ = async { tokio::join!(look, keep_node) } => {}
+        () = post_events => {}
+        () = is_late => text::log("stopping unfinished; the Node may still have the condition and the taint"),
+    }
+    Ok(())
+}
+
+#[cfg(any(fuzzing, test))]
+pub fn fuzz(bytes: &[u8]) {
+    let _ = <cri::PodSandbox as prost::Message>::decode(bytes);
+    let _ = <Options as clap::Parser>::try_parse_from([
+        PROGRAM,
+        "--listen",
+        &String::from_utf8_lossy(bytes),
+    ]);
+    if let Ok(node) = serde_json::from_slice::<node::Node>(bytes) {
+        let (wanted, now) = (node.condition(), std::time::SystemTime::now());
+        let _ = (
+            node.condition_patch(wanted, now),
+            node.taint_patch(wanted, now),
+        );
+        assert!(wanted.is_none_or(|it| !node.next_patch_in(it, true, now).is_zero()));
+    }
+}

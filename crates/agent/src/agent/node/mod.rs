@@ -1,0 +1,155 @@
+//! Keeping the condition and the taint on the Node, and taking them off at the end.
+
+mod object;
+
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result};
+use tokio::sync::watch;
+use tokio::time;
+
+use super::events::Events;
+use crate::daemon::ChangeLog;
+use crate::kubernetes::{Api, Backoff, Watcher, jittered};
+use crate::report::{Condition, ConditionStatus};
+use crate::text;
+pub use object::Node;
+
+/// How often the Node is read where it cannot be watched.
+const INTERVAL: Duration = Duration::from_secs(15);
+
+/// Before another program's change is undone, so that two cannot quarrel at full speed.
+const RESTRAINT: Duration = Duration::from_secs(3);
+
+/// How often a stopping agent tries to clear the Node.
+const LAST_ATTEMPTS: usize = 4;
+
+/// What the Node should show.
+#[derive(Clone)]
+pub enum Wish {
+    /// Whatever an earlier agent left.
+    Undecided,
+    Show(Condition),
+    Gone,
+}
+
+pub struct Keeper<'a> {
+    api: &'a Api,
+    name: &'a str,
+    may_taint: bool,
+    events: &'a Events,
+}
+
+impl<'a> Keeper<'a> {
+    pub fn new(api: &'a Api, name: &'a str, may_taint: bool, events: &'a Events) -> Self {
+        Self {
+            api,
+            name,
+            may_taint,
+            events,
+        }
+    }
+
+    /// Returns after the wish has become [`Wish::Gone`].
+    pub async fn run(&self, mut wishes: watch::Receiver<Wish>) {
+        let fresh_backoff = Backoff::for_writing();
+        let (mut backoff, mut log) = (fresh_backoff, ChangeLog::default());
+        let watcher = Watcher::new(self.api, INTERVAL);
+        loop {
+            let wish = wishes.borrow_and_update().clone();
+            let condition = match wish {
+                Wish::Undecided => {
+                    let _ = wishes.changed().await;
+                    continue;
+                }
+                Wish::Show(condition) => condition,
+                Wish::Gone => return self.clear().await,
+            };
+            // Never given up half way, or a patch might land after the Node has been cleared.
+            let updated = self.update(Some(&condition)).await;
+            let wait = async {
+                match updated {
+                    Ok(node) => {
+                        (backoff, log) = (fresh_backoff, ChangeLog::default());
+                        self.await_need(&watcher, node, &condition).await;
+                    }
+                    Err(error) => {
+                        log.note(format!("{error:#}; will keep trying"));
+                        backoff.wait_after(&error).await;
+                    }
+                }
+            };
+            tokio::select! {
+                _ = wishes.changed() => {}
+                () = wait => {}
+            }
+        }
+    }
+
+    /// Returns when the Node, which was just brought up to date, may need another patch.
+    async fn await_need(&self, watcher: &Watcher<'_>, known: Option<Node>, condition: &Condition) {
+        if known.is_none() {
+            let name = self.name;
+            text::log(format_args!(
+                "node {name} is not registered, so it can have no condition"
+            ));
+        }
+        let own_part = known.as_ref().map(Node::own_part);
+        let is_changed = async {
+            let is_news = |node: Option<&Node>| node.map(Node::own_part) != own_part;
+            watcher.until(self.name, is_news).await;
+            time::sleep(jittered(RESTRAINT)).await;
+        };
+        let due = |node: &Node| node.next_patch_in(condition, self.may_taint, SystemTime::now());
+        let _ = time::timeout(known.as_ref().map_or(Duration::MAX, due), is_changed).await;
+    }
+
+    async fn clear(&self) {
+        let mut backoff = Backoff::starting_at(Duration::from_millis(200));
+        for attempts_left in (0..LAST_ATTEMPTS).rev() {
+            match self.update(None).await {
+                Ok(_) => break,
+                Err(error) if attempts_left > 0 => backoff.wait_after(&error).await,
+                Err(error) => text::log(format_args!(
+                    "{error:#}; the Node may still have the condition and the taint"
+                )),
+            }
+        }
+    }
+
+    /// Gives the Node as it is afterwards.
+    async fn update(&self, condition: Option<&Condition>) -> Result<Option<Node>> {
+        let name = self.name;
+        let Some(mut node) = self.api.node::<Node>(name).await? else {
+            return Ok(None);
+        };
+        let now = SystemTime::now();
+        let mut patched = Ok(());
+        if let Some(patch) = node.condition_patch(condition, now) {
+            let before = node.condition().cloned();
+            patched = self.api.patch_status(name, patch).await.map(|it| node = it);
+            let is_news = |it: &&Condition| match &before {
+                Some(before) => (before.status, &before.reason) != (it.status, &it.reason),
+                // Or else every rollout would raise an event on every node.
+                None => it.status == ConditionStatus::True,
+            };
+            if let Some(condition) = condition.filter(is_news).filter(|_| patched.is_ok()) {
+                self.events.condition_changed(condition);
+            }
+        }
+        // Even if that failed: a taint that is not taken off keeps pods from a node that is well.
+        let cause = condition.filter(|_| self.may_taint);
+        if let Some(patch) = node.taint_patch(cause, now) {
+            let patched = self.api.patch_node(name, patch).await;
+            node = patched.with_context(|| format!("cannot change the taint of node {name}"))?;
+            let verb = if node.is_tainted() {
+                "tainted"
+            } else {
+                "took the taint off"
+            };
+            text::log(format_args!("{verb} node {name}"));
+        }
+        patched.with_context(|| format!("cannot change the condition of node {name}"))?;
+        Ok(Some(node))
+    }
+}

@@ -1,0 +1,57 @@
+//! What the agent asks of a look at the node, and what it gets back. `podlease` takes each look as
+//! the agent's child, and the two exchange JSON on its standard streams.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use podlease_report::{Condition, Metrics};
+use serde::{Deserialize, Serialize};
+
+use crate::facts::Reclaims;
+
+/// What makes `podlease` take a look.
+pub const ARGUMENT: &str = "--internal-look";
+
+#[derive(Serialize, Deserialize)]
+pub struct Question {
+    pub node_name: String,
+    pub conf_dir: Option<PathBuf>,
+    pub bin_dir: PathBuf,
+    pub grace: Duration,
+    pub may_free: bool,
+    pub runtime_name: Option<String>,
+    pub listing: Option<ListedSandboxes>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ListedSandboxes {
+    /// The node's uptime before the call, since a sandbox that was made during it may be missing.
+    pub asked: Duration,
+    pub sandboxes: Vec<String>,
+    pub names_own_pod: bool,
+    pub is_of_docker: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Report {
+    pub condition: Condition,
+    pub metrics: Metrics,
+    /// The new events, as lines for stdout.
+    pub history: String,
+    /// Whether the histories have more events than one report takes.
+    pub has_more_history: bool,
+    pub reclaims: Reclaims,
+    /// The node's uptime from which another look would have more to free.
+    pub next_sweep: Option<Duration>,
+    /// Why the leases speak against the runtime's list.
+    pub doubt: Option<String>,
+    /// For the log.
+    pub remarks: Vec<String>,
+}
+
+/// The mount point of a directory that is no longer the node's.
+#[derive(Debug, Serialize, Deserialize, thiserror::Error)]
+#[error(
+    "the directory at {0} was deleted or renamed on the node; stopping, so that a new container gets the node's"
+)]
+pub struct LostMount(pub String);

@@ -1,0 +1,159 @@
+//! Putting the runtime's list to the rules.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use podlease_core::look::ListedSandboxes;
+use serde::{Deserialize, Serialize};
+
+use super::history::Bookmarks;
+use super::{PodNetwork, Question, Taken};
+use crate::cni::{self, AttachmentId};
+use crate::inventory::Snapshot;
+use crate::rules::{Ages, Answer, Clock, Listing, Occasion, Sandboxes, Witnesses};
+use crate::text::count;
+use crate::{ipam, kernel};
+
+/// What one sweep leaves for the next.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Sweeper {
+    /// By lease directory.
+    ages: BTreeMap<PathBuf, Ages>,
+    has_looked: bool,
+}
+
+#[derive(Default)]
+pub struct Swept {
+    pub has_changed: bool,
+    /// The node's uptime from which there would be more to free.
+    pub next: Option<Duration>,
+    /// Why the leases speak against the list.
+    pub doubt: Option<String>,
+}
+
+impl Sweeper {
+    pub fn sweep(
+        &mut self,
+        question: &Question,
+        taken: &Taken<'_>,
+        pod_network: &PodNetwork<'_>,
+        bookmarks: &Bookmarks,
+        remarks: &mut Vec<String>,
+    ) -> Swept {
+        let snapshots = Vec::from_iter(taken.iter().flat_map(|(_, snapshot)| snapshot));
+        let sighting = |snapshot| Snapshot::sighting(snapshot, pod_network.is(snapshot.network));
+        let sightings = Vec::from_iter(snapshots.iter().copied().map(sighting));
+        let listing = question.listing.as_ref().map(listing);
+        let heard = (listing.as_ref())
+            .and_then(|listing| Some((listing, Witnesses::hear(listing, &sightings)?)));
+        self.note_ages(taken, heard.as_ref().map(|&(listing, _)| listing));
+
+        let mut swept = Swept::default();
+        let Some((listing, witnesses)) = &heard else {
+            let doubt = "it names none of the sandboxes that have live leases";
+            swept.doubt = listing.is_some().then(|| doubt.to_owned());
+            return swept;
+        };
+        for (snapshot, sighting) in snapshots.iter().zip(&sightings) {
+            let network = snapshot.network;
+            // An invalid config may have been meant to forbid it.
+            let is_valid = network
+                .configs
+                .iter()
+                .all(|config| config.network.ipam.is_ok());
+            let Some(ages) = self.ages.get(&network.lease_dir()).filter(|_| is_valid) else {
+                continue;
+            };
+            let sandboxes = Sandboxes {
+                listing,
+                witnesses,
+                ages,
+                grace: question.grace,
+                is_pod_network: sighting.is_pod_network,
+            };
+            let sweep = sandboxes.sweep(sighting);
+            swept.next = swept.next.into_iter().chain(sweep.next).min();
+            if sweep.may_be_hidden > 0 {
+                swept.doubt = Some(MAY_BE_HIDDEN.to_owned());
+            }
+            if sweep.step.is_empty() || question.may_free && bookmarks.is_behind(network) {
+                continue;
+            }
+            let mut remark = |text| remarks.push(format!("network {}: {text}", network.name));
+            let has_more = sweep.forgotten > sweep.step.len();
+            let (step, occasion) = (snapshot.only(sweep.step), Occasion::Agent(sandboxes));
+            let plan = step.rehearse(occasion);
+            if let Answer::Objected(_) = plan.answer {
+                remark(MAY_BE_LIVE.to_owned());
+            } else if plan.freed.is_empty() && plan.kept.is_empty() {
+                // Taking the lock would cost the next ADD a survey.
+            } else if !question.may_free {
+                let leases = count(sweep.forgotten, "lease");
+                remark(format!("without --observe, {leases} would be freed"));
+            } else {
+                match free(&step, occasion, &mut remark) {
+                    Ok(has_freed) if has_freed && has_more => swept.next = Some(Duration::ZERO),
+                    Ok(_) => {}
+                    Err(error) => remark(format!("{error:#}")),
+                }
+                swept.has_changed = true;
+            }
+        }
+        swept
+    }
+
+    /// A network that cannot be read just now keeps what is known of it.
+    fn note_ages(&mut self, taken: &Taken<'_>, listing: Option<&Listing>) {
+        let clock = Clock {
+            uptime: kernel::uptime(),
+            date: (!self.has_looked).then(kernel::now),
+        };
+        self.has_looked = true;
+        let mut earlier = std::mem::take(&mut self.ages);
+        for (network, snapshot) in taken {
+            let mut ages = earlier.remove(&network.lease_dir()).unwrap_or_default();
+            if let Ok(snapshot) = snapshot {
+                ages.note(
+                    &snapshot.entries,
+                    listing.map(|listing| &listing.list),
+                    clock,
+                );
+            }
+            self.ages.insert(network.lease_dir(), ages);
+        }
+    }
+}
+
+const MAY_BE_HIDDEN: &str = "it omits pods that are running, and some network namespace has no \
+    lease that is seen to be its own; remove the namespaces of pods that are gone";
+const MAY_BE_LIVE: &str =
+    "nothing is freed, since an unlisted lease may be live where the agent cannot see";
+
+fn listing(answer: &ListedSandboxes) -> Listing {
+    let of_sandbox = |id: &String| AttachmentId {
+        container: id.clone(),
+        ifname: None,
+    };
+    Listing {
+        list: answer.sandboxes.iter().map(of_sandbox).collect(),
+        asked: answer.asked,
+        names_own_pod: answer.names_own_pod,
+        is_of_docker: answer.is_of_docker,
+    }
+}
+
+/// Tells whether any lease went.
+fn free(
+    step: &Snapshot<'_>,
+    occasion: Occasion<'_>,
+    remark: &mut dyn FnMut(String),
+) -> Result<bool> {
+    let (plan, failure) = step.carry_out(occasion)?;
+    ipam::kept_for_leftovers(&plan).for_each(&mut *remark);
+    if let Some(failure) = failure {
+        remark(cni::Error::from(failure).to_string());
+    }
+    Ok(!plan.freed.is_empty())
+}
