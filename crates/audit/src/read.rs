@@ -15,7 +15,7 @@ use podlease_text as text;
 
 /// Reads any number of JSON documents, each an object, a list object or an array of either.
 pub fn read(source: impl Read) -> Result<Cluster> {
-    let mut source = text::utf8_reader(source)?;
+    let mut source = text::utf8_reader(source);
     let mut head = Vec::new();
     source.by_ref().take(1024).read_to_end(&mut head)?;
     let start = String::from_utf8_lossy(&head).trim_start().to_owned();

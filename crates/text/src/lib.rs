@@ -7,11 +7,13 @@ mod screen;
 mod severity;
 mod table;
 pub mod time;
-mod utf16;
 mod wording;
 
 use std::fmt::{self, Write as _};
-use std::io::{self, Cursor, Read};
+use std::io::{self, Read};
+
+use encoding_rs::{Encoding, UTF_8};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
 pub use format::Format;
 pub use output::Output;
@@ -23,37 +25,21 @@ pub use wording::{MAX_NAMED, count, some_of};
 /// The most that is read from a file named in a config.
 pub const MAX_NAMED_FILE: usize = 1 << 20;
 
-/// Streams `source` as UTF-8: a byte-order mark is dropped and UTF-16 is transcoded.
-pub fn utf8_reader<'a>(mut source: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
-    let mut head = Vec::with_capacity(3);
-    source.by_ref().take(3).read_to_end(&mut head)?;
-    let (mark, unit): (usize, Option<utf16::Unit>) = match head[..] {
-        [0xef, 0xbb, 0xbf] => (3, None),
-        [0xff, 0xfe, ..] => (2, Some(u16::from_le_bytes)),
-        [0xfe, 0xff, ..] => (2, Some(u16::from_be_bytes)),
-        // Every format that we read starts with ASCII, so a NUL beside it is UTF-16 without a mark.
-        [1..=0x7f, 0, ..] => (0, Some(u16::from_le_bytes)),
-        [0, 1..=0x7f, ..] => (0, Some(u16::from_be_bytes)),
-        _ => (0, None),
-    };
-    let rest = Cursor::new(head.split_off(mark)).chain(source);
-    Ok(match unit {
-        Some(unit) => Box::new(utf16::Transcoder::new(rest, unit)),
-        None => Box::new(rest),
-    })
+/// Streams `source` as UTF-8. A byte-order mark gives the encoding, and is dropped.
+pub fn utf8_reader(source: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(source)
 }
 
 /// Decodes as [`utf8_reader`] does. Bytes that are not text become U+FFFD, as they do in Go.
-pub fn decode(mut bytes: Vec<u8>) -> String {
-    let is_plainly_utf8 = matches!(bytes[..], [1..=0x7f, 1..=0xff, ..]);
-    if !is_plainly_utf8 {
-        let mut decoded = Vec::new();
-        let read = utf8_reader(&bytes[..]).and_then(|mut text| text.read_to_end(&mut decoded));
-        if read.is_ok() {
-            bytes = decoded;
-        }
+pub fn decode(bytes: Vec<u8>) -> String {
+    // encoding_rs asks the CPU for its features, which traps in a VM. The usual call is spared that.
+    match Encoding::for_bom(&bytes) {
+        Some(_) => UTF_8.decode(&bytes).0.into_owned(),
+        None => String::from_utf8_lossy(&bytes).into_owned(),
     }
-    String::from_utf8(bytes).unwrap_or_else(|e| String::from_utf8_lossy(e.as_bytes()).into_owned())
 }
 
 /// Reads and decodes all of `source`, refusing more than `limit` bytes.
@@ -146,18 +132,15 @@ mod tests {
     #[test]
     fn every_saved_form_decodes_to_the_same_text() {
         let text = "{\"é\": 1}";
-        let utf16 = |mark: &str, unit: fn(u16) -> [u8; 2]| -> Vec<u8> {
-            let marked = format!("{mark}{text}");
-            marked.encode_utf16().flat_map(unit).collect()
-        };
+        let marked = format!("\u{feff}{text}");
+        let utf16 = |unit: fn(u16) -> [u8; 2]| Vec::from_iter(marked.encode_utf16().flat_map(unit));
         for bytes in [
             text.into(),
-            format!("\u{feff}{text}").into(),
-            utf16("\u{feff}", u16::to_le_bytes),
-            utf16("\u{feff}", u16::to_be_bytes),
-            utf16("", u16::to_le_bytes),
-            utf16("", u16::to_be_bytes),
+            marked.clone().into(),
+            utf16(u16::to_le_bytes),
+            utf16(u16::to_be_bytes),
         ] {
+            assert_eq!(io::read_to_string(utf8_reader(&bytes[..])).unwrap(), text);
             assert_eq!(decode(bytes), text);
         }
     }

@@ -12,7 +12,6 @@ pub fn saved_forms(text: &str) -> Vec<Vec<u8>> {
         format!("\u{feff}{text}").into(),
         utf16(&windows, u16::to_le_bytes),
         utf16(&windows, u16::to_be_bytes),
-        utf16(&crlf, u16::to_le_bytes),
         crlf.into(),
         windows.into(),
     ]
