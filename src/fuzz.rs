@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use crate::report::{Finding, Holder, Lease, PodName, Pool, Refusal, Subject};
+use crate::report::{Finding, Holder, Lease, PodName, Pool, RefusalRow, Subject};
 use crate::text::time::{TimeZone, Window};
 use crate::text::{self, Screen, duration};
 
@@ -33,7 +33,7 @@ pub fn rows(bytes: &[u8]) {
         Pool::table(&pools, screen),
         Pool::remarks(&pools, screen),
         Holder::table(&read(bytes), zone, screen),
-        Refusal::table(&read(bytes), zone, screen),
+        RefusalRow::table(&read(bytes), zone, screen),
         Finding::table(&read(bytes), screen),
     ];
     assert!(

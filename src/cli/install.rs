@@ -11,7 +11,7 @@ use clap::Args;
 use super::{Outcome, Output};
 use crate::config::file::DEFAULT_CONF_DIR;
 use crate::daemon::{self, ChangeLog};
-use crate::install::{Install, Refusal, Reporter, Step, Uninstall};
+use crate::install::{Declined, Install, Reporter, Step, Uninstall};
 use crate::text::{self, Printable};
 
 const INSTALL_EXAMPLES: &str = "\
@@ -119,7 +119,7 @@ fn once(job: impl Fn(Reporter) -> Result<()>, out: &mut Output) -> Result<Outcom
         writeln!(out, "{}", Printable(line))?;
     }
     match result {
-        Err(error) if error.is::<Refusal>() => {
+        Err(error) if error.is::<Declined>() => {
             text::log(error);
             Ok(Outcome::Problem)
         }

@@ -27,7 +27,7 @@ const BEYOND_HOST_LOCAL: &str =
 /// Going on would break pods. Nothing that they use has been changed.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Refusal(String);
+pub struct Declined(String);
 
 pub struct Install<'a> {
     pub bin_dir: &'a Path,
@@ -50,7 +50,7 @@ impl Install<'_> {
                 .iter()
                 .any(Reference::defeats_host_local)
         {
-            return Err(Refusal(format!(
+            return Err(Declined(format!(
                 "{} gives host-local what only podlease can use ({BEYOND_HOST_LOCAL}); \
                  add --as-host-local, or set ipam.type to \"podlease\"",
                 conf.path().display()
@@ -113,7 +113,7 @@ impl Uninstall<'_> {
             && !self.force
             && let Some(target) = dir.lost_original()?
         {
-            return Err(Refusal(format!(
+            return Err(Declined(format!(
                 "the original host-local was a link to {}, which is gone, so no pod could start; \
                  install host-local in {} again, or give --force to put the link back anyway",
                 target.display(),
@@ -165,7 +165,7 @@ impl Uninstall<'_> {
             1 => String::new(),
             count => format!(" and {} more", count - 1),
         };
-        Err(Refusal(format!(
+        Err(Declined(format!(
             "{harm}: {}{more}; change the config and replace the pods that were started with it, \
              or give --force if those are gone",
             files.swap_remove(0).display()

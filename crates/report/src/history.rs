@@ -50,7 +50,7 @@ impl Holder {
 
 /// The ADDs that were refused to one pod for one cause.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Refusal {
+pub struct RefusalRow {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
     pub network: String,
@@ -67,7 +67,7 @@ pub struct Refusal {
     pub served: bool,
 }
 
-impl Refusal {
+impl RefusalRow {
     pub fn table(refusals: &[Self], zone: &TimeZone, screen: Screen) -> String {
         let mut table = Table::new([
             "NODE", "NETWORK", "POD", "REFUSED", "FIRST", "LAST", "CAUSE", "MESSAGE",

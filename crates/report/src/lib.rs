@@ -17,7 +17,7 @@ mod when;
 
 pub use condition::{Condition, ConditionStatus};
 pub use findings::Finding;
-pub use history::{Holder, Refusal};
+pub use history::{Holder, RefusalRow};
 pub use lease::Lease;
 pub use metrics::{Metric, Metrics};
 pub use owner::{Owner, Pod};

@@ -10,7 +10,7 @@ use super::scope::{self, ScopeArgs};
 use super::{Outcome, Output, rows};
 use crate::facts::Action;
 use crate::inventory::{End, Period, Snapshot, periods};
-use crate::report::{HistoryFilter, Holder, Refusal, Subject, When};
+use crate::report::{HistoryFilter, Holder, RefusalRow, Subject, When};
 use crate::text::{self, Format, time};
 
 /// Show who held an address and when, why it was freed, and who was refused one
@@ -62,7 +62,7 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
         parts.push(Holder::table(&holders, &zone, screen));
     }
     if !refusals.is_empty() {
-        parts.push(Refusal::table(&refusals, &zone, screen));
+        parts.push(RefusalRow::table(&refusals, &zone, screen));
     }
     if parts.is_empty() {
         parts.push(screen.prose(match remark {
@@ -76,7 +76,7 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
 }
 
 /// Both oldest first.
-fn find(args: &Args, read: &[Snapshot<'_>], when: &When) -> (Vec<Holder>, Vec<Refusal>) {
+fn find(args: &Args, read: &[Snapshot<'_>], when: &When) -> (Vec<Holder>, Vec<RefusalRow>) {
     let with_holder = |period| (holder(&period), period);
     let mut held = Vec::from_iter(read.iter().flat_map(periods).map(with_holder));
     let mut refusals = Vec::from_iter(read.iter().flat_map(refusals));
@@ -128,8 +128,8 @@ fn holder(period: &Period<'_>) -> Holder {
     }
 }
 
-fn refusals<'a>(snapshot: &'a Snapshot<'_>) -> impl Iterator<Item = Refusal> + 'a {
-    snapshot.refused_adds.iter().map(|it| Refusal {
+fn refusals<'a>(snapshot: &'a Snapshot<'_>) -> impl Iterator<Item = RefusalRow> + 'a {
+    snapshot.refused_adds.iter().map(|it| RefusalRow {
         node: None,
         network: snapshot.network.name.clone(),
         owner: rows::owner(Some(&it.owner), it.pod.as_ref()),

@@ -65,7 +65,7 @@ fn or_none<T>(read: io::Result<T>, what: &str, findings: &mut Findings<'_>) -> O
 /// A network whose config is known, on its node.
 struct Wiring<'a> {
     snapshot: &'a Snapshot<'a>,
-    plugin: &'a file::Network,
+    plugin: &'a file::NetworkConfig,
     node: &'a Node,
 }
 

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use anyhow::Result;
-use podlease_report::{HistoryFilter, Holder, Refusal, Subject};
+use podlease_report::{HistoryFilter, Holder, RefusalRow, Subject};
 use podlease_text::time::{self, rfc3339};
 use podlease_text::{Output, count, warn};
 
@@ -63,7 +63,7 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
         (holders, round) = rows::gather(&fleet, &request(false))?;
         fleet.keep_those_that_answered(&round);
     }
-    let mut refusals = Vec::<Refusal>::new();
+    let mut refusals = Vec::<RefusalRow>::new();
     if args.filter.refused
         || matches!(args.subject, Some(Subject::Pod(_))) && !args.common.format.is_json()
     {
@@ -101,8 +101,8 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
             "No holder is on record on {asked}. Only podlease keeps a history, and its oldest events go."
         )),
         (_, []) => Holder::table(&holders, &zone, screen),
-        ([], _) => Refusal::table(&refusals, &zone, screen),
-        _ => Holder::table(&holders, &zone, screen) + "\n" + &Refusal::table(&refusals, &zone, screen),
+        ([], _) => RefusalRow::table(&refusals, &zone, screen),
+        _ => Holder::table(&holders, &zone, screen) + "\n" + &RefusalRow::table(&refusals, &zone, screen),
     }
     };
     match args.filter.refused {

@@ -23,19 +23,19 @@ struct Common {
     #[command(flatten)]
     nodes: Selection,
     #[command(flatten)]
-    network: Network,
+    network: NetworkFlag,
     #[command(flatten)]
     format: Format,
 }
 
 #[derive(clap::Args)]
-struct Network {
+struct NetworkFlag {
     /// Only this network
     #[arg(long, value_name = "NAME")]
     network: Option<String>,
 }
 
-impl Network {
+impl NetworkFlag {
     fn request(&self, command: &'static str) -> Request {
         Request::new(command).flag("network", &self.network)
     }

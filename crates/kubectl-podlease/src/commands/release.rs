@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use podlease_report::Subject;
 use podlease_text::{Format, Output, some_of};
 
-use super::{Network, rows, subject};
+use super::{NetworkFlag, rows, subject};
 use crate::Outcome;
 use crate::cluster::objects::{Node, Pod};
 use crate::cluster::{Cluster, PodName, Selection, names};
@@ -34,7 +34,7 @@ pub struct Args {
     #[arg(long)]
     force: bool,
     #[command(flatten)]
-    network: Network,
+    network: NetworkFlag,
     #[command(flatten)]
     format: Format,
 }

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use anyhow::Result;
-use podlease_report::{Finding, Holder, Lease, Pool, Refusal};
+use podlease_report::{Finding, Holder, Lease, Pool, RefusalRow};
 use podlease_text::{Format, Output};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -27,7 +27,7 @@ macro_rules! rows {
     )*};
 }
 
-rows!(Holder, Lease, Pool, Refusal);
+rows!(Holder, Lease, Pool, RefusalRow);
 
 impl Row for Finding {
     fn place(&mut self, node: &str) {

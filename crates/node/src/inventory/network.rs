@@ -23,7 +23,7 @@ pub struct Network {
 
 pub struct ConfigEntry {
     pub file: PathBuf,
-    pub network: file::Network,
+    pub network: file::NetworkConfig,
 }
 
 impl ConfigEntry {

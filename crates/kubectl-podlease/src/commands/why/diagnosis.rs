@@ -38,7 +38,7 @@ const UNSCHEDULED: [(&str, &str); 6] = [
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Verdict {
+pub enum Situation {
     HasAddress,
     HostNetwork,
     Finished,
@@ -54,13 +54,13 @@ pub enum Verdict {
 
 #[derive(Serialize)]
 pub struct Diagnosis {
-    pub verdict: Verdict,
+    pub verdict: Situation,
     pub summary: String,
     pub cause: Option<String>,
     pub next: Option<String>,
 }
 
-impl Verdict {
+impl Situation {
     pub fn is_address_trouble(self) -> bool {
         matches!(self, Self::Tainted | Self::Refused | Self::NetworkFailed)
     }
@@ -92,7 +92,7 @@ impl Diagnosis {
 pub fn diagnose(evidence: &Evidence) -> Diagnosis {
     let name = &evidence.name;
     let Some(pod) = &evidence.pod else {
-        return Verdict::Deleted.saying(format!(
+        return Situation::Deleted.saying(format!(
             "Pod {name} does not exist now, but there is a record of it."
         ));
     };
@@ -101,7 +101,7 @@ pub fn diagnose(evidence: &Evidence) -> Diagnosis {
     };
     if pod.has_finished() {
         let summary = format!("Pod {name} has ended on {node}, and needs no address any more.");
-        return Verdict::Finished
+        return Situation::Finished
             .saying(summary)
             .because(joined(&pod.status.reason, &pod.status.message));
     }
@@ -109,7 +109,7 @@ pub fn diagnose(evidence: &Evidence) -> Diagnosis {
         let summary = format!(
             "Pod {name} has hostNetwork, so it uses {node}'s own address and needs no lease."
         );
-        return with_other_trouble(Verdict::HostNetwork.saying(summary), evidence, pod);
+        return with_other_trouble(Situation::HostNetwork.saying(summary), evidence, pod);
     }
     if let Some(event) = evidence.network_failure().filter(|_| !pod.is_running()) {
         return without_network(evidence, node, Some(event));
@@ -119,7 +119,7 @@ pub fn diagnose(evidence: &Evidence) -> Diagnosis {
     match Step::latest(&evidence.events) {
         Some(Step::Network(_) | Step::AfterNetwork(_)) => with_address(evidence, pod, node),
         _ if has_address => with_address(evidence, pod, node),
-        Some(Step::BeforeNetwork(event)) => Verdict::Waiting
+        Some(Step::BeforeNetwork(event)) => Situation::Waiting
             .saying(format!(
                 "Pod {name} has not yet asked {node} for an address. {NOT_ADDRESSES}"
             ))
@@ -144,7 +144,7 @@ fn unscheduled(evidence: &Evidence, pod: &Pod) -> Diagnosis {
     let said = pod.condition("PodScheduled").map(Condition::in_words);
     if let [first, ..] = &evidence.tainted[..] {
         let names = some_of(&evidence.tainted, Node::name);
-        let diagnosis = Verdict::Tainted.saying(format!(
+        let diagnosis = Situation::Tainted.saying(format!(
             "Pod {name} has no node. It is kept off {names}, which podlease has tainted for lack of addresses."
         ));
         return match Shortage::of_node(first) {
@@ -156,7 +156,7 @@ fn unscheduled(evidence: &Evidence, pod: &Pod) -> Diagnosis {
                 .then("`kubectl podlease status` shows whether the taint is still deserved"),
         };
     }
-    let diagnosis = Verdict::Unscheduled.saying(format!(
+    let diagnosis = Situation::Unscheduled.saying(format!(
         "Pod {name} has no node yet, so it has asked for no address. {NOT_ADDRESSES}"
     ));
     let Some(said) = said else {
@@ -181,11 +181,11 @@ fn with_address(evidence: &Evidence, pod: &Pod, node: &str) -> Diagnosis {
     };
     let summary = format!("Pod {} has {addresses} on {node}.", evidence.name);
     match evidence.problem() {
-        Some(finding) => Verdict::HasAddress
+        Some(finding) => Situation::HasAddress
             .saying(summary + " Its node reports a problem with that.")
             .because(&finding.message)
             .then(&finding.advice),
-        None => with_other_trouble(Verdict::HasAddress.saying(summary), evidence, pod),
+        None => with_other_trouble(Situation::HasAddress.saying(summary), evidence, pod),
     }
 }
 
@@ -216,7 +216,7 @@ fn with_other_trouble(mut diagnosis: Diagnosis, evidence: &Evidence, pod: &Pod) 
 /// Events last for an hour, and not everyone may read them.
 fn without_events(evidence: &Evidence, node: &str) -> Diagnosis {
     let waiting = |what: &str| {
-        Verdict::Waiting.saying(format!(
+        Situation::Waiting.saying(format!(
             "Pod {} has no address yet, and {what}.",
             evidence.name
         ))
@@ -263,7 +263,7 @@ fn without_network(evidence: &Evidence, node: &str, event: Option<&Event>) -> Di
         .chain(of_pool)
         .find(explains)
     {
-        return Verdict::Refused
+        return Situation::Refused
             .saying(format!(
                 "Pod {name} has no address, because {node} has none to give."
             ))
@@ -271,8 +271,8 @@ fn without_network(evidence: &Evidence, node: &str, event: Option<&Event>) -> Di
             .then(shortage.cure);
     }
     let diagnosis = match is_refused {
-        true => Verdict::Refused.saying(format!("Pod {name} was refused an address on {node}.")),
-        false => Verdict::NetworkFailed.saying(format!(
+        true => Situation::Refused.saying(format!("Pod {name} was refused an address on {node}.")),
+        false => Situation::NetworkFailed.saying(format!(
             "Pod {name} has no address, because {node} cannot set up its network."
         )),
     };

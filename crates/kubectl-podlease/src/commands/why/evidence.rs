@@ -1,7 +1,7 @@
 //! What the cluster and a pod's node know about the pod.
 
 use anyhow::{Result, ensure};
-use podlease_report::{Finding, Holder, Owner, Pool, Refusal, State};
+use podlease_report::{Finding, Holder, Owner, Pool, RefusalRow, State};
 use podlease_text::{Severity, warn};
 
 use super::step::{self, Step};
@@ -49,7 +49,7 @@ pub struct Evidence {
     pub tainted: Vec<Node>,
     pub leases: Vec<Holder>,
     /// The latest last.
-    pub refusals: Vec<Refusal>,
+    pub refusals: Vec<RefusalRow>,
     pub findings: Vec<Finding>,
     pools: Vec<Pool>,
     pub round: Round,
@@ -216,7 +216,7 @@ impl Evidence {
         let request = Request::new("history")
             .switch("refused", true)
             .operands([&self.name]);
-        let (mut refusals, round) = rows::gather::<Refusal>(fleet, &request)?;
+        let (mut refusals, round) = rows::gather::<RefusalRow>(fleet, &request)?;
         refusals.retain(|it| self.is_own(&it.owner));
         self.refusals = refusals;
         self.note(round, fleet);
@@ -273,7 +273,7 @@ impl Evidence {
     }
 
     /// The latest, unless the pod has been served since.
-    pub fn refusal(&self) -> Option<&Refusal> {
+    pub fn refusal(&self) -> Option<&RefusalRow> {
         self.refusals.last().filter(|it| !it.served)
     }
 

@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use jiff::Timestamp;
-use podlease_report::{Finding, Holder, Refusal};
+use podlease_report::{Finding, Holder, RefusalRow};
 use podlease_text::{Screen, clip, time};
 use serde::Serialize;
 
@@ -27,7 +27,7 @@ pub struct Report<'a> {
     condition: Option<&'a Condition>,
     events: Vec<Seen<'a>>,
     leases: &'a [Holder],
-    refusals: &'a [Refusal],
+    refusals: &'a [RefusalRow],
     findings: &'a [Finding],
 }
 
@@ -192,7 +192,7 @@ fn lease(lease: &Holder, with_node: bool) -> String {
     )
 }
 
-fn refusal(it: &Refusal) -> String {
+fn refusal(it: &RefusalRow) -> String {
     let (first, last) = (age(it.first.0), age(it.last.0));
     let when = match it.count {
         1 => format!("once, {last} ago"),

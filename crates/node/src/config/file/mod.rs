@@ -25,7 +25,7 @@ pub const K3S_CONF_DIR: &str = "/var/lib/rancher/k3s/agent/etc/cni/net.d";
 const FLANNEL_SUBNET_FILE: &str = "/run/flannel/subnet.env";
 
 /// A plugin in a file whose addresses come from podlease or host-local.
-pub struct Network {
+pub struct NetworkConfig {
     pub location: Location,
     /// The `type` of the plugin that calls us, such as `bridge`.
     pub plugin_type: String,
@@ -109,7 +109,7 @@ pub fn read_text(path: &Path) -> Result<String, Error> {
 }
 
 /// The networks in a file. One that uses another IPAM plugin has none.
-pub fn parse(text: &str) -> Result<Vec<Network>, Error> {
+pub fn parse(text: &str) -> Result<Vec<NetworkConfig>, Error> {
     let mut networks = Vec::new();
     for chain in Chain::all_in(text)? {
         for plugin in chain.plugins {
@@ -173,7 +173,7 @@ impl<'a> Caller<'a> {
         name: String,
         version: Version,
         delegate: Option<usize>,
-    ) -> Result<Network, Error> {
+    ) -> Result<NetworkConfig, Error> {
         let bridge = Bridge::of(&self.plugin, &self.plugin_type)?;
         let is_beyond_host_local = self.is_beyond_host_local();
         let is_flannel = self.plugin_type == "flannel";
@@ -190,7 +190,7 @@ impl<'a> Caller<'a> {
             config.routes().is_ok() && (*completed || Ipam::pool(&config).is_ok())
         };
         let routes = config.routes().unwrap_or_default();
-        Ok(Network {
+        Ok(NetworkConfig {
             // A list of the wrong shape is reported as a fault in `ipam`.
             unknown_keys: keys::unknown(&config.ipam, &self.plugin_type).unwrap_or_default(),
             plugin_type: self.plugin_type,
