@@ -29,7 +29,7 @@ pub fn rows(bytes: &[u8]) {
     let printed = [
         Lease::table(&leases, screen),
         Lease::totals(&leases),
-        Lease::freed(&leases, true, screen),
+        Lease::freed(&leases, true),
         Pool::table(&pools, screen),
         Pool::remarks(&pools, screen),
         Holder::table(&read(bytes), zone, screen),

@@ -77,7 +77,7 @@ pub fn run(args: &Args, out: &mut Output) -> anyhow::Result<Outcome> {
     } else if !leases.is_empty() {
         write!(out, "{}", Lease::table(&leases, screen))?;
         // A script would take the totals for a row.
-        if screen.is_for_people() {
+        if screen.is_narrow() {
             write!(out, "{}", screen.prose(Lease::totals(&leases)))?;
         }
     } else if !snapshots.is_empty() {

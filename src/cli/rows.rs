@@ -77,7 +77,7 @@ pub fn print_freed(
         out.json(&freed)?;
     } else {
         let screen = format.screen();
-        let total = screen.prose(Lease::freed(freed, is_dry_run, screen));
+        let total = screen.prose(Lease::freed(freed, is_dry_run));
         write!(out, "{}{total}", Lease::table(freed, screen))?;
     }
     out.flush()

@@ -25,7 +25,7 @@ pub struct Holder {
 
 impl Holder {
     pub fn table(holders: &[Self], zone: &TimeZone, screen: Screen) -> String {
-        let mut table = Owner::table(["FROM", "UNTIL", "REASON"], screen);
+        let mut table = Owner::table(["FROM", "UNTIL", "REASON"]);
         for holder in holders {
             let [pod, id, interface] = holder.owner.cells(screen);
             let (until, reason) = match (holder.state, holder.until) {

@@ -52,7 +52,7 @@ impl Lease {
         let mut ordered = Vec::from_iter(leases);
         ordered.sort_by_cached_key(|it| places.get(&it.group()));
 
-        let mut table = Owner::table(["AGE", "STATE", "REASON"], screen);
+        let mut table = Owner::table(["AGE", "STATE", "REASON"]);
         let now = SystemTime::now();
         for lease in ordered {
             let [pod, id, interface] = lease.owner.cells(screen);
@@ -90,12 +90,9 @@ impl Lease {
     }
 
     /// The last line of `gc` and `release`.
-    pub fn freed(leases: &[Self], is_dry_run: bool, screen: Screen) -> String {
+    pub fn freed(leases: &[Self], is_dry_run: bool) -> String {
         let verb = if is_dry_run { "Would free" } else { "Freed" };
-        match screen.is_for_people() {
-            true => format!("{verb} {}.", Self::tally(leases)),
-            false => format!("{verb} {}.", count(leases.len(), "lease")),
-        }
+        format!("{verb} {}.", Self::tally(leases))
     }
 
     /// "3 addresses of 1 pod and 1 unnamed sandbox".

@@ -39,19 +39,13 @@ impl Owner {
     pub(crate) const LONG_FORM: [&str; 2] = ["SANDBOX", "INTERFACE"];
 
     /// A table that starts with an address and its owner, and has three columns more.
-    pub(crate) fn table([a, b, c]: [&str; 3], screen: Screen) -> Table<9> {
-        // Scripts know the id by CNI's word, which to a Kubernetes user means something else.
-        let id = if screen.is_for_people() {
-            "SANDBOX"
-        } else {
-            "CONTAINER"
-        };
+    pub(crate) fn table([a, b, c]: [&str; 3]) -> Table<9> {
         Table::new([
             "NODE",
             "NETWORK",
             "ADDRESS",
             "POD",
-            id,
+            "SANDBOX",
             "INTERFACE",
             a,
             b,

@@ -50,7 +50,7 @@ impl Pool {
         let table = tables.find(|it| it.fits(screen));
         let table = table.unwrap_or_else(|| Self::with_bar(pools, 0, screen));
         let mut text = table.on(screen);
-        if screen.is_for_people() {
+        if screen.is_narrow() {
             text += &screen.prose("Counts are of addresses. USED includes STALE and UNKNOWN.");
         }
         text
@@ -86,7 +86,7 @@ impl Pool {
                 .iter()
                 .map(|it| it.unknown)
                 .fold(0, usize::saturating_add);
-            if unknown > 0 && screen.is_for_people() {
+            if unknown > 0 {
                 say(format!(
                     "no pod can be seen for {}, which is how host-local's leaks look; \
                      `podlease doctor` says what to do",
@@ -117,7 +117,7 @@ impl Pool {
                 &pool.stale,
                 &pool.unknown,
                 &cell(pool.free),
-                &pool.usage(bar_width, screen),
+                &pool.usage(bar_width),
             ]);
             for (header, n) in [("STALE", pool.stale), ("UNKNOWN", pool.unknown)] {
                 if n > 0 {
@@ -130,9 +130,6 @@ impl Pool {
             table.hide(&["NODE"]);
         } else if screen.is_narrow() {
             table.hide_if_uniform(&["NETWORK"]);
-        }
-        if !screen.is_for_people() {
-            table.hide(&["UNKNOWN"]);
         }
         table
     }
@@ -164,7 +161,7 @@ impl Pool {
         }
     }
 
-    fn usage(&self, width: usize, screen: Screen) -> String {
+    fn usage(&self, width: usize) -> String {
         let Some(percent) = self.share(self.used, 100) else {
             return String::new();
         };
@@ -172,14 +169,9 @@ impl Pool {
             return format!("{percent}%");
         }
         let firm = self.used.saturating_sub(self.stale);
-        let unknown = if screen.is_for_people() {
-            self.unknown
-        } else {
-            0
-        };
         let mut bar = String::new();
         for (mark, up_to) in [
-            ("#", firm.saturating_sub(unknown)),
+            ("#", firm.saturating_sub(self.unknown)),
             ("?", firm),
             ("~", self.used),
         ] {

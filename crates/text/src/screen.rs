@@ -39,7 +39,6 @@ impl Tone {
 pub struct Screen {
     pub(crate) width: Option<usize>,
     pub(crate) has_colour: bool,
-    is_for_people: bool,
 }
 
 impl Screen {
@@ -61,26 +60,19 @@ impl Screen {
             width: Some(width.map_or(USUAL_WIDTH, usize::from).max(MIN_WIDTH)),
             has_colour: env::var_os("NO_COLOR").is_none_or(|it| it.is_empty())
                 && env::var_os("TERM").is_none_or(|it| it != "dumb"),
-            is_for_people: true,
         }
     }
 
     pub(crate) fn widened(self) -> Self {
         Self {
             width: None,
-            is_for_people: true,
             ..self
         }
     }
 
-    /// Whether output must fit a terminal, so that the short form is called for.
+    /// Whether output must fit a terminal, which gets the short form. A pipe and `-o wide` get the long one.
     pub fn is_narrow(self) -> bool {
         self.width.is_some()
-    }
-
-    /// A terminal, or `-o wide`. A script may be reading anything else, and counts on its columns.
-    pub fn is_for_people(self) -> bool {
-        self.is_for_people
     }
 
     /// `text`, made printable, and in colour if there may be any.

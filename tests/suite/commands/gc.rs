@@ -41,7 +41,7 @@ fn only_stale_attachments_are_freed_and_a_dry_run_names_the_same() {
         ["10.77.0.2", "10.77.0.4", "fd00:77::2", "fd00:77::4"]
     );
     let again = site.podlease("gc").run().ok();
-    assert_eq!(again.stdout, "Freed 0 leases.\n");
+    assert_eq!(again.stdout, "Freed 0 addresses.\n");
     assert_has(&again.stderr, "kept 2 unknown leases");
 }
 
@@ -76,7 +76,7 @@ fn keep_cures_a_node_that_host_local_left_full() {
         &ran.stdout,
         "its sandbox is not in the list; leased by host-local",
     );
-    assert_has(&ran.stdout, "Freed 2 leases.");
+    assert_has(&ran.stdout, "Freed 2 addresses");
     assert_has(
         &ran.stderr,
         "kept 1 unlisted lease younger than --grace 10m",

@@ -138,7 +138,7 @@ fn a_refusal_stops_no_other_argument_but_a_doubtful_argument_stops_all() {
     let ran = site.podlease("release web shop/gone nobody").run().exits(1);
     assert_has(&ran.stderr, "10.77.0.2 is live");
     assert_has(&ran.stderr, "no pod or sandbox nobody has a lease");
-    assert_has(&ran.stdout, "Freed 1 lease.");
+    assert_has(&ran.stdout, "Freed 1 address");
     assert_eq!(site.net.leased(), ["10.77.0.2", "10.77.0.4", "10.77.0.5"]);
 }
 

@@ -108,15 +108,18 @@ fn only_a_terminal_gets_colour_and_only_if_it_wants_it() {
 }
 
 #[test]
-fn a_pipe_gets_the_columns_of_the_first_release() {
+fn a_pipe_gets_the_wide_form() {
     needs!(Node);
     let site = busy();
-    let holder = "NETWORK ADDRESS POD CONTAINER INTERFACE";
+    let holder = "NETWORK ADDRESS POD SANDBOX INTERFACE";
     for (command, header) in [
         ("list", format!("{holder} AGE STATE REASON")),
         ("gc --dry-run", format!("{holder} AGE STATE REASON")),
         ("history", format!("{holder} FROM UNTIL REASON")),
-        ("status", "NETWORK RANGES SIZE USED STALE FREE USAGE".into()),
+        (
+            "status",
+            "NETWORK RANGES SIZE USED STALE UNKNOWN FREE USAGE".into(),
+        ),
     ] {
         let table = site
             .podlease(command)
@@ -129,5 +132,7 @@ fn a_pipe_gets_the_columns_of_the_first_release() {
         let as_json = site.podlease(command).args(["-o", "json"]).run().ok();
         assert_eq!(as_json.json(), site.json(command));
     }
+    let status = |command| site.podlease(command).run().ok().stdout;
+    assert_eq!(status("status"), status("status -o wide"));
     assert_eq!(site.podlease("list").run().stdout.lines().count(), 9);
 }

@@ -88,7 +88,6 @@ pub fn finish_freeing(
         *cause += "; `kubectl podlease history` shows whether anything was freed";
     }
     let screen = format.screen();
-    let text =
-        || Lease::table(&freed, screen) + &screen.prose(Lease::freed(&freed, is_dry_run, screen));
+    let text = || Lease::table(&freed, screen) + &screen.prose(Lease::freed(&freed, is_dry_run));
     finish(&freed, text, format, round, out)
 }

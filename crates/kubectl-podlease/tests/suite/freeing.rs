@@ -32,7 +32,7 @@ fn gc_must_be_told_its_nodes_and_a_list_is_for_one() {
         .run("gc -l a=b --dry-run -n shop")
         .warns("-n does not narrow gc")
         .exits(0)
-        .prints("Would free 2 leases.");
+        .prints("Would free 2 addresses of ");
     assert_eq!(cluster.calls("-- podlease gc --json --dry-run").len(), 2);
 }
 
@@ -45,7 +45,7 @@ fn the_list_reaches_the_node_whole_from_a_pipe_or_a_file() {
         &ids,
     )
     .exits(0)
-    .prints("Freed 1 lease.");
+    .prints("Freed 1 address of 1 pod.");
     assert_eq!(fs::read_to_string(cluster.path("input")).unwrap(), ids);
     assert_eq!(
         cluster

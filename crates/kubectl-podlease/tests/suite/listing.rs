@@ -25,7 +25,7 @@ fn leases_are_in_the_nodes_order_and_say_their_node() {
     let run = cluster
         .run("list")
         .exits(0)
-        .prints("NODE NETWORK ADDRESS POD CONTAINER");
+        .prints("NODE NETWORK ADDRESS POD SANDBOX");
     assert!(run.stdout.lines().nth(1).unwrap().starts_with("n1 "));
     cluster.run("list -o wide").prints("2 addresses of 2 pods");
     let expected = with(lease("10.0.2.2", "shop/web-10"), json!({"node": "n2"}));
