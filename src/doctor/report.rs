@@ -1,6 +1,5 @@
 //! What `doctor` found.
 
-use std::fmt;
 use std::path::Path;
 
 use serde::Serialize;
@@ -25,7 +24,8 @@ impl Report {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Check {
     InvalidConfig,
     UnknownKey,
@@ -58,44 +58,6 @@ pub enum Check {
     MovedShare,
     AddressInOtherShare,
     NotChecked,
-}
-
-impl fmt::Display for Check {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::InvalidConfig => "invalid-config",
-            Self::UnknownKey => "unknown-key",
-            Self::NoPodCidr => "no-pod-cidr",
-            Self::UnreadableStore => "unreadable-store",
-            Self::DuplicateAddress => "duplicate-address",
-            Self::UnleasedAddress => "unleased-address",
-            Self::OutsideRanges => "outside-ranges",
-            Self::StaleLeases => "stale-leases",
-            Self::OwnerlessLeases => "ownerless-leases",
-            Self::UnknownLeases => "unknown-leases",
-            Self::NearlyFull => "nearly-full",
-            Self::SharedSubnet => "shared-subnet",
-            Self::OldBridgeAddress => "old-bridge-address",
-            Self::ForeignRoute => "foreign-route",
-            Self::WrongExtension => "wrong-extension",
-            Self::NoConfig => "no-config",
-            Self::ShadowedConfig => "shadowed-config",
-            Self::MissingPlugin => "missing-plugin",
-            Self::MissingFile => "missing-file",
-            Self::NoIpam => "no-ipam",
-            Self::WrongPlugin => "wrong-plugin",
-            Self::RefusedAdds => "refused-adds",
-            Self::ManySandboxes => "many-sandboxes",
-            Self::UnusableBridge => "unusable-bridge",
-            Self::SharedBridge => "shared-bridge",
-            Self::NoGateway => "no-gateway",
-            Self::SubnetOverlap => "subnet-overlap",
-            Self::Share => "share",
-            Self::MovedShare => "moved-share",
-            Self::AddressInOtherShare => "address-in-other-share",
-            Self::NotChecked => "not-checked",
-        })
-    }
 }
 
 /// Where a check puts what it finds about one network, or about the node.

@@ -45,7 +45,7 @@ pub fn introduce(program: Option<&Path>) -> u8 {
     let text = format!(
         "CNI {name} plugin v{release}\nCNI protocol versions supported: {}\n\
          {advice}Run `podlease --help` for the operator's commands.\n",
-        Version::ALL.map(Version::as_str).join(", "),
+        Version::NAMES.join(", "),
     );
     let _ = io::stderr().write_all(text.as_bytes());
     0
@@ -101,7 +101,7 @@ fn print_versions() -> Result<(), Error> {
     #[serde(rename_all = "camelCase")]
     struct Versions {
         cni_version: Version,
-        supported_versions: [Version; Version::ALL.len()],
+        supported_versions: &'static [Version],
     }
     // The spec wants the caller's version echoed, but host-local's callers need not send one.
     let stdin = io::stdin();

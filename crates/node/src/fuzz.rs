@@ -40,7 +40,7 @@ pub fn config(bytes: &[u8]) {
             routes,
             dns: Default::default(),
         };
-        for version in Version::ALL {
+        for &version in Version::ALL {
             serde_json::to_vec(&result.in_version(version)).unwrap();
         }
     }

@@ -1,7 +1,7 @@
 //! One of `doctor`'s findings.
 
 use podlease_text::{Screen, Severity, Table};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
 use crate::NONE;
 
@@ -9,7 +9,6 @@ use crate::NONE;
 pub struct Finding {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
-    #[serde(deserialize_with = "severity")]
     pub severity: Severity,
     pub check: String,
     /// `None` for a file, or the node as a whole.
@@ -52,12 +51,4 @@ impl Finding {
             + &screen.hanging("  ", &self.message)
             + &screen.hanging("  -> ", &self.advice)
     }
-}
-
-/// A node may run a later version, which has others.
-fn severity<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Severity, D::Error> {
-    Ok(match &*String::deserialize(deserializer)? {
-        "problem" => Severity::Problem,
-        _ => Severity::Note,
-    })
 }

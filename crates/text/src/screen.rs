@@ -1,13 +1,13 @@
 //! Where text is shown: how wide it may be, and whether it may have colour.
 
+use std::borrow::Cow;
 use std::env;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
 use terminal_size::{Height, Width, terminal_size_of};
-use textwrap::core::{Word, break_words};
-use textwrap::wrap_algorithms::wrap_first_fit;
+use textwrap::{Options, WordSplitter};
 use unicode_width::UnicodeWidthStr;
 
 use crate::Printable;
@@ -108,28 +108,9 @@ pub fn warn(message: impl Display) {
     let _ = io::stderr().write_all(lines.as_bytes());
 }
 
-/// A command between backticks stays on one line if it can, so that it can be copied.
-pub(crate) fn wrap(text: &str, width: usize) -> Vec<String> {
-    let (mut words, mut start, mut end, mut is_quoted) = (Vec::new(), 0, 0, false);
-    for piece in text.split_inclusive(' ') {
-        end += piece.len();
-        is_quoted ^= piece.matches('`').count() % 2 == 1;
-        if is_quoted && end < text.len() {
-            continue;
-        }
-        match &text[start..end] {
-            whole if whole.trim_end().width() <= width => words.push(Word::from(whole)),
-            long => words.extend(long.split_inclusive(' ').map(Word::from)),
-        }
-        start = end;
-    }
-    let words = break_words(words, width);
-    let join = |line: &[Word<'_>]| {
-        let line = String::from_iter(line.iter().flat_map(|it| [it.word, it.whitespace]));
-        line.trim_end().to_owned()
-    };
-    let lines = wrap_first_fit(&words, &[width as f64]);
-    lines.into_iter().map(join).collect()
+/// No line ends at a hyphen, so that flags and the names of pods stay whole.
+pub(crate) fn wrap(text: &str, width: usize) -> Vec<Cow<'_, str>> {
+    textwrap::wrap(text, Options::new(width).word_splitter(WordSplitter::NoHyphenation))
 }
 
 #[cfg(test)]
@@ -137,16 +118,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_command_is_broken_only_if_no_line_can_hold_it() {
-        let text = "first run `podlease gc --dry-run`, then look";
-        assert_eq!(
-            wrap(text, 26),
-            ["first run", "`podlease gc --dry-run`,", "then look"]
-        );
-        assert_eq!(
-            wrap(text, 20),
-            ["first run `podlease", "gc --dry-run`, then", "look"]
-        );
+    fn a_flag_is_not_broken_at_a_hyphen() {
+        assert_eq!(wrap("run gc --dry-run", 14), ["run gc", "--dry-run"]);
     }
 
     #[test]

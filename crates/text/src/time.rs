@@ -122,10 +122,12 @@ impl Window {
 
     /// As [`Self::parse`], but a bare duration, as `kubectl logs --since` takes, is that long ago.
     pub fn parse_since(text: &str, zone: &TimeZone, now: impl Into<SystemTime>) -> Result<Self> {
-        match crate::duration::parse(text.trim()) {
-            Ok(age) => Ok(Self::new(timestamp(now).checked_sub(age)?, 1)),
-            Err(_) => Self::parse(text, zone, now),
-        }
+        // A time comes first, since 14:02:31 can be read as a length too.
+        let now = now.into();
+        Self::parse(text, zone, now).or_else(|error| {
+            let age = crate::duration::parse(text).map_err(|_| error)?;
+            Ok(Self::new(timestamp(now).checked_sub(age)?, 1))
+        })
     }
 
     /// Tells people how their words were understood.

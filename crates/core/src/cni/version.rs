@@ -1,47 +1,45 @@
 //! The versions of the CNI specification.
 
-use std::fmt;
-
-use serde::{Serialize, Serializer};
+use serde::Serialize;
+use strum::{Display, EnumString, IntoStaticStr, VariantArray, VariantNames};
 
 use super::{Code, Error};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Display, EnumString, IntoStaticStr, VariantArray, VariantNames)]
+#[serde(into = "&str")]
 pub enum Version {
+    #[strum(serialize = "0.1.0")]
     V0_1_0,
+    #[strum(serialize = "0.2.0")]
     V0_2_0,
+    #[strum(serialize = "0.3.0")]
     V0_3_0,
+    #[strum(serialize = "0.3.1")]
     V0_3_1,
+    #[strum(serialize = "0.4.0")]
     V0_4_0,
+    #[strum(serialize = "1.0.0")]
     V1_0_0,
+    #[strum(serialize = "1.1.0")]
     V1_1_0,
 }
 
 impl Version {
     pub const NEWEST: Self = Self::V1_1_0;
-    pub const ALL: [Self; 7] = [
-        Self::V0_1_0,
-        Self::V0_2_0,
-        Self::V0_3_0,
-        Self::V0_3_1,
-        Self::V0_4_0,
-        Self::V1_0_0,
-        Self::V1_1_0,
-    ];
+    pub const ALL: &[Self] = <Self as VariantArray>::VARIANTS;
+    pub const NAMES: &[&str] = <Self as VariantNames>::VARIANTS;
 
     /// A config without a version is from before the field existed.
     pub fn parse(text: Option<&str>) -> Result<Self, Error> {
         let Some(text) = text else {
             return Ok(Self::V0_1_0);
         };
-        let known = Self::ALL
-            .into_iter()
-            .find(|version| version.as_str() == text);
-        known.ok_or_else(|| {
-            let supported = Self::ALL.map(|it| Error::quote(it.as_str())).join(" ");
+        text.parse().map_err(|_| {
+            let supported = Self::NAMES.join("\" \"");
             let stated = Error::quote(text);
             Error::new(Code::IncompatibleVersion, "incompatible CNI versions")
-                .details(format!("config is {stated}, plugin supports [{supported}]"))
+                .details(format!("config is {stated}, plugin supports [\"{supported}\"]"))
         })
     }
 
@@ -52,26 +50,14 @@ impl Version {
             "GC" | "STATUS" => Self::V1_1_0,
             _ => return Ok(()),
         };
-        let at_fault = match numbers(text.unwrap_or(Self::V0_1_0.as_str())) {
+        let at_fault = match numbers(text.unwrap_or(Self::V0_1_0.into())) {
             None => return Ok(()),
-            stated if stated < numbers(oldest.as_str()) => "config",
-            stated if stated > numbers(Self::NEWEST.as_str()) => "plugin",
+            stated if stated < numbers(oldest.into()) => "config",
+            stated if stated > numbers(Self::NEWEST.into()) => "plugin",
             _ => return Ok(()),
         };
         let msg = format!("{at_fault} version does not allow {verb}");
         Err(Error::new(Code::IncompatibleVersion, msg))
-    }
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::V0_1_0 => "0.1.0",
-            Self::V0_2_0 => "0.2.0",
-            Self::V0_3_0 => "0.3.0",
-            Self::V0_3_1 => "0.3.1",
-            Self::V0_4_0 => "0.4.0",
-            Self::V1_0_0 => "1.0.0",
-            Self::V1_1_0 => "1.1.0",
-        }
     }
 
     /// Before 0.3.0 a result had room for one address of each family.
@@ -87,16 +73,4 @@ fn numbers(text: &str) -> Option<[i64; 3]> {
         *numbers.get_mut(index)? = part.parse().ok()?;
     }
     Some(numbers)
-}
-
-impl fmt::Display for Version {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.as_str())
-    }
-}
-
-impl Serialize for Version {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.as_str())
-    }
 }

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
+use strum::{IntoStaticStr, VariantNames};
 
 use super::Time;
 use crate::cni::{AttachmentId, Code, Pod};
@@ -38,7 +39,9 @@ pub struct Event {
 }
 
 #[derive(Clone, Copy, Debug, Hash, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(IntoStaticStr, VariantNames)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum ReclaimCause {
     NamespaceGone,
     NoOwner,
@@ -47,26 +50,15 @@ pub enum ReclaimCause {
 }
 
 impl ReclaimCause {
-    pub const ALL: [Self; 4] = [
-        Self::NamespaceGone,
-        Self::NoOwner,
-        Self::Reboot,
-        Self::Unlisted,
-    ];
-
     /// Its name in the notes and in the metrics.
     pub fn label(self) -> &'static str {
-        match self {
-            Self::NamespaceGone => "namespace_gone",
-            Self::NoOwner => "no_owner",
-            Self::Reboot => "reboot",
-            Self::Unlisted => "unlisted",
-        }
+        self.into()
     }
 }
 
 /// Why an ADD failed.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "snake_case")]
 pub enum FailureCause {
     Duplicate,
     Exhausted,
@@ -79,17 +71,6 @@ pub enum FailureCause {
 }
 
 impl FailureCause {
-    pub const ALL: [Self; 8] = [
-        Self::Duplicate,
-        Self::Exhausted,
-        Self::InvalidConfig,
-        Self::LockTimeout,
-        Self::MaxLeases,
-        Self::NoPodCidr,
-        Self::RequestRefused,
-        Self::Store,
-    ];
-
     /// For a call that fails on its config, its arguments or a file that they name.
     pub fn of_input(code: Code) -> Self {
         match code {
@@ -112,15 +93,6 @@ impl FailureCause {
 
     /// Its name in the notes and in the metrics.
     pub fn label(self) -> &'static str {
-        match self {
-            Self::Duplicate => "duplicate",
-            Self::Exhausted => "exhausted",
-            Self::InvalidConfig => "invalid_config",
-            Self::LockTimeout => "lock_timeout",
-            Self::MaxLeases => "max_leases",
-            Self::NoPodCidr => "no_pod_cidr",
-            Self::RequestRefused => "request_refused",
-            Self::Store => "store",
-        }
+        self.into()
     }
 }

@@ -5,13 +5,13 @@
 
 use std::ffi::OsString;
 use std::io::{BufReader, Read};
-use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use podlease_text::clip;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use subprocess::Exec;
 
 use super::names;
 use super::process::{Ending, Process};
@@ -160,7 +160,7 @@ impl Kubectl {
         input: Option<&[u8]>,
         parse: impl FnOnce(&mut dyn Read) -> Result<T>,
     ) -> Result<(Result<T>, Ending)> {
-        let mut command = Command::new("kubectl");
+        let mut command = Exec::cmd("kubectl");
         for (flag, value) in [
             ("--context=", &self.context),
             ("--kubeconfig=", &self.kubeconfig),
@@ -169,7 +169,7 @@ impl Kubectl {
         ] {
             // As one word, so that no value can be taken for a flag.
             let word = |value: &OsString| OsString::from_iter([flag.as_ref(), value.as_os_str()]);
-            command.args(value.as_ref().map(word));
+            command = command.args(value.as_ref().map(word));
         }
         let process = Process::start(command.args(args), input, self.timeout);
         let mut process = process.context("cannot run kubectl")?;

@@ -231,7 +231,7 @@ impl<'a> Config<'a> {
         if !self.version.has_address_list() && ipv4.max(pool.sets().len() - ipv4) > 1 {
             let version = match self.omits_version {
                 true => "",
-                false => self.version.as_str(),
+                false => self.version.into(),
             };
             return Err(invalid(format!(
                 "CNI version {version} does not support more than 1 address per family"

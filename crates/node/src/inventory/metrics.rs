@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use strum::VariantNames;
+
 use super::{Counts, Network, Server, Snapshot};
 use crate::facts::{FailureCause, ReclaimCause};
 use crate::report::{Metric, Metrics};
@@ -67,12 +69,12 @@ pub fn add_network(
     for (metric, causes, counted) in [
         (
             RECLAIMS,
-            &ReclaimCause::ALL.map(ReclaimCause::label)[..],
+            ReclaimCause::VARIANTS,
             &snapshot.state.reclaims,
         ),
         (
             FAILED_ADDS,
-            &FailureCause::ALL.map(FailureCause::label)[..],
+            FailureCause::VARIANTS,
             &snapshot.failed_adds,
         ),
     ] {

@@ -1,18 +1,16 @@
 //! Replaying a missed DEL to `portmap`. Its rules outlive the pod, and would lead the node's ports
 //! to whoever gets the address next.
 
+use std::env;
 use std::fs::File;
 use std::io::{Seek, Write};
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, ExitStatus};
-use std::time::{Duration, Instant};
-use std::{env, thread};
+use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
+use nix::libc::SIGKILL;
 use nix::sys::memfd::{MFdFlags, memfd_create};
-use nix::sys::signal::{SigSet, Signal, killpg};
-use nix::unistd::Pid;
 use serde_json::Value;
+use subprocess::{Exec, ExecExt, JobExt};
 
 use super::cache;
 use super::saved::Saved;
@@ -21,7 +19,6 @@ use crate::text;
 
 /// As much of portmap's output as an error quotes.
 const MAX_QUOTED: usize = 300;
-const RECHECK: Duration = Duration::from_millis(2);
 
 pub fn remove_host_ports(network: &str, owner: &AttachmentId, deadline: Instant) -> Result<()> {
     ensure!(
@@ -47,8 +44,7 @@ fn replay(saved: &Saved, config: &Value, deadline: Instant) -> Result<()> {
     let (mut input, mut output) = (in_memory()?, in_memory()?);
     input.write_all(config.to_string().as_bytes())?;
     input.rewind()?;
-    SigSet::from(Signal::SIGCHLD).thread_unblock()?;
-    let child = Command::new(program)
+    let job = Exec::cmd(program)
         .env("CNI_COMMAND", "DEL")
         .env("CNI_CONTAINERID", &saved.container_id)
         .env("CNI_IFNAME", &saved.if_name)
@@ -57,9 +53,15 @@ fn replay(saved: &Saved, config: &Value, deadline: Instant) -> Result<()> {
         .stdin(input)
         .stdout(output.try_clone()?)
         .stderr(output.try_clone()?)
-        .process_group(0)
-        .spawn();
-    let status = wait(child.context("cannot run portmap")?, deadline)?;
+        .setpgid()
+        // Nothing waits for a portmap that cannot be killed.
+        .detached()
+        .start()
+        .context("cannot run portmap")?;
+    let Some(status) = job.wait_timeout(deadline.saturating_duration_since(Instant::now()))? else {
+        let _ = job.send_signal_group(SIGKILL);
+        bail!("portmap did not finish in time");
+    };
     if status.success() {
         return Ok(());
     }
@@ -71,15 +73,4 @@ fn replay(saved: &Saved, config: &Value, deadline: Instant) -> Result<()> {
         "portmap failed ({status}): {}",
         text::clip(said, MAX_QUOTED)
     )
-}
-
-fn wait(mut child: Child, deadline: Instant) -> Result<ExitStatus> {
-    while Instant::now() < deadline {
-        if let Some(status) = child.try_wait()? {
-            return Ok(status);
-        }
-        thread::sleep(RECHECK);
-    }
-    let _ = killpg(Pid::from_raw(child.id() as i32), Signal::SIGKILL);
-    bail!("portmap did not finish in time")
 }
