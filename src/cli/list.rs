@@ -76,8 +76,7 @@ pub fn run(args: &Args, out: &mut Output) -> anyhow::Result<Outcome> {
         out.json(&leases)?;
     } else if !leases.is_empty() {
         write!(out, "{}", Lease::table(&leases, screen))?;
-        // A script would take the totals for a row.
-        if screen.is_narrow() {
+        if screen.has_footers() {
             write!(out, "{}", screen.prose(Lease::totals(&leases)))?;
         }
     } else if !snapshots.is_empty() {

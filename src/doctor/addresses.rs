@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use super::report::{Check, Findings};
 use crate::facts::Place;
 use crate::inventory::Snapshot;
+use crate::report::Advice;
 use crate::rules::Judged;
 use crate::text::{count, some_of};
 
@@ -44,11 +45,11 @@ fn report_duplicate(
     if let Some(lease) = judged.filter(|judged| judged.entry.is_owned_lease()) {
         message += &format!("; it is leased to {}", lease.holder());
     }
-    let history = findings.command(&format!("history {address}"));
-    let advice = format!(
-        "delete the pods that have it, so that each gets a new one; `{history}` shows who had it"
-    );
+    let advice = Advice::from("delete the pods that have it, so that each gets a new one; ")
+        + findings.command("history", &address.to_string(), "")
+        + " shows who had it";
     findings.problem(Check::DuplicateAddress, message, advice);
+    findings.about([address]);
 }
 
 fn report_unleased(
@@ -61,12 +62,12 @@ fn report_unleased(
         let mut entries = all.iter().filter_map(|it| it.entries.get(address));
         entries.any(|it| !it.entry.is_hold())
     };
-    let unleased: Vec<_> = in_use
+    let (addresses, unleased): (Vec<_>, Vec<_>) = in_use
         .iter()
         .filter(|(address, _)| !is_filed(address))
         .filter_map(|(address, places)| {
             let in_pod = places.iter().find(|place| ***place != Place::Node)?;
-            Some(format!("{address} {in_pod}"))
+            Some((*address, format!("{address} {in_pod}")))
         })
         .collect();
     if !unleased.is_empty() {
@@ -75,5 +76,6 @@ fn report_unleased(
             format!("up with no lease: {}", some_of(&unleased, |it| it)),
             "recreate those pods, and find what removed the lease files: host-local would lease these addresses again",
         );
+        findings.about(addresses);
     }
 }

@@ -6,6 +6,7 @@ use super::report::{Check, Findings};
 use super::runtime::Runtime;
 use super::spelling;
 use crate::cni::Code;
+use crate::config::PoolFault;
 use crate::config::file::{Ipam, UnknownKey};
 use crate::inventory::{ConfigEntry, Inventory, Network, PluginDirs, Snapshot};
 use crate::text::Severity;
@@ -50,12 +51,12 @@ fn invalid_ipam(ConfigEntry { file, network }: &ConfigEntry, findings: &mut Find
             format!("{}: {error}", file.display()),
             "correct the file; every ADD fails until then",
         ),
-        Ok(Ipam { pool: Err(error), .. }) if error.code != Code::TryAgainLater => findings.problem(
+        Ok(Ipam { pool: Err(PoolFault { error, .. }), .. }) if error.code != Code::TryAgainLater => findings.problem(
             Check::InvalidConfig,
             format!("{}: {error}", file.display()),
             "the config does not suit this node's podCIDR; every ADD fails until it does",
         ),
-        Ok(Ipam { pool: Err(error), .. }) => findings.problem(
+        Ok(Ipam { pool: Err(PoolFault { error, .. }), .. }) => findings.problem(
             Check::NoPodCidr,
             format!("{}: {error}", file.display()),
             "every ADD fails until the podCIDRFile is right; read the log of podlease-sync, or of whatever writes it",

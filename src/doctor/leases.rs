@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use super::report::{Check, Findings, quoted_path};
 use crate::facts::Entry;
 use crate::inventory::{ConfigEntry, Server, Snapshot};
+use crate::report::Advice;
 use crate::rules::{Judged, State, Verdict};
 use crate::text::{count, some_of};
 
@@ -13,19 +14,20 @@ pub fn check(snapshot: &Snapshot<'_>, server: Server, findings: &mut Findings<'_
     check_states(snapshot, server, findings);
 }
 
-/// "2 stale leases: a, b", if any address is `wanted`.
+/// "2 stale leases: a, b" and their addresses, if any is `wanted`.
 fn describe(
     snapshot: &Snapshot<'_>,
     noun: &str,
     wanted: impl Fn(IpAddr, &Judged) -> bool,
-) -> Option<String> {
+) -> Option<(String, Vec<IpAddr>)> {
     let mut found = Vec::from_iter(&snapshot.entries);
     found.retain(|&(&address, judged)| wanted(address, judged));
     let named = some_of(&found, |(address, judged)| match judged.pod() {
         Some(pod) => format!("{address} ({pod})"),
         None => address.to_string(),
     });
-    (!found.is_empty()).then(|| format!("{}: {named}", count(found.len(), noun)))
+    let addresses = Vec::from_iter(found.iter().map(|&(&address, _)| address));
+    (!found.is_empty()).then(|| (format!("{}: {named}", count(found.len(), noun)), addresses))
 }
 
 fn check_ranges(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
@@ -53,65 +55,72 @@ fn check_ranges(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
     let is_outside = |address, it: &Judged| {
         !it.entry.is_unleased() && !pools.iter().any(|pool| pool.offers(address))
     };
-    if let Some(leases) = describe(snapshot, "lease", is_outside) {
+    if let Some((leases, addresses)) = describe(snapshot, "lease", is_outside) {
         let ranges = some_of(snapshot.pool.sets(), |set| set);
         findings.problem(
             Check::OutsideRanges,
             format!("today's ranges ({ranges}) do not offer {leases}"),
-            format!(
-                "once new pods can start here, recreate those, since another node may now have their addresses; for one that is gone, {}",
-                findings.freeing("release ADDRESS")
-            ),
+            Advice::from("once new pods can start here, recreate those, since another node may now have their addresses; for one that is gone, ")
+                + findings.freeing("release", "ADDRESS"),
         );
+        findings.about(addresses);
     }
 }
 
 fn check_states(snapshot: &Snapshot<'_>, server: Server, findings: &mut Findings<'_>) {
     let is_blank = |it: &Judged| it.entry.file().is_some() && it.entry.owner().is_none();
     let is_stale = |it: &Judged| it.verdict.state() == State::Stale;
-    let gc = findings.freeing("gc");
+    let gc = findings.freeing("gc", "");
 
-    if let Some(message) = describe(snapshot, "stale lease", |_, it| {
+    if let Some((message, addresses)) = describe(snapshot, "stale lease", |_, it| {
         is_stale(it) && !is_blank(it)
     }) {
-        let advice = match server {
-            Server::Podlease => format!("{gc}; podlease frees them itself when it needs them"),
-            Server::HostLocal => {
-                format!("{gc}; host-local serves this network, and never frees them")
-            }
+        let otherwise = match server {
+            Server::Podlease => "; podlease frees them itself when it needs them",
+            Server::HostLocal => "; host-local serves this network, and never frees them",
         };
-        findings.problem(Check::StaleLeases, message, advice);
+        findings.problem(Check::StaleLeases, message, gc.clone() + otherwise);
+        findings.about(addresses);
     }
     let noun = "ownerless lease file";
-    if let Some(message) = describe(snapshot, noun, |_, it| is_blank(it) && is_stale(it)) {
+    if let Some((message, addresses)) =
+        describe(snapshot, noun, |_, it| is_blank(it) && is_stale(it))
+    {
         findings.problem(Check::OwnerlessLeases, message, gc);
+        findings.about(addresses);
     }
-    if let Some(message) = describe(snapshot, noun, |_, it| is_blank(it) && !is_stale(it)) {
-        let release = findings.freeing("release ADDRESS");
-        let advice = format!("no DEL will free them; once nothing uses one, {release}");
+    if let Some((message, addresses)) =
+        describe(snapshot, noun, |_, it| is_blank(it) && !is_stale(it))
+    {
+        let release = findings.freeing("release", "ADDRESS");
+        let advice = Advice::from("no DEL will free them; once nothing uses one, ") + release;
         findings.problem(Check::OwnerlessLeases, message, advice);
+        findings.about(addresses);
     }
     let is_opaque = |_, it: &Judged| matches!(it.entry, Entry::Obstacle(_));
-    if let Some(message) = describe(snapshot, "unreadable lease", is_opaque) {
+    if let Some((message, addresses)) = describe(snapshot, "unreadable lease", is_opaque) {
         let dir = quoted_path(&snapshot.network.lease_dir());
         let advice = format!(
             "as root, look at them with `ls -l {dir}`, and remove those that are not lease files"
         );
         findings.problem(Check::OwnerlessLeases, message, advice);
+        findings.about(addresses);
     }
     let is_out_of_sight =
         |_, it: &Judged| matches!(it.verdict, Verdict::CannotTell(..) | Verdict::Doubtful);
-    if let Some(leases) = describe(snapshot, "lease", is_out_of_sight) {
+    if let Some((leases, addresses)) = describe(snapshot, "lease", is_out_of_sight) {
         findings.note(
             Check::NotChecked,
             format!("cannot judge from here the network namespaces of {leases}"),
-            format!(
-                "`{}` says why; as root on the node itself, and not in a container, the most can be seen",
-                findings.command("list")
-            ),
+            findings.command("list", "", "")
+                + " says why; as root on the node itself, and not in a container, the most can be seen",
         );
+        findings.about(addresses);
     }
-    if let Some(message) = describe(snapshot, "unknown lease", |_, it| it.is_unproven()) {
+    if let Some((message, addresses)) =
+        describe(snapshot, "unknown lease", |_, it| it.is_unproven())
+    {
         findings.note(Check::UnknownLeases, message, findings.freeing_leaks());
+        findings.about(addresses);
     }
 }

@@ -7,6 +7,7 @@ use super::report::{Check, Findings, problem_if};
 use crate::facts::{FailureCause, RefusedAdd};
 use crate::inventory::{Server, Snapshot};
 use crate::kernel;
+use crate::report::Advice;
 use crate::text::{count, some_of, time};
 
 /// Older refusals are history.
@@ -27,12 +28,14 @@ pub fn check(snapshot: &Snapshot<'_>, server: Server, findings: &mut Findings<'_
     }
     for refused in by_cause.values() {
         let is_problem = refused.iter().any(|add| goes_on(add, snapshot, server));
-        let history = findings.command("history --refused");
+        let history = findings.command("history", "--refused", "");
         let advice = match is_problem {
-            true => format!("that error says what to do; `{history}` shows each pod's"),
-            false => format!(
-                "nothing, unless pods are still waiting; `{history}` shows each pod's refusals"
-            ),
+            true => Advice::from("that error says what to do; ") + history + " shows each pod's",
+            false => {
+                Advice::from("nothing, unless pods are still waiting; ")
+                    + history
+                    + " shows each pod's refusals"
+            }
         };
         findings.add(
             problem_if(is_problem),

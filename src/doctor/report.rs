@@ -1,11 +1,12 @@
 //! What `doctor` found.
 
+use std::net::IpAddr;
 use std::path::Path;
 
 use serde::Serialize;
 
 use crate::inventory::{Network, Scope};
-use crate::report::Finding;
+use crate::report::{Advice, Finding};
 use crate::text::Severity;
 
 #[derive(Default, Serialize)]
@@ -66,6 +67,8 @@ pub struct Findings<'a> {
     network: Option<String>,
     /// The flags that make another command see the same network.
     flags: String,
+    /// Whether `flags` name a directory, which the kubectl plugin does not take.
+    has_dirs: bool,
     /// Whether the network is podman's or nerdctl's, whose containers `crictl` does not list.
     pub is_picked_by_name: bool,
 }
@@ -76,6 +79,7 @@ impl<'a> Findings<'a> {
             report,
             network: None,
             flags: String::new(),
+            has_dirs: false,
             is_picked_by_name: false,
         }
     }
@@ -92,23 +96,30 @@ impl<'a> Findings<'a> {
             report,
             network: Some(network.name.clone()),
             flags,
+            has_dirs: scope.conf_dir.or(scope.data_dir).is_some(),
             is_picked_by_name: false,
         }
     }
 
-    /// A podlease command for this network, ready to paste.
-    pub fn command(&self, arguments: &str) -> String {
-        format!("podlease {arguments} {}", self.flags)
+    /// A podlease command for this network, ready to paste. Its `operand` and `switch` may be empty.
+    pub fn command(&self, command: &str, operand: &str, switch: &str) -> Advice {
+        let arguments = format!("{operand} {} {switch}", self.flags);
+        let advice = Advice::command(command, arguments.trim());
+        match self.has_dirs {
+            true => advice.words(None).into(),
+            false => advice,
+        }
     }
 
     /// Advice to free leases, which begins with a dry run.
-    pub fn freeing(&self, arguments: &str) -> String {
-        let command = self.command(arguments);
-        format!("`{command} --dry-run` shows what would be freed, and does it without --dry-run")
+    pub fn freeing(&self, command: &str, operand: &str) -> Advice {
+        self.command(command, operand, "--dry-run")
+            + " shows what would be freed, and does it without --dry-run"
     }
 
+    /// Mere words, since on another machine the command would list that machine's sandboxes.
     pub fn freeing_leaks(&self) -> String {
-        let gc = self.command("gc --keep -");
+        let gc = format!("podlease gc --keep - {}", self.flags);
         if self.is_picked_by_name {
             return format!(
                 "given the ids of all the runtime's containers, as from `podman ps -aq --no-trunc`, \
@@ -120,11 +131,11 @@ impl<'a> Findings<'a> {
         )
     }
 
-    pub fn problem(&mut self, check: Check, message: impl Into<String>, advice: impl Into<String>) {
+    pub fn problem(&mut self, check: Check, message: impl Into<String>, advice: impl Into<Advice>) {
         self.add(Severity::Problem, check, message, advice);
     }
 
-    pub fn note(&mut self, check: Check, message: impl Into<String>, advice: impl Into<String>) {
+    pub fn note(&mut self, check: Check, message: impl Into<String>, advice: impl Into<Advice>) {
         self.add(Severity::Note, check, message, advice);
     }
 
@@ -133,20 +144,30 @@ impl<'a> Findings<'a> {
         severity: Severity,
         check: Check,
         message: impl Into<String>,
-        advice: impl Into<String>,
+        advice: impl Into<Advice>,
     ) {
         match severity {
             Severity::Problem => self.report.problems += 1,
             Severity::Note => self.report.notes += 1,
         }
+        let advice = advice.into();
         self.report.findings.push(Finding {
             node: None,
             severity,
             check: check.to_string(),
             network: self.network.clone(),
             message: message.into(),
-            advice: advice.into(),
+            advice: advice.words(None),
+            advice_parts: advice.has_command().then_some(advice),
+            addresses: Vec::new(),
         });
+    }
+
+    /// Says which pods' addresses the latest finding is about.
+    pub fn about(&mut self, addresses: impl IntoIterator<Item = IpAddr>) {
+        if let Some(latest) = self.report.findings.last_mut() {
+            latest.addresses.extend(addresses);
+        }
     }
 }
 

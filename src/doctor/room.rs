@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::report::{Check, Findings};
 use crate::inventory::{Server, Snapshot};
 use crate::ipam::{self, Hoard};
+use crate::report::{Advice, GROW_SHARE};
 use crate::rules::{Judged, State};
 use crate::text::count;
 
@@ -39,7 +40,7 @@ fn full_sets(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
         if is_nearly_full(used, size) {
             let message = format!("{used} of {size} addresses in {set} are taken");
             let more_room = match snapshot.pool.is_share(set) {
-                true => ipam::GROW_SHARE,
+                true => GROW_SHARE,
                 false => "widen the range",
             };
             let advice = cure(snapshot, used, size, more_room, findings);
@@ -74,7 +75,7 @@ fn cure(
     size: u128,
     more_room: &str,
     findings: &Findings<'_>,
-) -> String {
+) -> Advice {
     let holders = |is_wanted: fn(&Judged) -> bool| {
         let wanted = snapshot.entries.iter().filter(|(_, it)| is_wanted(it));
         // A dual-stack attachment has an address in each set, and counts once.
@@ -86,21 +87,25 @@ fn cure(
     let hoards = ipam::hoards(&snapshot.entries);
     let hoarded: usize = hoards.iter().map(|it| it.sandboxes - 1).sum();
 
-    let mut cures = Vec::new();
+    let mut cures = Vec::<Advice>::new();
     if let Some(Hoard { pod, .. }) = hoards.first() {
-        cures.push(format!("remove the old sandboxes of pod {pod}"));
+        cures.push(format!("remove the old sandboxes of pod {pod}").into());
     }
     if unproven > 0 {
         let leaks = findings.freeing_leaks();
-        cures.push(format!("{unproven} of the holders may be leaks: {leaks}"));
+        cures.push(format!("{unproven} of the holders may be leaks: {leaks}").into());
     }
-    let list = findings.command("list");
+    let list = findings.command("list", "", "");
     if size == 0 {
-        cures.push("the gateway and ipam.exclude leave no address, so widen the range".to_owned());
+        cures.push("the gateway and ipam.exclude leave no address, so widen the range".into());
     } else if is_nearly_full(used.saturating_sub(unknown + hoarded), size) {
-        cures.push(format!("`{list}` shows that running pods fill it, so lower the kubelet's maxPods or {more_room}"));
+        cures.push(
+            list + " shows that running pods fill it, so lower the kubelet's maxPods or "
+                + more_room,
+        );
     } else if unknown > unproven {
-        cures.push(format!("`{list}` says why each address is kept"));
+        cures.push(list + " says why each address is kept");
     }
-    cures.join("; ")
+    let joined = cures.into_iter().reduce(|all, cure| all + "; " + cure);
+    joined.unwrap_or_default()
 }

@@ -2,8 +2,8 @@
 
 use super::report::{Check, Findings};
 use crate::inventory::Snapshot;
-use crate::ipam;
 use crate::pool::RangeSet;
+use crate::report::Fault;
 use crate::rules::Refusal;
 use crate::text::some_of;
 
@@ -46,8 +46,14 @@ fn addresses_in_other_shares(snapshot: &Snapshot<'_>, findings: &mut Findings<'_
 /// The range or `clusterCIDR` was edited under running pods.
 fn moved_shares(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
     if let Some(Refusal::SharesMoved(addresses)) = snapshot.next_refusal.clone() {
-        let fault = ipam::shares_moved(&snapshot.network.name);
-        let message = format!("{fault}: {}", some_of(&addresses, |it| it));
-        findings.problem(Check::MovedShare, message, ipam::SHARES_MOVED_CURE);
+        let network = snapshot.network.name.clone();
+        let fault = Fault::SharesMoved { network };
+        let named = some_of(&addresses, |address| address);
+        findings.problem(
+            Check::MovedShare,
+            format!("{}: {named}", fault.words()),
+            fault.cure(),
+        );
+        findings.about(addresses);
     }
 }

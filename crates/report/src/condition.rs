@@ -3,7 +3,7 @@
 use podlease_text::{Printable, clip};
 use serde::{Deserialize, Serialize};
 
-use crate::{Shortage, ShortageCause};
+use crate::Shortage;
 
 /// For each part of a message, so that a long fault cannot push its cure out of an event.
 const MAX_PART: usize = 500;
@@ -32,18 +32,9 @@ impl Condition {
     }
 
     pub fn unavailable(shortage: &Shortage) -> Self {
-        let reason = match shortage.cause {
-            ShortageCause::PoolExhausted => "PoolExhausted",
-            ShortageCause::MaxLeasesReached => "MaxLeasesReached",
-            ShortageCause::NoPodCidr => "NoPodCIDR",
-            ShortageCause::PodCidrConflict => "PodCIDRConflict",
-            ShortageCause::InvalidConfig => "InvalidConfig",
-            ShortageCause::StoreUnreadable => "StoreUnreadable",
-            ShortageCause::StoreUnwritable => "StoreUnwritable",
-        };
         Self::new(
             ConditionStatus::True,
-            reason,
+            &shortage.cause.to_string(),
             &[&shortage.fault, &shortage.cure],
         )
     }

@@ -1,11 +1,15 @@
 //! One of `doctor`'s findings.
 
+use std::net::IpAddr;
+
 use podlease_text::{Screen, Severity, Table};
 use serde::{Deserialize, Serialize};
 
-use crate::NONE;
+use crate::values::if_known;
+use crate::{Advice, NONE};
 
 #[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Finding {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
@@ -15,9 +19,24 @@ pub struct Finding {
     pub network: Option<String>,
     pub message: String,
     pub advice: String,
+    /// What `advice` was made from, if it has a command that can be run from elsewhere.
+    #[serde(default, deserialize_with = "if_known")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub advice_parts: Option<Advice>,
+    /// The addresses of pods that it is about.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub addresses: Vec<IpAddr>,
 }
 
 impl Finding {
+    /// Says which node it is from, and words its commands to reach that node.
+    pub fn set_node(&mut self, node: &str) {
+        self.node = Some(node.to_owned());
+        if let Some(parts) = &self.advice_parts {
+            self.advice = parts.words(Some(node));
+        }
+    }
+
     pub fn table(findings: &[Self], screen: Screen) -> String {
         if screen.is_narrow() {
             return Vec::from_iter(findings.iter().map(|it| it.paragraph(screen))).join("\n");

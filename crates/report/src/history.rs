@@ -68,6 +68,10 @@ pub struct RefusalRow {
 }
 
 impl RefusalRow {
+    pub fn is_for_full_pool(&self) -> bool {
+        matches!(&*self.cause, "exhausted" | "max_leases")
+    }
+
     pub fn table(refusals: &[Self], zone: &TimeZone, screen: Screen) -> String {
         let mut table = Table::new([
             "NODE", "NETWORK", "POD", "REFUSED", "FIRST", "LAST", "CAUSE", "MESSAGE",

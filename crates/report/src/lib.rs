@@ -2,12 +2,15 @@
 //! JSON, and makes its table, so that the kubectl plugin shows what a node shows. Only that plugin
 //! sets a row's `node`.
 
+mod advice;
 mod condition;
+mod fault;
 mod findings;
 mod history;
 pub mod id;
 mod lease;
 mod metrics;
+mod obstacle;
 mod owner;
 mod pool;
 mod shortage;
@@ -15,11 +18,14 @@ mod subject;
 mod values;
 mod when;
 
+pub use advice::Advice;
 pub use condition::{Condition, ConditionStatus};
+pub use fault::{Crowding, Fault, GROW_SHARE};
 pub use findings::Finding;
 pub use history::{Holder, RefusalRow};
 pub use lease::Lease;
 pub use metrics::{Metric, Metrics};
+pub use obstacle::NodeObstacle;
 pub use owner::{Owner, Pod};
 pub use pool::Pool;
 pub use shortage::{Shortage, ShortageCause};

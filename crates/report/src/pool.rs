@@ -3,7 +3,7 @@
 use podlease_text::{Screen, Table, Tone, count};
 use serde::{Deserialize, Serialize};
 
-use crate::{Large, NONE, Shortage};
+use crate::{Advice, Large, NONE, Shortage};
 
 /// The bar is the first thing to give way on a narrow terminal.
 const BAR_WIDTHS: [usize; 3] = [20, 10, 0];
@@ -50,7 +50,7 @@ impl Pool {
         let table = tables.find(|it| it.fits(screen));
         let table = table.unwrap_or_else(|| Self::with_bar(pools, 0, screen));
         let mut text = table.on(screen);
-        if screen.is_narrow() {
+        if screen.has_footers() {
             text += &screen.prose("Counts are of addresses. USED includes STALE and UNKNOWN.");
         }
         text
@@ -64,13 +64,9 @@ impl Pool {
             let node = pool.node.as_ref().map(|it| format!("{it}, "));
             let name = node.unwrap_or_default() + &pool.network;
             let mut say = |remark: String| text += &screen.prose(format_args!("{name}: {remark}."));
-            if let Some(Shortage { fault, cure, .. }) = &pool.shortage {
-                let cure = if cure.is_empty() {
-                    cure.clone()
-                } else {
-                    format!("; {cure}")
-                };
-                say(format!("no new pod can get an address: {fault}{cure}"));
+            if let Some(shortage) = &pool.shortage {
+                let (fault, cure) = (&shortage.fault, shortage.cure_for(pool.node.as_deref()));
+                say(format!("no new pod can get an address: {fault}; {cure}"));
             } else if pool.ranges_from.is_none() {
                 say("the size is unknown, since no config gives the ranges and podlease has served no ADD".into());
             }
@@ -89,8 +85,9 @@ impl Pool {
             if unknown > 0 {
                 say(format!(
                     "no pod can be seen for {}, which is how host-local's leaks look; \
-                     `podlease doctor` says what to do",
-                    count(unknown, "address")
+                     {} says what to do",
+                    count(unknown, "address"),
+                    Advice::command("doctor", "").words(pool.node.as_deref())
                 ));
             }
         }

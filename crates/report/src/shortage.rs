@@ -2,32 +2,58 @@
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+use crate::Fault;
+use crate::values::if_known;
+
+/// serde gives its name in JSON, and strum its name as the reason of the Node's condition.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::Display, strum::EnumString)]
 pub enum ShortageCause {
     PoolExhausted,
     MaxLeasesReached,
+    #[strum(serialize = "NoPodCIDR")]
     NoPodCidr,
+    #[strum(serialize = "PodCIDRConflict")]
     PodCidrConflict,
     InvalidConfig,
     StoreUnreadable,
     StoreUnwritable,
+    /// A cause of a later version.
+    #[serde(untagged)]
+    #[strum(default)]
+    Other(String),
 }
 
-/// Its words hold no figure that changes as pods come and go.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Shortage {
     pub cause: ShortageCause,
     pub fault: String,
     pub cure: String,
+    /// What the words were made from. A node of another version may give none that is known here.
+    #[serde(default, deserialize_with = "if_known")]
+    pub details: Option<Fault>,
+}
+
+impl From<Fault> for Shortage {
+    fn from(fault: Fault) -> Self {
+        Self {
+            cause: fault.cause(),
+            fault: fault.words(),
+            cure: fault.cure().words(None),
+            details: Some(fault),
+        }
+    }
 }
 
 impl Shortage {
-    pub fn invalid_config(fault: String) -> Self {
-        Self::new(ShortageCause::InvalidConfig, fault, "correct the file")
+    pub fn invalid_config(error: String) -> Self {
+        Fault::InvalidConfig { error }.into()
     }
 
-    pub fn new(cause: ShortageCause, fault: String, cure: impl Into<String>) -> Self {
-        let cure = cure.into();
-        Self { cause, fault, cure }
+    /// The cure, with commands that reach `node` from elsewhere if one is given.
+    pub(crate) fn cure_for(&self, node: Option<&str>) -> String {
+        match (&self.details, node) {
+            (Some(fault), Some(_)) => fault.cure().words(node),
+            _ => self.cure.clone(),
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use podlease_text::time::{self, TimeZone};
 use podlease_text::{Screen, Tone};
-use serde::de::Error;
+use serde::de::{Error, IgnoredAny};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -97,4 +97,20 @@ impl<'de> Deserialize<'de> for Large {
             Written::Text(text) => text.parse().map(Self).map_err(Error::custom),
         }
     }
+}
+
+/// A node may run a later version, whose value has a shape that this one does not know.
+pub(crate) fn if_known<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged)]
+    enum Shape<T> {
+        Known(T),
+        Other(IgnoredAny),
+    }
+    Ok(match Shape::deserialize(deserializer)? {
+        Shape::Known(value) => Some(value),
+        Shape::Other(_) => None,
+    })
 }

@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
-use podlease_text::time::{TimeZone, Window};
+use podlease_text::time::{TimeZone, Window, rfc3339};
 use podlease_text::warn;
 
 use crate::Subject;
@@ -31,7 +31,7 @@ impl HistoryFilter {
         Ok(())
     }
 
-    /// Says on stderr how each time was understood.
+    /// Says on stderr how each time was understood, unless it was given in its exact form.
     pub fn when(&self, zone: &TimeZone) -> Result<When> {
         When::read(self.at.as_deref(), self.since.as_deref(), zone)
     }
@@ -44,20 +44,35 @@ pub struct When {
 
 impl When {
     fn read(at: Option<&str>, since: Option<&str>, zone: &TimeZone) -> Result<Self> {
-        let now = SystemTime::now();
+        let (now, given) = (SystemTime::now(), [at, since]);
         let at = at.map(|it| Window::parse(it, zone, now).with_context(|| format!("--at {it:?}")));
         let since = since.map(|it| {
             Window::parse_since(it, zone, now).with_context(|| format!("--since {it:?}"))
         });
         let (at, since) = (at.transpose()?, since.transpose()?.map(|it| it.first));
 
+        let when = Self { at, since };
         let start = since.map(|first| Window { first, last: first });
-        for (flag, window) in [("--at", at), ("--since", start)] {
-            if let Some(window) = window {
+        for (flag, window, is_exact) in [
+            ("--at", at, given[0] == when.exact_at().as_deref()),
+            ("--since", start, given[1] == when.exact_since().as_deref()),
+        ] {
+            if let Some(window) = window.filter(|_| !is_exact) {
                 warn(format_args!("{flag} is {}", window.describe(zone, now)));
             }
         }
-        Ok(Self { at, since })
+        Ok(when)
+    }
+
+    /// A value for `--at` that means the same on any machine.
+    pub fn exact_at(&self) -> Option<String> {
+        self.at
+            .map(|at| format!("{}/{}", rfc3339(at.first), rfc3339(at.last)))
+    }
+
+    /// Likewise for `--since`.
+    pub fn exact_since(&self) -> Option<String> {
+        self.since.map(rfc3339)
     }
 
     /// `end` is `None` for what may still go on.

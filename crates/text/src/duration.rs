@@ -49,7 +49,17 @@ mod tests {
     #[test]
     fn anything_else_is_refused() {
         for text in [
-            "", "5", "m", "-1s", "1x", "1s 0", "1..2s", "14:02", "1M", "1y", "99999999999999d",
+            "",
+            "5",
+            "m",
+            "-1s",
+            "1x",
+            "1s 0",
+            "1..2s",
+            "14:02",
+            "1M",
+            "1y",
+            "99999999999999d",
         ] {
             assert!(parse(text).is_err(), "{text}");
         }

@@ -39,6 +39,7 @@ impl Tone {
 pub struct Screen {
     pub(crate) width: Option<usize>,
     pub(crate) has_colour: bool,
+    has_footers: bool,
 }
 
 impl Screen {
@@ -60,12 +61,14 @@ impl Screen {
             width: Some(width.map_or(USUAL_WIDTH, usize::from).max(MIN_WIDTH)),
             has_colour: env::var_os("NO_COLOR").is_none_or(|it| it.is_empty())
                 && env::var_os("TERM").is_none_or(|it| it != "dumb"),
+            has_footers: true,
         }
     }
 
     pub(crate) fn widened(self) -> Self {
         Self {
             width: None,
+            has_footers: true,
             ..self
         }
     }
@@ -73,6 +76,11 @@ impl Screen {
     /// Whether output must fit a terminal, which gets the short form. A pipe and `-o wide` get the long one.
     pub fn is_narrow(self) -> bool {
         self.width.is_some()
+    }
+
+    /// Whether totals and legends may follow a table. A script would take them for rows.
+    pub fn has_footers(self) -> bool {
+        self.has_footers
     }
 
     /// `text`, made printable, and in colour if there may be any.
@@ -110,7 +118,10 @@ pub fn warn(message: impl Display) {
 
 /// No line ends at a hyphen, so that flags and the names of pods stay whole.
 pub(crate) fn wrap(text: &str, width: usize) -> Vec<Cow<'_, str>> {
-    textwrap::wrap(text, Options::new(width).word_splitter(WordSplitter::NoHyphenation))
+    textwrap::wrap(
+        text,
+        Options::new(width).word_splitter(WordSplitter::NoHyphenation),
+    )
 }
 
 #[cfg(test)]

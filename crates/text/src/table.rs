@@ -87,7 +87,9 @@ impl<const N: usize> Table<N> {
         let (widths, beneath) = self.fit(screen.width.unwrap_or(usize::MAX));
         let (mut builder, mut heights) = (Builder::new(), Vec::new());
         for row in &self.rows {
-            let cells = widths.iter().map(|&(column, width)| wrap(&row[column], width));
+            let cells = widths
+                .iter()
+                .map(|&(column, width)| wrap(&row[column], width));
             let cells = Vec::from_iter(cells);
             heights.push(cells.iter().map(Vec::len).max().unwrap_or(0));
             builder.push_record(cells.iter().map(|lines| lines.join("\n")));

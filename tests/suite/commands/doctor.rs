@@ -93,6 +93,11 @@ fn a_new_pod_cidr_leaves_the_bridge_and_the_leases_behind() {
     site.edit(|config| config["ipam"]["ranges"][0][0]["subnet"] = "10.88.0.0/24".into());
     let report = problems(&site, &["outside-ranges", "old-bridge-address"]);
     assert_has(&report, "2 leases: 10.77.0.2, 10.77.0.3");
+    let found = doctor(&site).arg("--json").run().json();
+    let outside = &found["findings"][0];
+    assert_eq!(outside["addresses"], json!(["10.77.0.2", "10.77.0.3"]));
+    // The kubectl plugin has no --conf-dir.
+    assert_eq!(outside["adviceParts"], json!(null));
     attach(&site, "c").fails_with("already has an IP address different from");
     // The plugin gave the lease back but left the address up. A runtime now removes the sandbox.
     site.node.sh("ip netns delete c");

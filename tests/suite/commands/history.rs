@@ -94,6 +94,11 @@ fn a_time_with_no_offset_is_local_and_the_command_says_so() {
     );
     assert_has(&ran.stdout, "2020-01-02T14:02:30+01:00  now");
     assert_has(&at("2020-01-02 14:01").stdout, "No holder is on record");
+    // As the kubectl plugin gives it, having said it in the operator's own zone.
+    let exact = at("2020-01-02T13:02:00.000Z/2020-01-02T13:02:59.999Z");
+    assert_eq!((exact.stdout, exact.stderr), (ran.stdout, String::new()));
+    let since = site.podlease("history --since 2020-01-02T13:02:00.000Z");
+    assert_eq!(since.run().ok().stderr, "");
 }
 
 #[test]

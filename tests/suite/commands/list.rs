@@ -43,7 +43,7 @@ fn each_lease_has_its_state_and_reason() {
     assert_eq!(columns(&site.json("status"), &COUNTS), ["5 4 1 2 1 0 1"]);
     assert_has(
         &site.podlease("status").run().ok().stdout,
-        "[########~~~~~~~~....]  80%",
+        "[####????~~~~~~~~....]  80%",
     );
 }
 

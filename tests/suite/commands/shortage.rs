@@ -48,6 +48,14 @@ fn the_last_adds_ranges_offer_nothing_once_the_pod_cidr_is_lost() {
     let table = site.podlease("status").run().ok().stdout;
     assert_has(&table, "pods: no new pod can get an address: ");
     assert_has(&table, &file);
+
+    fs::write(
+        &file,
+        "# it overlaps that of the older node n2; delete that",
+    )
+    .unwrap();
+    assert_eq!(forecast(&site, Plugin::Podlease).0, "PodCidrConflict");
+    assert_eq!(site.json("status")[0]["shortage"]["details"]["rival"], "n2");
 }
 
 #[test]

@@ -108,7 +108,7 @@ fn only_a_terminal_gets_colour_and_only_if_it_wants_it() {
 }
 
 #[test]
-fn a_pipe_gets_the_wide_form() {
+fn a_pipe_gets_the_wide_columns() {
     needs!(Node);
     let site = busy();
     let holder = "NETWORK ADDRESS POD SANDBOX INTERFACE";
@@ -132,7 +132,5 @@ fn a_pipe_gets_the_wide_form() {
         let as_json = site.podlease(command).args(["-o", "json"]).run().ok();
         assert_eq!(as_json.json(), site.json(command));
     }
-    let status = |command| site.podlease(command).run().ok().stdout;
-    assert_eq!(status("status"), status("status -o wide"));
     assert_eq!(site.podlease("list").run().stdout.lines().count(), 9);
 }

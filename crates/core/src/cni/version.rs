@@ -5,8 +5,21 @@ use strum::{Display, EnumString, IntoStaticStr, VariantArray, VariantNames};
 
 use super::{Code, Error};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[derive(Display, EnumString, IntoStaticStr, VariantArray, VariantNames)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Display,
+    EnumString,
+    IntoStaticStr,
+    VariantArray,
+    VariantNames,
+)]
 #[serde(into = "&str")]
 pub enum Version {
     #[strum(serialize = "0.1.0")]
@@ -38,8 +51,9 @@ impl Version {
         text.parse().map_err(|_| {
             let supported = Self::NAMES.join("\" \"");
             let stated = Error::quote(text);
-            Error::new(Code::IncompatibleVersion, "incompatible CNI versions")
-                .details(format!("config is {stated}, plugin supports [\"{supported}\"]"))
+            Error::new(Code::IncompatibleVersion, "incompatible CNI versions").details(format!(
+                "config is {stated}, plugin supports [\"{supported}\"]"
+            ))
         })
     }
 

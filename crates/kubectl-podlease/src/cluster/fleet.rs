@@ -142,8 +142,13 @@ impl Round {
         self.remarks.extend(later.remarks);
     }
 
-    pub fn drop_remarks(&mut self, is_unwanted: impl Fn(&str) -> bool) {
-        self.remarks.retain(|remark, _| !is_unwanted(remark));
+    /// Those of the nodes that failed, in whole or in part, are kept too.
+    pub fn keep_remarks_of(&mut self, wanted: &BTreeSet<&str>) {
+        let has_failed = |node: &str| self.partial.contains(node) || !self.answered.contains(node);
+        self.remarks.retain(|_, (_, nodes)| {
+            nodes.retain(|node| wanted.contains(node.as_str()) || has_failed(node));
+            !nodes.is_empty()
+        });
     }
 
     /// Passes on what the nodes said on stderr, and names those that did not answer.

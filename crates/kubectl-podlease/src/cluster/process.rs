@@ -33,7 +33,10 @@ impl Process {
             Some(input) => command.stdin(input.to_vec()),
             None => command.stdin(Redirection::Null),
         };
-        let mut job = command.stdout(Redirection::Pipe).stderr(Redirection::Pipe).start()?;
+        let mut job = command
+            .stdout(Redirection::Pipe)
+            .stderr(Redirection::Pipe)
+            .start()?;
         Ok(Self {
             pipes: job.communicate()?.limit_size(CHUNK).limit_time(TURN),
             job,
@@ -67,7 +70,8 @@ impl Read for Process {
             let (had_ended, before) = (self.job.poll().is_some(), self.stderr.len());
             let read = self.pipes.read_to(&mut self.stdout, &mut self.stderr);
             let is_quiet = self.stdout.is_empty() && self.stderr.len() == before;
-            self.stderr.drain(..self.stderr.len().saturating_sub(MAX_STDERR));
+            self.stderr
+                .drain(..self.stderr.len().saturating_sub(MAX_STDERR));
             match read {
                 Err(error) if error.kind() != ErrorKind::TimedOut => return Err(error),
                 // A credential helper may keep the pipes open long after kubectl has gone.

@@ -1,10 +1,11 @@
 //! `kubectl podlease history`.
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use anyhow::Result;
 use podlease_report::{HistoryFilter, Holder, RefusalRow, Subject};
-use podlease_text::time::{self, rfc3339};
+use podlease_text::time;
 use podlease_text::{Output, count, warn};
 
 use super::{Common, rows, subject};
@@ -47,12 +48,8 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
     let request = |refused| {
         // The agent's container has no time zones, so it is given times in UTC.
         (args.common.network.request("history"))
-            .flag(
-                "at",
-                when.at
-                    .map(|it| format!("{}/{}", rfc3339(it.first), rfc3339(it.last))),
-            )
-            .flag("since", when.since.map(rfc3339))
+            .flag("at", when.exact_at())
+            .flag("since", when.exact_since())
             .switch("refused", refused)
             .operands(&word)
     };
@@ -71,11 +68,10 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
         refusals = found;
         round.merge(second);
     }
-    // They have been said here, in the operator's own zone.
-    round.drop_remarks(|it| it.starts_with("--at is") || it.starts_with("--since is"));
-    // Each of them would say that the address is not its own.
-    if fleet.nodes.len() > 1 {
-        round.drop_remarks(|it| it.contains("outside this node's ranges"));
+    // Each node that never had the address would say that it is not its own.
+    if fleet.nodes.len() > 1 && matches!(args.subject, Some(Subject::Address(_))) {
+        let homes = BTreeSet::from_iter(holders.iter().filter_map(|holder| holder.node.as_deref()));
+        round.keep_remarks_of(&homes);
     }
 
     holders.retain(|it| subject::is_in_namespace(&it.owner, &cluster.kubectl));

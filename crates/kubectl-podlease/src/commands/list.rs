@@ -58,8 +58,7 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
     );
     let text = || match &leases[..] {
         [] => screen.prose(format_args!("No leases were found on {asked}.")),
-        // A script would take the totals for a row.
-        _ if !screen.is_narrow() => Lease::table(&leases, screen),
+        _ if !screen.has_footers() => Lease::table(&leases, screen),
         _ => Lease::table(&leases, screen) + &screen.prose(Lease::totals(&leases)),
     };
     rows::finish(&leases, text, args.common.format, round, out)

@@ -1,14 +1,13 @@
 //! One module for each command, and what several of them need.
 
-mod advice;
 pub mod audit;
 pub mod doctor;
 pub mod gc;
 pub mod history;
 pub mod list;
+mod obstacle;
 pub mod release;
 mod rows;
-mod shortage;
 pub mod status;
 mod subject;
 pub mod why;

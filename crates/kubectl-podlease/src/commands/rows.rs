@@ -8,7 +8,6 @@ use podlease_text::{Format, Output};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::advice;
 use crate::Outcome;
 use crate::cluster::{Fleet, Request, Round};
 
@@ -31,8 +30,7 @@ rows!(Holder, Lease, Pool, RefusalRow);
 
 impl Row for Finding {
     fn place(&mut self, node: &str) {
-        self.node = Some(node.to_owned());
-        self.advice = advice::for_node(&self.advice, node);
+        self.set_node(node);
     }
 }
 

@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 use std::io::Write;
 
 use anyhow::Result;
-use podlease_report::Pool;
+use podlease_report::{NodeObstacle, Pool};
 use podlease_text::{Output, Screen};
 use serde::Serialize;
 
-use super::shortage::Shortage;
-use super::{Common, advice, rows};
+use super::{Common, obstacle, rows};
 use crate::Outcome;
 use crate::cluster::Cluster;
 use crate::cluster::objects::{Condition, Node};
@@ -35,7 +34,7 @@ struct Report<'a> {
     node: &'a str,
     /// `None` if nothing tells.
     can_start_pods: Option<bool>,
-    obstacle: Option<Shortage>,
+    obstacle: Option<NodeObstacle>,
     condition: Option<&'a Condition>,
     pools: Vec<Pool>,
     /// Why the node did not answer.
@@ -77,11 +76,11 @@ impl<'a> Report<'a> {
     fn new(node: &'a Node, pools: Vec<Pool>, error: Option<&'a str>) -> Self {
         // Only the condition knows which of several networks is the pods'.
         let of_pools = (pools.iter().all(|it| it.shortage.is_some()))
-            .then(|| Shortage::of_pool(node.name(), pools.first()?))
+            .then(|| NodeObstacle::of_pool(node.name(), pools.first()?))
             .flatten();
-        let obstacle = Shortage::of_node(node)
+        let obstacle = obstacle::of_addresses(node, &pools)
             .or(of_pools)
-            .or_else(|| Shortage::of_unready(node));
+            .or_else(|| obstacle::of_readiness(node));
         let condition = node.address_condition();
         // An agent that does not answer may have left its condition behind.
         let has_room = error.is_none() && condition.is_some_and(|it| it.status == "False")
@@ -128,13 +127,12 @@ fn text(reports: Vec<Report<'_>>, screen: Screen) -> String {
     } in reports
     {
         // The line for the node says it for the network that it is about.
-        let is_said = |pool: &Pool| {
-            (pool.shortage.as_ref().zip(obstacle.as_ref()))
-                .is_some_and(|(it, said)| said.fault.contains(&it.fault))
-        };
-        let unsaid = Vec::from_iter(own.iter().filter(|it| !is_said(it)).cloned());
-        remarks += &advice::for_node(&Pool::remarks(&unsaid, screen), node);
-        if let Some(Shortage { fault, cure, .. }) = obstacle {
+        let said = obstacle
+            .as_ref()
+            .and_then(|obstacle| obstacle.network.as_ref());
+        let unsaid = own.iter().filter(|pool| Some(&pool.network) != said);
+        remarks += &Pool::remarks(&Vec::from_iter(unsaid.cloned()), screen);
+        if let Some(NodeObstacle { fault, cure, .. }) = obstacle {
             stopped += &screen.prose(format_args!("{node} cannot start pods: {fault}; {cure}."));
         }
         pools.extend(own);

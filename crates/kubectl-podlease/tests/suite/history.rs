@@ -59,18 +59,11 @@ fn any_other_address_is_explained() {
 
 #[test]
 fn times_are_read_and_shown_in_the_operators_zone() {
-    let mut cluster = cluster();
-    cluster.serve_and(
-        "exec",
-        json!([past_holder("10.0.2.7", "shop/db")]),
-        "echo 'podlease: --at is UTC' >&2",
-    );
+    let cluster = cluster();
     let mut command = cluster.command("history 10.0.2.7 --at 2020-01-02T18:32 --since 2020-01-02");
     let run = Run::of(command.env("TZ", "IST-5:30"), "").exits(0);
-    let run = run
-        .prints("2020-01-02T18:32:31+05:30")
+    run.prints("2020-01-02T18:32:31+05:30")
         .warns("--at is 2020-01-02T18:32:00+05:30");
-    assert!(!run.stderr.contains("--at is UTC"));
     let flags =
         "--at=2020-01-02T13:02:00.000Z/2020-01-02T13:02:59.999Z --since=2020-01-01T18:30:00.000Z";
     assert_eq!(cluster.calls(flags).len(), 1);
@@ -121,4 +114,22 @@ fn a_node_that_does_not_answer_is_asked_once() {
         .prints("shop/db")
         .warns("no answer from n1");
     assert_eq!(cluster.calls("exec pod/agent-n1").len(), 1);
+}
+
+#[test]
+fn of_many_nodes_those_that_never_had_the_address_are_not_heard() {
+    let mut cluster = cluster();
+    cluster.serve_and("exec", json!([]), "echo 'podlease: not mine' >&2");
+    cluster.serve_and(
+        "exec pod/agent-n2",
+        json!([past_holder("192.0.2.1", "shop/db")]),
+        "echo 'podlease: mind this' >&2",
+    );
+    cluster.on("exec pod/agent-n3", "ends 2 'cannot read'");
+    let run = cluster.run("history 192.0.2.1").exits(2);
+    let run = run.warns("n2: mind this").warns("n3: cannot read");
+    assert!(!run.stderr.contains("not mine"));
+    cluster
+        .run("history 192.0.2.1 --node n1")
+        .warns("n1: not mine");
 }

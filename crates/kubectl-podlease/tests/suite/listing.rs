@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::kubectl::{Cluster, with};
-use crate::rows::{finding, lease};
+use crate::rows::{advising, finding, lease};
 
 fn two_nodes() -> Cluster {
     let mut cluster = Cluster::of(2);
@@ -93,17 +93,17 @@ fn doctor_puts_problems_first_with_advice_that_works_from_here() {
         "problem",
         "stale-leases",
         "1 stale lease",
-        "`podlease gc --dry-run` shows it",
+        "see `podlease gc --dry-run`",
     );
     cluster.serve("exec pod/agent-n1", json!({"findings": [note]}));
     cluster.serve_and(
         "exec pod/agent-n2",
-        json!({"findings": [problem]}),
+        json!({"findings": [advising(problem, "gc", "--dry-run")]}),
         "ends 1",
     );
     (cluster.run("doctor").exits(1))
         .prints("n2 problem stale-leases pods 1 stale lease")
-        .prints("`kubectl podlease gc --node n2 --dry-run` shows it")
+        .prints("see `kubectl podlease gc --node n2 --dry-run`")
         .prints("Checked 2 nodes: 1 problem, 1 note.");
     let report = cluster.run("doctor --json").json();
     assert_eq!(report["nodes"], json!(["n1", "n2"]));

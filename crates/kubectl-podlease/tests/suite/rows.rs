@@ -2,9 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::kubectl::{node, with};
+use crate::kubectl::{node, pool, with};
 
 pub const FULL: &str = "network pods has no free address in 10.0.1.1-10.0.1.254";
+pub const MOVE_PODS: &str =
+    "every lease is live, so move pods off this node, or give it a larger range";
 
 fn owner(pod: &str) -> Value {
     let (namespace, name) = pod.split_once('/').unwrap();
@@ -46,6 +48,26 @@ pub fn finding(severity: &str, check: &str, message: &str, advice: &str) -> Valu
     json!({"severity": severity, "check": check, "network": "pods", "message": message, "advice": advice})
 }
 
+/// `base`, advising to run a command.
+pub fn advising(base: Value, command: &str, arguments: &str) -> Value {
+    let parts = json!(["see ", {"command": command, "arguments": arguments}]);
+    with(base, json!({"adviceParts": parts}))
+}
+
+/// A row of `status` for a pool that is full, of `LivePods` or `UnseenPods`.
+pub fn full_pool(network: &str, crowding: &str) -> Value {
+    let details = json!({
+        "kind": "Exhausted", "network": network, "ranges": "10.0.1.1-10.0.1.254",
+        "isShare": false, "crowding": {"kind": crowding},
+    });
+    let shortage =
+        json!({"cause": "PoolExhausted", "fault": FULL, "cure": MOVE_PODS, "details": details});
+    with(
+        pool(253),
+        json!({"network": network, "canAllocate": false, "shortage": shortage}),
+    )
+}
+
 /// It is running on `n1`.
 pub fn pod(name: &str, address: &str) -> Value {
     json!({
@@ -69,6 +91,6 @@ pub fn full_node(index: usize) -> Value {
         index,
         "True",
         "PoolExhausted",
-        &format!("{FULL}; move pods off this node"),
+        &format!("{FULL}; {MOVE_PODS}"),
     )
 }

@@ -1,15 +1,7 @@
 use serde_json::json;
 
 use crate::kubectl::{Cluster, node, pool, with};
-use crate::rows::{FULL, full_node, node_with_condition};
-
-fn short_pool(network: &str) -> serde_json::Value {
-    let shortage = json!({"cause": "PoolExhausted", "fault": FULL, "cure": "see `podlease list`"});
-    with(
-        pool(253),
-        json!({"network": network, "canAllocate": false, "shortage": shortage}),
-    )
-}
+use crate::rows::{FULL, MOVE_PODS, full_node, full_pool, node_with_condition};
 
 #[test]
 fn the_fullest_node_comes_first() {
@@ -43,14 +35,16 @@ fn a_node_that_cannot_start_pods_is_named_once_with_the_cure() {
         node(4),
     ]);
     cluster.serve("exec", json!([pool(1)]));
-    cluster.serve("exec pod/agent-n1", json!([short_pool("pods")]));
-    cluster.serve("exec pod/agent-n2", json!([short_pool("pods")]));
+    cluster.serve("exec pod/agent-n1", json!([full_pool("pods", "LivePods")]));
+    cluster.serve(
+        "exec pod/agent-n2",
+        json!([full_pool("pods", "UnseenPods")]),
+    );
     let run = (cluster.run("status").exits(1))
+        .prints(&format!("n1 cannot start pods: {FULL}; {MOVE_PODS}."))
         .prints(&format!(
-            "n1 cannot start pods: {FULL}; move pods off this node."
-        ))
-        .prints(&format!(
-            "n2 cannot start pods: {FULL}; see `kubectl podlease list --node n2`."
+            "n2 cannot start pods: {FULL}; some leases are of no pod that can be seen; \
+             `kubectl podlease list --node n2` says why"
         ))
         .prints("n3 cannot start pods: it is not ready (NodeStatusUnknown)")
         .prints("addresses to give: 1 of 4.");
@@ -61,7 +55,7 @@ fn a_node_that_cannot_start_pods_is_named_once_with_the_cure() {
 fn a_full_secondary_network_stops_no_node() {
     let mut cluster = Cluster::of(1);
     cluster.nodes([node_with_condition(1, "False", "AddressesAvailable", "")]);
-    cluster.serve("exec", json!([pool(1), short_pool("storage")]));
+    cluster.serve("exec", json!([pool(1), full_pool("storage", "LivePods")]));
     cluster
         .run("status")
         .exits(0)
@@ -94,4 +88,43 @@ fn json_has_every_node_and_a_silent_ones_condition_still_counts() {
             json!(["n3", null, null, "no route"])
         ]
     );
+}
+
+#[test]
+fn a_cause_of_a_later_version_is_shown_in_the_nodes_words() {
+    let mut cluster = Cluster::of(2);
+    cluster.nodes([
+        node(1),
+        node_with_condition(2, "True", "NoClaims", "no claims; wait"),
+    ]);
+    let shortage = json!({"cause": "NoClaims", "fault": "no claims", "cure": "wait", "details": {"kind": "NoClaims"}});
+    cluster.serve(
+        "exec",
+        json!([with(pool(1), json!({"shortage": shortage}))]),
+    );
+    (cluster.run("status").exits(1))
+        .prints("n1 cannot start pods: no claims; wait.")
+        .prints("n2 cannot start pods: no claims; wait.");
+    let nodes = cluster.run("status --json").json();
+    assert_eq!(nodes[0]["pools"][0]["shortage"]["cause"], "NoClaims");
+}
+
+#[test]
+fn a_condition_is_matched_to_its_own_network_or_else_shown_whole() {
+    let mut cluster = Cluster::of(2);
+    cluster.nodes([full_node(1), full_node(2)]);
+    let other = json!({"shortage": {"fault": "storage is full"}});
+    let pools = json!([
+        with(full_pool("storage", "LivePods"), other),
+        full_pool("pods", "LivePods")
+    ]);
+    cluster
+        .on("exec", "fails 'error: no route'")
+        .serve("exec pod/agent-n1", pools);
+    (cluster.run("status").exits(2))
+        .prints("n1, storage: no new pod can get an address: storage is full")
+        .prints(&format!("n1 cannot start pods: {FULL}; {MOVE_PODS}."))
+        .prints(&format!(
+            "n2 cannot start pods: {FULL}; {MOVE_PODS}; `kubectl podlease doctor --node n2` says more."
+        ));
 }

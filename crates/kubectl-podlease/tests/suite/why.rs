@@ -3,7 +3,8 @@ use serde_json::{Value, json};
 use crate::kubectl::{Cluster, Run, node, pool, with};
 use crate::mutations;
 use crate::rows::{
-    FULL, finding, full_node, lease, node_with_condition, past_holder, pod, refusal,
+    FULL, MOVE_PODS, advising, finding, full_node, full_pool, lease, node_with_condition,
+    past_holder, pod, refusal,
 };
 
 const NO_ADDRESS: &str =
@@ -74,20 +75,25 @@ fn on_a_full_node_the_cause_and_the_cure_come_first() {
     );
     cluster
         .nodes([full_node(1)])
+        .serve("podlease status", json!([full_pool("pods", "LivePods")]))
         .serve("--refused", json!([refusal("shop/web", NO_ADDRESS)]));
     let findings = [
-        finding(
-            "problem",
-            "nearly-full",
-            "all are taken",
-            "see `podlease list`",
+        advising(
+            finding(
+                "problem",
+                "nearly-full",
+                "all are taken",
+                "see `podlease list`",
+            ),
+            "list",
+            "",
         ),
         finding("note", "not-checked", "beside the point", ""),
     ];
     cluster.serve_and("podlease doctor", json!({"findings": findings}), "ends 1");
     (why(&cluster).exits(1))
         .prints(&format!(
-            "because n1 has none to give.\nCause: {FULL}\nNext: move pods off this node\n"
+            "because n1 has none to give.\nCause: {FULL}\nNext: {MOVE_PODS}\n"
         ))
         .prints("Node: n1 has had PodAddressesUnavailable=True (PoolExhausted)")
         .prints("Refused: 7 times, from ")
@@ -103,13 +109,21 @@ fn on_a_full_node_the_cause_and_the_cure_come_first() {
 
 #[test]
 fn a_withheld_pod_cidr_names_the_rival() {
-    let fault =
-        "podCIDRFile /run/p holds no CIDR; podCIDR 10.0.1.0/24 overlaps that of the older node n2";
-    let mut cluster = having(pending(), [network_error(fault)]);
-    let message = format!("{fault}; delete that Node if it is gone");
+    let fault = "podCIDRFile /run/p holds no CIDR";
+    let note =
+        "podCIDR 10.0.1.0/24 overlaps that of the older node n2; delete that Node if it is gone";
+    let message = format!("{fault}; {note}");
+    let details = json!({"kind": "PodCidrWithheld", "error": fault, "note": note, "rival": "n2", "isRivalOlder": true});
+    let shortage =
+        json!({"cause": "PodCidrConflict", "fault": fault, "cure": note, "details": details});
+    let mut cluster = having(pending(), [network_error(&message)]);
     cluster.nodes([node_with_condition(1, "True", "PodCIDRConflict", &message)]);
+    cluster.serve(
+        "podlease status",
+        json!([with(pool(0), json!({"shortage": shortage}))]),
+    );
     why(&cluster).exits(1).prints(&format!(
-        "Cause: {fault}\nNext: delete that Node if it is gone\n"
+        "Cause: {fault}; its podCIDR overlaps that of the older node n2\nNext: delete that Node if it is gone"
     ));
 }
 
@@ -202,7 +216,8 @@ fn a_running_pod_shows_its_lease_and_only_the_findings_that_name_it() {
     );
     let duplicate = |address: &str| {
         let message = format!("{address} is up twice");
-        json!({"findings": [finding("problem", "duplicate-address", &message, "delete both")]})
+        let finding = finding("problem", "duplicate-address", &message, "delete both");
+        json!({"findings": [with(finding, json!({"addresses": [address]}))]})
     };
     cluster.serve_and("podlease doctor", duplicate("10.0.1.20"), "ends 1");
     (why(&cluster)
@@ -328,6 +343,7 @@ fn an_unscheduled_pod_is_blamed_on_addresses_only_for_the_agents_taint() {
     );
     let run = |pod| {
         let mut cluster = having(pod, []);
+        cluster.serve("podlease status", json!([full_pool("pods", "LivePods")]));
         why(cluster.nodes([node(1), tainted.clone()]))
     };
     run(unscheduled("2 Insufficient cpu"))
@@ -344,7 +360,7 @@ fn an_unscheduled_pod_is_blamed_on_addresses_only_for_the_agents_taint() {
         run(unscheduled(message))
             .exits(1)
             .prints("kept off n2")
-            .prints(&format!("Cause: on n2, {FULL}\nNext: move pods"));
+            .prints(&format!("Cause: on n2, {FULL}\nNext: {MOVE_PODS}"));
     }
     let tolerant = json!({"spec": {"tolerations": [{"key": "podlease/pod-addresses-unavailable", "operator": "Exists"}]}});
     run(with(unscheduled("had untolerated taint(s)"), tolerant)).exits(0);

@@ -33,6 +33,19 @@ pub const DEFAULT_BIN_DIR: &str = "/opt/cni/bin";
 
 pub const MAX_CONFIG: usize = 4 << 20;
 
+/// Why a config has no pool today.
+pub struct PoolFault {
+    pub error: Error,
+    /// The Node for whose sake the `podCIDRFile` is empty.
+    pub rival: Option<pod_cidrs::Rival>,
+}
+
+impl From<Error> for PoolFault {
+    fn from(error: Error) -> Self {
+        Self { error, rival: None }
+    }
+}
+
 fn invalid(msg: impl Into<String>) -> Error {
     Error::new(Code::InvalidConfig, msg)
 }
@@ -144,14 +157,14 @@ impl<'a> Config<'a> {
 
     /// Today's pool, which may have no ranges.
     pub fn pool(&self) -> Result<Pool, Error> {
-        self.pool_by(pod_cidrs::read)
+        self.pool_by(pod_cidrs::read).map_err(|fault| fault.error)
     }
 
     /// `read` gives the CIDRs of a `podCIDRFile`.
     pub fn pool_by(
         &self,
-        read: impl Fn(&Path) -> Result<Vec<IpNet>, Error>,
-    ) -> Result<Pool, Error> {
+        read: impl Fn(&Path) -> Result<Vec<IpNet>, PoolFault>,
+    ) -> Result<Pool, PoolFault> {
         // A fault in the config is named before one in a file that may yet appear.
         let (written, per_node) = self.written()?;
         let file = self.pod_cidr_file()?;
@@ -165,7 +178,7 @@ impl<'a> Config<'a> {
         if let Some(per_node) = per_node {
             per_node.add_shares(&read(&per_node.pod_cidr_file)?, &mut spec)?;
         }
-        self.checked(spec)
+        Ok(self.checked(spec)?)
     }
 
     /// The pool of the ranges that need no file. Fails for any fault in the config's own ranges.

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use ipnet::IpNet;
 
+use super::PoolFault;
 use super::address::{parse_cidr, unmapped};
 use super::json::Object;
 use crate::cni::{Code, Error, os_reason};
@@ -142,7 +143,7 @@ fn pod_cidr(word: &str) -> Result<IpNet, String> {
 
 /// Reads the file at `path` into one range set per family, in the file's order.
 pub fn range_sets(path: &Path) -> Result<Vec<Vec<RangeSpec>>, Error> {
-    read(path).map(|cidrs| by_family(&cidrs))
+    Ok(by_family(&read(path).map_err(|fault| fault.error)?))
 }
 
 pub fn by_family(cidrs: &[IpNet]) -> Vec<Vec<RangeSpec>> {
@@ -158,7 +159,7 @@ pub fn by_family(cidrs: &[IpNet]) -> Vec<Vec<RangeSpec>> {
 }
 
 /// Fails unless the file has at least one.
-pub fn read(path: &Path) -> Result<Vec<IpNet>, Error> {
+pub fn read(path: &Path) -> Result<Vec<IpNet>, PoolFault> {
     let name = format!("podCIDRFile {}", path.display());
     let wait = "waiting for this node's podCIDR; podlease-sync or flannel writes the file";
     let text = text::read_file(path, text::MAX_NAMED_FILE).map_err(|error| match error.kind() {
@@ -180,7 +181,9 @@ pub fn read(path: &Path) -> Result<Vec<IpNet>, Error> {
         } else {
             file.comments.join(" ")
         };
-        return Err(Error::new(Code::TryAgainLater, format!("{name} holds no CIDR")).details(why));
+        let error = Error::new(Code::TryAgainLater, format!("{name} holds no CIDR")).details(why);
+        let rival = Rival::named_in(&error.details);
+        return Err(PoolFault { error, rival });
     }
     Ok(file.cidrs)
 }

@@ -67,16 +67,8 @@ pub fn add_network(
         metrics.add(MAX_LEASES, &[network], max.get() as u128);
     }
     for (metric, causes, counted) in [
-        (
-            RECLAIMS,
-            ReclaimCause::VARIANTS,
-            &snapshot.state.reclaims,
-        ),
-        (
-            FAILED_ADDS,
-            FailureCause::VARIANTS,
-            &snapshot.failed_adds,
-        ),
+        (RECLAIMS, ReclaimCause::VARIANTS, &snapshot.state.reclaims),
+        (FAILED_ADDS, FailureCause::VARIANTS, &snapshot.failed_adds),
     ] {
         // `increase()` misses the first event of a series that is born at 1.
         let mut all: BTreeMap<_, _> = causes.iter().map(|&cause| (cause, 0)).collect();

@@ -1,14 +1,14 @@
-//! Finding why a network could not serve a new pod's ADD, and the cure.
+//! Finding why a network could not serve a new pod's ADD.
 
 use std::path::PathBuf;
 
 use super::{ConfigEntry, Network, Server, Snapshot};
 use crate::cni::{Code, Error};
-use crate::config::pod_cidrs::Rival;
+use crate::config::PoolFault;
 use crate::ipam::{self, Hoard};
 use crate::kernel;
-use crate::pool::{Pool, PoolSpec, RangeSet};
-use crate::report::{Shortage, ShortageCause};
+use crate::pool::{Pool, PoolSpec};
+use crate::report::{Crowding, Fault, Shortage};
 use crate::rules::{self, Refusal, State};
 
 /// `None` if an ADD would be served, or if nothing tells the network's ranges.
@@ -17,36 +17,34 @@ pub fn shortage(
     snapshot: Result<&Snapshot<'_>, &anyhow::Error>,
     server: Server,
 ) -> Option<Shortage> {
-    if let Some(shortage) = network.config().and_then(|it| of_config(it, server)) {
-        return Some(shortage);
-    }
-    if let Some(fault) = network.why_unwritable() {
-        return Some(Shortage::new(
-            ShortageCause::StoreUnwritable,
-            format!(
-                "the filesystem of {} is {fault}",
-                network.lease_dir().display()
-            ),
-            "make room on it, or repair it",
-        ));
-    }
-    match (snapshot, server) {
-        (Err(error), _) => Some(Shortage::new(
-            ShortageCause::StoreUnreadable,
-            format!(
-                "the leases of network {} cannot be read: {error:#}",
-                network.name
-            ),
-            "check the disk; if the lock is busy, `lslocks` on the node shows who holds it",
-        )),
+    let of_disk = || {
+        Some(Fault::Unwritable {
+            state: network.why_unwritable()?.to_owned(),
+            dir: network.lease_dir().display().to_string(),
+        })
+    };
+    let of_leases = || match (snapshot, server) {
+        (Err(error), _) => Some(Fault::Unreadable {
+            network: network.name.clone(),
+            error: format!("{error:#}"),
+        }),
         (Ok(snapshot), Server::Podlease) => under_podlease(snapshot),
         (Ok(snapshot), Server::HostLocal) => under_host_local(snapshot),
-    }
+    };
+    let fault = network
+        .config()
+        .and_then(|config| of_config(config, server));
+    fault
+        .or_else(of_disk)
+        .or_else(of_leases)
+        .map(Shortage::from)
 }
 
-fn of_config(config: &ConfigEntry, server: Server) -> Option<Shortage> {
-    let invalid =
-        |error: &Error| Shortage::invalid_config(format!("{}: {error}", config.file.display()));
+fn of_config(config: &ConfigEntry, server: Server) -> Option<Fault> {
+    let file = config.file.display().to_string();
+    let invalid = |error: &Error| Fault::InvalidConfig {
+        error: format!("{file}: {error}"),
+    };
     let ipam = match &config.network.ipam {
         Ok(ipam) => ipam,
         // host-local does not read the keys that podlease adds.
@@ -56,104 +54,81 @@ fn of_config(config: &ConfigEntry, server: Server) -> Option<Shortage> {
         Err(error) => return Some(invalid(error)),
     };
     if server == Server::HostLocal && !config.network.suits_host_local {
-        return Some(Shortage::new(
-            ShortageCause::InvalidConfig,
-            format!(
-                "{} needs podlease, but host-local is called",
-                config.file.display()
-            ),
-            "put podlease in host-local's place, or give ranges that host-local accepts",
-        ));
+        return Some(Fault::NeedsPodlease { file });
     }
-    let is_missing = |it: &&PathBuf| !it.exists() && !kernel::is_out_of_sight(it);
+    let is_missing = |path: &&PathBuf| !path.exists() && !kernel::is_out_of_sight(path);
     if let Some(path) = ipam.resolv_conf.as_ref().filter(is_missing) {
-        let (file, path) = (config.file.display(), path.display());
-        return Some(Shortage::invalid_config(format!(
-            "{file}: its resolvConf {path} does not exist"
-        )));
+        let path = path.display().to_string();
+        return Some(Fault::NoResolvConf { file, path });
     }
-    let from_flannel = config.flannel_fault();
-    let error = ipam.pool.as_ref().err().or(from_flannel.as_ref())?;
-    let fault = error.msg.clone();
-    Some(match error.code {
-        Code::TryAgainLater if Rival::named_in(&error.details).is_some() => {
-            Shortage::new(ShortageCause::PodCidrConflict, fault, &error.details)
-        }
-        Code::TryAgainLater => Shortage::new(ShortageCause::NoPodCidr, fault, &error.details),
-        _ => invalid(error),
+    let from_flannel = config.flannel_fault().map(PoolFault::from);
+    let PoolFault { error, rival } = ipam.pool.as_ref().err().or(from_flannel.as_ref())?;
+    if error.code != Code::TryAgainLater {
+        return Some(invalid(error));
+    }
+    let (error, note) = (error.msg.clone(), error.details.clone());
+    Some(match rival {
+        Some(rival) => Fault::PodCidrWithheld {
+            error,
+            note,
+            rival: rival.name.clone(),
+            is_rival_older: rival.is_older,
+        },
+        None => Fault::NoPodCidr { error, note },
     })
 }
 
-fn under_podlease(snapshot: &Snapshot<'_>) -> Option<Shortage> {
+fn under_podlease(snapshot: &Snapshot<'_>) -> Option<Fault> {
+    let network = snapshot.network.name.clone();
     Some(match snapshot.next_refusal.clone()? {
-        Refusal::TooManyLeases(max) => Shortage::new(
-            ShortageCause::MaxLeasesReached,
-            format!(
-                "network {} has reached maxLeases ({max})",
-                snapshot.network.name
-            ),
-            cure_for_full(snapshot, "raise maxLeases"),
-        ),
+        Refusal::TooManyLeases(max) => Fault::MaxLeases {
+            network,
+            max: max.into(),
+            crowding: crowding(snapshot),
+        },
         Refusal::Exhausted(index) => {
             let set = &snapshot.pool.sets()[index];
-            let more_room = match snapshot.pool.is_share(set) {
-                true => ipam::GROW_SHARE,
-                false => WIDEN,
-            };
-            exhausted(snapshot, set, cure_for_full(snapshot, more_room))
+            Fault::Exhausted {
+                network,
+                ranges: set.to_string(),
+                is_share: snapshot.pool.is_share(set),
+                crowding: crowding(snapshot),
+            }
         }
-        Refusal::SharesMoved(_) => Shortage::new(
-            ShortageCause::InvalidConfig,
-            ipam::shares_moved(&snapshot.network.name),
-            ipam::SHARES_MOVED_CURE,
-        ),
+        Refusal::SharesMoved(_) => Fault::SharesMoved { network },
         // Only a request for an address, or a repeated ADD, meets the others.
         _ => return None,
     })
 }
 
-fn under_host_local(snapshot: &Snapshot<'_>) -> Option<Shortage> {
+fn under_host_local(snapshot: &Snapshot<'_>) -> Option<Fault> {
     let pool = Pool::new(PoolSpec {
         sets: snapshot.pool.spec().sets.clone(),
         ..PoolSpec::default()
     });
     let pool = pool.ok()?;
     let index = rules::full_for_host_local(&pool, &snapshot.entries)?;
-    let cure = match is_all_live(snapshot) {
-        true => cure_for_full(snapshot, WIDEN),
-        false => "host-local keeps the leases of pods that are gone; \
-                      put podlease in its place, as the chart's swap mode does"
-            .to_owned(),
-    };
-    Some(exhausted(snapshot, &pool.sets()[index], cure))
+    Some(Fault::Exhausted {
+        network: snapshot.network.name.clone(),
+        ranges: pool.sets()[index].to_string(),
+        is_share: false,
+        crowding: match is_all_live(snapshot) {
+            true => crowding(snapshot),
+            false => Crowding::HostLocalLeaks,
+        },
+    })
 }
-
-fn exhausted(snapshot: &Snapshot<'_>, set: &RangeSet, cure: String) -> Shortage {
-    let fault = format!(
-        "network {} has no free address in {set}",
-        snapshot.network.name
-    );
-    Shortage::new(ShortageCause::PoolExhausted, fault, cure)
-}
-
-const WIDEN: &str = "give it a larger range";
 
 fn is_all_live(snapshot: &Snapshot<'_>) -> bool {
-    let mut verdicts = snapshot.entries.values().map(|it| &it.verdict);
-    verdicts.all(|it| it.state() == State::Live)
+    (snapshot.entries.values()).all(|judged| judged.verdict.state() == State::Live)
 }
 
-fn cure_for_full(snapshot: &Snapshot<'_>, more_room: &str) -> String {
-    if let Some(Hoard { pod, .. }) = ipam::hoards(&snapshot.entries).first() {
-        return format!(
-            "the runtime keeps many sandboxes of pod {pod}; find why it fails, and remove its old \
-             sandboxes with `crictl rmp`"
-        );
-    }
-    match is_all_live(snapshot) {
-        true => format!("every lease is live, so move pods off this node, or {more_room}"),
-        false => "some leases are of no pod that can be seen; \
-                  `podlease list` says why each is kept, and `podlease doctor` what frees it"
-            .to_owned(),
+fn crowding(snapshot: &Snapshot<'_>) -> Crowding {
+    match ipam::hoards(&snapshot.entries).first() {
+        Some(Hoard { pod, .. }) => Crowding::Sandboxes {
+            pod: pod.to_string(),
+        },
+        None if is_all_live(snapshot) => Crowding::LivePods,
+        None => Crowding::UnseenPods,
     }
 }

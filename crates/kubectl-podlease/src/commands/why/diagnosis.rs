@@ -1,13 +1,12 @@
 //! From the evidence to a verdict, its cause and the next step. Nothing here asks the cluster.
 
+use podlease_report::{NodeObstacle, RefusalRow};
 use podlease_text::some_of;
 use serde::Serialize;
 
 use super::evidence::Evidence;
 use super::step::{self, Step};
 use crate::cluster::objects::{Condition, Event, Node, Pod, joined};
-use crate::commands::advice;
-use crate::commands::shortage::Shortage;
 
 const NOT_ADDRESSES: &str = "Addresses are not the cause.";
 
@@ -147,7 +146,7 @@ fn unscheduled(evidence: &Evidence, pod: &Pod) -> Diagnosis {
         let diagnosis = Situation::Tainted.saying(format!(
             "Pod {name} has no node. It is kept off {names}, which podlease has tainted for lack of addresses."
         ));
-        return match Shortage::of_node(first) {
+        return match evidence.shortage_on(first) {
             Some(it) => diagnosis
                 .because(format!("on {}, {}", first.name(), it.fault))
                 .then(it.cure),
@@ -239,23 +238,27 @@ fn without_events(evidence: &Evidence, node: &str) -> Diagnosis {
 
 fn without_network(evidence: &Evidence, node: &str, event: Option<&Event>) -> Diagnosis {
     let name = &evidence.name;
-    let is_in_event = |error: &&String| {
-        event.is_none_or(|it| it.message.contains(*error) || step::is_refusal(&it.message))
+    let is_in_event = |refusal: &&RefusalRow| {
+        event.is_none_or(|event| {
+            event.message.contains(&refusal.message) || step::is_refusal(&event.message)
+        })
     };
     // The node's record has the error without the runtime's words around it.
-    let recorded = evidence.refusal().map(|it| &it.message).filter(is_in_event);
+    let recorded = evidence.refusal().filter(is_in_event);
     let unready = evidence.node.as_ref().and_then(Node::unreadiness);
     let error = recorded
+        .map(|refusal| &refusal.message)
         .or(event.map(|it| &it.message))
         .or(unready.map(|it| &it.message));
     let error = error.map_or("", String::as_str);
     let (is_refused, was_full) = (
         recorded.is_some() || step::is_refusal(error),
-        step::is_full_pool(error),
+        recorded.map_or_else(|| step::is_full_pool(error), RefusalRow::is_for_full_pool),
     );
 
     // A full pool does not explain another error.
-    let explains = |it: &Shortage| !it.is_full || was_full || error.is_empty();
+    let explains =
+        |obstacle: &NodeObstacle| !obstacle.is_full_pool() || was_full || error.is_empty();
     let of_pool = evidence.pool_shortage().filter(|_| is_refused);
     if let Some(shortage) = evidence
         .node_shortage()
@@ -287,5 +290,5 @@ fn without_network(evidence: &Evidence, node: &str, event: Option<&Event>) -> Di
         None if is_refused => "put that right, and the kubelet will try again".to_owned(),
         None => format!("see to the network plugin's pods and logs on {node}"),
     };
-    diagnosis.because(advice::for_node(error, node)).then(next)
+    diagnosis.because(error).then(next)
 }

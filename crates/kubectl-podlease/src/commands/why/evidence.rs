@@ -1,15 +1,14 @@
 //! What the cluster and a pod's node know about the pod.
 
 use anyhow::{Result, ensure};
-use podlease_report::{Finding, Holder, Owner, Pool, RefusalRow, State};
+use podlease_report::{Finding, Holder, NodeObstacle, Owner, Pool, RefusalRow, State};
 use podlease_text::{Severity, warn};
 
 use super::step::{self, Step};
 use crate::Outcome;
 use crate::cluster::objects::{Condition, Event, Node, Pod, TAINT};
 use crate::cluster::{Cluster, Fleet, PodName, Request, Round, Selection};
-use crate::commands::shortage::Shortage;
-use crate::commands::{doctor, rows};
+use crate::commands::{doctor, obstacle, rows};
 
 /// The checks of `doctor` that explain a full pool, and no other failure.
 const CHECKS_OF_ROOM: [&str; 5] = [
@@ -128,6 +127,12 @@ impl Evidence {
             self.tainted = cluster.nodes(&Selection::of(None))?;
             self.tainted.retain(Node::is_tainted);
         }
+        if let Some(first) = self.tainted.first() {
+            // If the node cannot be asked, its condition is evidence enough.
+            let fleet = cluster.fleet(vec![Node::named(first.name())]);
+            let answer = fleet.and_then(|fleet| rows::gather(&fleet, &Request::new("status")));
+            self.pools = answer.map(|(pools, _)| pools).unwrap_or_default();
+        }
         Ok(())
     }
 
@@ -182,7 +187,7 @@ impl Evidence {
             match is_stuck {
                 // Whatever address its status shows is one that it has lost.
                 true => may_stop_it && is_of_its_network,
-                false => self.names_its_address(it),
+                false => self.is_about_its_address(it),
             }
         });
         findings.sort_by_key(|it| (it.severity, rank(it).unwrap_or(usize::MAX)));
@@ -195,11 +200,11 @@ impl Evidence {
         Ok(())
     }
 
-    fn names_its_address(&self, finding: &Finding) -> bool {
+    fn is_about_its_address(&self, finding: &Finding) -> bool {
         let pod = self.pod.as_ref().filter(|it| !it.has_finished());
         let addresses = pod.map(Pod::addresses).unwrap_or_default();
-        let mut words = finding.message.split([' ', ',', ';', '(', ')']);
-        words.any(|word| addresses.contains(&word.trim_end_matches([':', '.'])))
+        let mut addresses = addresses.iter().filter_map(|address| address.parse().ok());
+        addresses.any(|address| finding.addresses.contains(&address))
     }
 
     fn read_leases(&mut self, fleet: &mut Fleet<'_>) -> Result<()> {
@@ -284,18 +289,23 @@ impl Evidence {
             .find(|it| it.severity == Severity::Problem)
     }
 
-    pub fn node_shortage(&self) -> Option<Shortage> {
-        Shortage::of_node(self.node.as_ref()?)
+    pub fn node_shortage(&self) -> Option<NodeObstacle> {
+        self.shortage_on(self.node.as_ref()?)
+    }
+
+    /// `node` is the pod's own, or the first that is tainted.
+    pub fn shortage_on(&self, node: &Node) -> Option<NodeObstacle> {
+        obstacle::of_addresses(node, &self.pools)
     }
 
     /// Of the network that refused the pod or, where host-local keeps no record, of any.
-    pub fn pool_shortage(&self) -> Option<Shortage> {
+    pub fn pool_shortage(&self) -> Option<NodeObstacle> {
         let network = self.refusal().map(|it| &it.network);
         let mut pools = self
             .pools
             .iter()
             .filter(|it| network.is_none_or(|name| *name == it.network));
-        pools.find_map(|it| Shortage::of_pool(it.node.as_deref()?, it))
+        pools.find_map(|it| NodeObstacle::of_pool(it.node.as_deref()?, it))
     }
 
     /// Whether the pool that was too full for the pod is one that the agent sees, and has room now.

@@ -14,7 +14,7 @@ pub use chain::{Chain, object_at, text_at};
 pub use keys::UnknownKey;
 
 pub use super::json::Object;
-use super::{Config, Location, MAX_CONFIG, Settings, ranges, require_ranges};
+use super::{Config, Location, MAX_CONFIG, PoolFault, Settings, pod_cidrs, ranges, require_ranges};
 use crate::cni::{self, Code, Error, Version};
 use crate::pool::{Pool, Span};
 use crate::text;
@@ -51,7 +51,7 @@ pub struct Ipam {
     pub settings: Settings,
     pub exclude: Vec<Span>,
     /// Today's ranges: `None` if some arrive only with a call, an error if the `podCIDRFile` gives none.
-    pub pool: Result<Option<Pool>, Error>,
+    pub pool: Result<Option<Pool>, PoolFault>,
     pub pod_cidr_files: Vec<PathBuf>,
     pub resolv_conf: Option<PathBuf>,
 }
@@ -229,12 +229,12 @@ impl Ipam {
     }
 
     /// The outer error is a fault in the config, and the inner one in its `podCIDRFile`.
-    fn pool(config: &Config<'_>) -> Result<Result<Option<Pool>, Error>, Error> {
+    fn pool(config: &Config<'_>) -> Result<Result<Option<Pool>, PoolFault>, Error> {
         let written = config.written_pool()?;
         let capabilities = config.plugin.get("capabilities");
         let from_runtime = capabilities.member("ipRanges")?.is_true();
         Ok(if !config.pod_cidr_files()?.is_empty() {
-            config.pool().map(Some)
+            config.pool_by(pod_cidrs::read).map(Some)
         } else if from_runtime {
             Ok(None)
         } else {
