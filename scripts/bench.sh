@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
-# Times podlease beside its release 0.1.0, host-local and an empty program.
+# Times podlease beside its last release, host-local and an empty program.
 # docs/benchmark.md has the method.
 #   scripts/bench.sh [pairs | quick | burst | size | slow | refusals | nonlocal | metrics | agent]...
-#   BENCH_READ_BACK  if set, the programs are read back from the disk, as after a reboot
+#   BENCH_READ_BACK    if set, the programs are read back from the disk, as after a reboot
+#   PODLEASE_RELEASED  the last release's podlease  [built from git's history]
 # It runs in private namespaces, so it needs root or unprivileged user namespaces.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -10,15 +11,22 @@ cd "$(dirname "$0")/.."
 . scripts/lib/static.sh
 # shellcheck source=scripts/lib/peers.sh
 . scripts/lib/peers.sh
+# shellcheck source=scripts/lib/released.sh
+. scripts/lib/released.sh
 
 get_plugins
-get_released
 get_tool ip iproute2
 [[ -x /usr/bin/time ]] || apt_install time || echo "the size and metrics parts need GNU time" >&2
 if [[ $# -eq 0 || " $* " == *" agent "* ]]; then scripts/build.sh; else scripts/build.sh --plugin; fi
 
 work=$(realpath -m "${CARGO_TARGET_DIR:-target}/bench")
 mkdir -p "$work"
+if [[ -z ${PODLEASE_RELEASED:-} ]]; then
+  PODLEASE_RELEASED=$work/podlease-$released_version
+  [[ -x $PODLEASE_RELEASED ]] ||
+    build_released 'scripts/build.sh --plugin' dist/bin/podlease "$PODLEASE_RELEASED" ||
+    echo "could not build podlease $released_version, so its cells stay empty" >&2
+fi
 build_floor() {
   rustc --edition 2024 -C opt-level=s -C lto=fat -C codegen-units=1 -C panic=abort -C strip=symbols \
     "${static_flags[@]}" "$@" benches/plugin/floor.rs
@@ -30,8 +38,9 @@ driver=$(cargo rustc --locked --bench plugin --message-format=json -- -C opt-lev
   sed -n 's/.*"executable":"\([^"]*\/plugin-[^"]*\)".*/\1/p')
 
 # How a file lies in the page cache changes its time by about a third, so each is written just now.
+# fresh FILE [NAME]
 fresh() {
-  local copy=$work/fresh/${1##*/}
+  local copy=$work/fresh/${2:-${1##*/}}
   install -D "$1" "$copy" || return
   [[ -z ${BENCH_READ_BACK:-} ]] || { sync "$copy" && dd if="$copy" iflag=nocache count=0 status=none; } || return
   echo "$copy"
@@ -41,8 +50,8 @@ BENCH_PODLEASE=$(fresh dist/bin/podlease)
 BENCH_FLOOR=$(fresh "$work/floor")
 BENCH_BARE_FLOOR=$(fresh "$work/bare-floor")
 BENCH_HOST_LOCAL=$(fresh "${PODLEASE_PEERS:-/usr/lib/cni}/host-local")
-[[ ! -x ${PODLEASE_RELEASED:-} ]] || PODLEASE_RELEASED=$(fresh "$PODLEASE_RELEASED")
-export BENCH_PODLEASE BENCH_FLOOR BENCH_BARE_FLOOR BENCH_HOST_LOCAL BENCH_STORES=$work
+[[ ! -x $PODLEASE_RELEASED ]] || PODLEASE_RELEASED=$(fresh "$PODLEASE_RELEASED" released)
+export PODLEASE_RELEASED BENCH_PODLEASE BENCH_FLOOR BENCH_BARE_FLOOR BENCH_HOST_LOCAL BENCH_STORES=$work
 as_root=()
 [[ $EUID -eq 0 ]] || as_root=(--map-root-user)
 exec unshare "${as_root[@]}" --net --mount --pid --mount-proc --kill-child \

@@ -5,7 +5,7 @@
 # Needs root, Debian, micromamba and cgroup v1; installs the rest.
 #   E2E_DIR             the programs, the nodes' disks, and logs  [podlease-e2e in $TMPDIR]
 #   E2E_IMAGE           an image archive to test                  [built from this checkout]
-#   E2E_RELEASED_IMAGE  that of 0.1.0, to upgrade from            [built from git's history]
+#   E2E_RELEASED_IMAGE  the last release, to upgrade from         [built from git's history]
 #   E2E_IPV6_ONLY       if set, the cluster has no IPv4; for scenario 1 only
 #   E2E_HELM            helm's version                            [4.2.0]
 set -euo pipefail

@@ -9,7 +9,6 @@ cd "$(dirname "$0")/.."
 . scripts/lib/peers.sh
 
 get_plugins
-get_released
 get_cnitool
 get_promtool
 get_helm

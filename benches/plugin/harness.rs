@@ -14,7 +14,7 @@ pub enum Program {
     BareFloor,
     Floor,
     Podlease,
-    /// podlease 0.1.0.
+    /// The last release of podlease.
     Released,
     HostLocal,
 }
@@ -38,7 +38,7 @@ impl Program {
         })
     }
 
-    /// 0.1.0 cannot be built without git's history. Its cells then stay empty.
+    /// The last release cannot be built without git's history. Its cells then stay empty.
     pub fn is_missing(self) -> bool {
         self == Self::Released && !self.path().is_file()
     }

@@ -1,4 +1,4 @@
-//! Times whole processes: podlease, its release 0.1.0, host-local and an empty program. Run it
+//! Times whole processes: podlease, its release 0.2.0, host-local and an empty program. Run it
 //! through scripts/bench.sh; docs/benchmark.md has the method and the results.
 
 mod agent;
@@ -107,7 +107,7 @@ fn print_comparison(label: &str, [bare, floor, podlease, released, host_local]: 
 
 fn print_heading(subject: &str) {
     println!(
-        "\n| {subject} | Bare floor | Floor | podlease | 0.1.0 | host-local | ÷ bare floor | ÷ floor | ÷ 0.1.0 | Speed-up |"
+        "\n| {subject} | Bare floor | Floor | podlease | 0.2.0 | host-local | ÷ bare floor | ÷ floor | ÷ 0.2.0 | Speed-up |"
     );
     println!("|---|---|---|---|---|---|---|---|---|---|");
 }
@@ -195,7 +195,7 @@ fn size() {
         Ok(file) => format!("{:.2} MB", file.len() as f64 / 1e6),
         Err(_) => "-".to_owned(),
     });
-    println!("\n| | Bare floor | Floor | podlease | 0.1.0 | host-local |");
+    println!("\n| | Bare floor | Floor | podlease | 0.2.0 | host-local |");
     println!("|---|---|---|---|---|---|");
     println!("| Peak memory of an ADD | {} |", peaks.join(" | "));
     println!("| Binary | {} |", sizes.join(" | "));

@@ -5,8 +5,8 @@ use serde_json::json;
 use crate::harness::{Network, Program, Samples, for_namespaces, largest, netns, with_services};
 
 const NETWORKS: usize = 250;
-/// Which version runs. 0.1.0 takes many seconds, so it has one turn.
-const TURNS: [usize; 4] = [0, 1, 0, 0];
+/// Which version runs.
+const TURNS: [usize; 6] = [0, 1, 0, 1, 0, 1];
 
 pub fn run() {
     for_namespaces("add", NETWORKS);
@@ -26,7 +26,7 @@ pub fn run() {
     for_namespaces("delete", NETWORKS);
 
     println!(
-        "\n| `metrics` on {NETWORKS} networks, 10,000 addresses on the node | podlease | 0.1.0 |"
+        "\n| `metrics` on {NETWORKS} networks, 10,000 addresses on the node | podlease | 0.2.0 |"
     );
     println!("|---|---|---|");
     println!("| Peak memory | {} |", peaks.map(largest).join(" | "));

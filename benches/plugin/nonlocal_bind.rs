@@ -10,7 +10,7 @@ use crate::harness::{Network, Program, Samples, with_services};
 const ROUNDS: usize = 100;
 const PROGRAMS: [(&str, Program); 3] = [
     ("podlease", Program::Podlease),
-    ("0.1.0", Program::Released),
+    ("0.2.0", Program::Released),
     ("host-local", Program::HostLocal),
 ];
 /// The family, the pods' subnet, and the first of the node's addresses.

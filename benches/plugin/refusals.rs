@@ -49,13 +49,7 @@ impl Subject {
             self.status
                 .time(|| finish_refused(start("STATUS", round), 50));
         }
-        // 0.1.0 takes seconds over a storm, so it has fewer.
-        let period = if self.program == Program::Released {
-            15
-        } else {
-            6
-        };
-        if round.is_multiple_of(period) {
+        if round.is_multiple_of(6) {
             self.storm.time(|| {
                 let calls = Vec::from_iter((0..WAITING).map(|nth| start("ADD", nth)));
                 calls
@@ -134,7 +128,7 @@ fn start_process(nth: usize) -> Child {
 
 fn print_table(leases: &str, [podlease, released]: &[Subject; 2], host_local: &Subject) {
     println!(
-        "\n| A full /24 of {leases}, {PROCESSES} processes | podlease | 0.1.0 | host-local's refusal | ÷ host-local | 0.1.0 ÷ host-local |"
+        "\n| A full /24 of {leases}, {PROCESSES} processes | podlease | 0.2.0 | host-local's refusal | ÷ host-local | 0.2.0 ÷ host-local |"
     );
     println!("|---|---|---|---|---|---|");
     let row = |label: &str, podlease: &Samples, released: &Samples, host_local: &Samples| {

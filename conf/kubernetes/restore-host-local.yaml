@@ -109,7 +109,7 @@ spec:
       # The pod becomes ready only once this has succeeded.
       initContainers:
         - name: install
-          command: [/podlease, uninstall, --bin-dir=/opt/cni/bin]
+          command: [/podlease, uninstall]
           image: localhost/podlease:0.2.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
@@ -132,7 +132,7 @@ spec:
       containers:
         # What it keeps installed is host-local.
         - name: keep-installed
-          command: [/podlease, uninstall, --bin-dir=/opt/cni/bin, --interval=24h]
+          command: [/podlease, uninstall, --interval=24h]
           image: localhost/podlease:0.2.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError

@@ -113,7 +113,7 @@ spec:
       # The pod becomes ready only once this has succeeded.
       initContainers:
         - name: install
-          command: [/podlease, install, --as-host-local, --bin-dir=/opt/cni/bin]
+          command: [/podlease, install, --as-host-local]
           image: localhost/podlease:0.2.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
@@ -182,7 +182,7 @@ spec:
             - { name: run-netns, mountPath: /run/netns, readOnly: true, mountPropagation: HostToContainer }
         # Takes the name again whenever Calico, k3s or a package has written its own host-local.
         - name: keep-installed
-          command: [/podlease, install, --as-host-local, --bin-dir=/opt/cni/bin, --interval=30s]
+          command: [/podlease, install, --as-host-local, --interval=30s]
           image: localhost/podlease:0.2.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError

@@ -23,23 +23,12 @@ make_images() {
   fi
 }
 
-# build_released_image ARCHIVE: with that commit's own scripts.
-build_released_image() (
-  tree=$(mktemp -d)
-  trap 'rm -rf "$tree"' EXIT
-  git archive "$released_commit" | tar -x -C "$tree"
-  cd "$tree" || exit
-  # A target directory of its own, or Cargo might take one version's files for the other's.
-  CARGO_TARGET_DIR=target bash -ec 'scripts/build.sh
-    . scripts/lib/image.sh
-    make_podlease_image image.tar "$(dpkg --print-architecture)" dist/bin'
-  cp image.tar "$1.new"
-  mv "$1.new" "$1"
-)
-
 make_released_image() {
-  local archive=${E2E_RELEASED_IMAGE:-$E2E_DIR/podlease-0.1.0.tar} layout=$E2E_DIR/images/released file
-  [[ -e $archive ]] || build_released_image "$archive"
+  local archive=${E2E_RELEASED_IMAGE:-$E2E_DIR/podlease-$released_version.tar}
+  local layout=$E2E_DIR/images/released file
+  [[ -e $archive ]] || build_released "scripts/build.sh
+    . scripts/lib/image.sh
+    make_podlease_image image.tar $(dpkg --print-architecture) dist/bin" image.tar "$archive"
   mkdir "$layout"
   tar -x -f "$archive" -C "$layout"
   for file in {index,manifest}.json; do

@@ -1,11 +1,13 @@
 # shellcheck shell=bash
-# Release 0.1.0, from which the scenarios upgrade.
+# The last release, from which the scenarios upgrade.
 
-export released_commit=6af9be10ac6e934096c6f2ae581e0927bf3d137b
+# shellcheck source=scripts/lib/released.sh
+. scripts/lib/released.sh
+
 # Its image gets another name, since the one under test may have the same version.
-export released_image=localhost/podlease-released:0.1.0
-
-rename_released_image() { sed "s|localhost/podlease:0\.1\.0|$released_image|g"; }
+rename_released_image() {
+  sed "s|localhost/podlease:$released_version|localhost/podlease-released:$released_version|g"
+}
 
 # apply_released NAME: one of its conf/kubernetes/.
 apply_released() {

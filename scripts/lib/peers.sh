@@ -91,27 +91,3 @@ get_plugins() {
   apt_install containernetworking-plugins || apt_unpack containernetworking-plugins || true
   find_plugins || missing "host-local, bridge and ptp"
 }
-
-# build_released COMMIT FILE: builds that commit's podlease, with that commit's flags.
-build_released() (
-  tree=$(mktemp -d) || exit
-  trap 'rm -rf "$tree"' EXIT
-  git archive "$1" | tar -x -C "$tree" && cd "$tree" || exit
-  # A target directory of its own, or Cargo might take one version's files for the other's.
-  CARGO_TARGET_DIR=target bash -ec '. scripts/lib/static.sh
-    static_cargo "$(host_target)" build --release --locked --bin podlease' || exit
-  # Renamed into place, so that an interrupted copy is never taken for the program.
-  install -D target/*/release/podlease "$2.new" && mv "$2.new" "$2"
-)
-
-# Exports PODLEASE_RELEASED, the binary of 0.1.0. Unless it is given, it is built from git's history.
-get_released() {
-  local commit=6af9be10ac6e934096c6f2ae581e0927bf3d137b file=$peers/podlease-0.1.0
-  if [[ -n ${PODLEASE_RELEASED:-} ]]; then
-    file=$(realpath -m "$PODLEASE_RELEASED")
-  elif [[ ! -x $file ]] && git cat-file -e "$commit" 2>/dev/null; then
-    build_released "$commit" "$file" || true
-  fi
-  export PODLEASE_RELEASED=$file
-  [[ -x $file ]] || missing "podlease 0.1.0"
-}

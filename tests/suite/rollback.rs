@@ -1,4 +1,4 @@
-//! One store, served in turn by this version, the real 0.1.0 and host-local.
+//! One store, served in turn by podlease and the real host-local, or left by an older podlease.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -7,8 +7,8 @@ use std::fs;
 use serde_json::json;
 
 use crate::stored_format::{self, restore, resume_boot, rows_of};
-use crate::support::Plugin::{self, HostLocal, Podlease, Released};
-use crate::support::{Call, Network, Node, Pod, Program, needs};
+use crate::support::Plugin::{self, HostLocal, Podlease};
+use crate::support::{Call, Network, Node, Pod, Program, needs, old_notes, podlease};
 
 const FULL: &str = "no IP addresses available in range set";
 
@@ -76,25 +76,25 @@ impl Scene {
     }
 
     /// A GC with no list, which frees only what is stale.
-    fn gc(&self, plugin: Plugin) {
+    fn gc(&self) {
         let gc = self.net.call("GC").with("cniVersion", "1.1.0");
-        gc.by(plugin).under(self.wrapper).run().ok();
+        gc.under(self.wrapper).run().ok();
     }
 
-    fn command(&self, plugin: Plugin, args: &[&str]) -> Program {
-        let program = Program::new(plugin.path()).args(args);
+    fn command(&self, args: &[&str]) -> Program {
+        let program = podlease(args);
         let program = program.args(["--network", "pods", "--data-dir"]);
         let program = program.arg(self.net.data_dir());
         program.under(self.wrapper).on(&self.node)
     }
 
-    fn rows(&self, plugin: Plugin, name: &str, pointers: &[&str]) -> Vec<String> {
-        rows_of(self.command(plugin, &[name, "--json"]), pointers)
+    fn rows(&self, name: &str, pointers: &[&str]) -> Vec<String> {
+        rows_of(self.command(&[name, "--json"]), pointers)
     }
 
     #[track_caller]
-    fn assert_history(&self, plugin: Plugin, expected: &[&str]) {
-        let history = self.rows(plugin, "history", &["/address", "/pod/name", "/reason"]);
+    fn assert_history(&self, expected: &[&str]) {
+        let history = self.rows("history", &["/address", "/pod/name", "/reason"]);
         for start in expected {
             let is_shown = history.iter().any(|row| row.starts_with(start));
             assert!(is_shown, "no {start:?} in {history:#?}");
@@ -102,8 +102,8 @@ impl Scene {
     }
 
     #[track_caller]
-    fn assert_counters(&self, plugin: Plugin, expected: &[(&str, u32)]) {
-        let metrics = self.command(plugin, &["metrics"]).run().ok().stdout;
+    fn assert_counters(&self, expected: &[(&str, u32)]) {
+        let metrics = self.command(&["metrics"]).run().ok().stdout;
         for (cause, count) in expected {
             let counter = format!("cause=\"{cause}\"}} {count}\n");
             assert!(metrics.contains(&counter), "no {counter:?} in {metrics}");
@@ -112,9 +112,12 @@ impl Scene {
 
     /// A pod that has a lease but does not show its address.
     #[track_caller]
-    fn start(&self, plugin: Plugin, name: &str, address: &str) -> Pod {
+    fn start(&self, name: &str, address: &str) -> Pod {
         let pod = self.node.pod(name);
-        assert_eq!(self.call(plugin, "ADD", name).run().addresses()[0], address);
+        assert_eq!(
+            self.call(Podlease, "ADD", name).run().addresses()[0],
+            address
+        );
         pod
     }
 
@@ -152,21 +155,21 @@ impl Scene {
 
     /// The next pods get these addresses, in any order. Gives the pods' names.
     #[track_caller]
-    fn assert_next(&self, plugin: Plugin, expected: &[&str]) -> Vec<String> {
-        let pods = expected.iter().filter_map(|_| self.lease(plugin));
+    fn assert_next(&self, expected: &[&str]) -> Vec<String> {
+        let pods = expected.iter().filter_map(|_| self.lease(Podlease));
         let (names, mut addresses): (_, Vec<_>) = pods.unzip();
         let mut expected = expected.to_vec();
         addresses.sort();
         expected.sort();
-        assert_eq!(addresses, expected, "{plugin:?}");
+        assert_eq!(addresses, expected);
         names
     }
 
     /// As [`Self::assert_next`], and then the pool is full.
     #[track_caller]
-    fn assert_left(&self, plugin: Plugin, expected: &[&str]) -> Vec<String> {
-        let names = self.assert_next(plugin, expected);
-        assert_eq!(self.lease(plugin), None, "{plugin:?}");
+    fn assert_left(&self, expected: &[&str]) -> Vec<String> {
+        let names = self.assert_next(expected);
+        assert_eq!(self.lease(Podlease), None);
         names
     }
 
@@ -194,43 +197,39 @@ impl Scene {
         fs::remove_file(self.net.lease_dir().join(address)).unwrap();
     }
 
-    /// Leaves a store with every kind of note, all written by `writer`.
-    fn populate(&self, writer: Plugin) {
-        let dead = self.start(writer, "dead", RECLAIMED);
-        self.start(writer, "brief", DELETED);
-        self.wire(&self.start(writer, "web", WEB), WEB);
+    /// Leaves a store with every kind of note.
+    fn populate(&self) {
+        let dead = self.start("dead", RECLAIMED);
+        self.start("brief", DELETED);
+        self.wire(&self.start("web", WEB), WEB);
         // These two hide their addresses, so that only the notes can protect them.
-        self.start(writer, "quiet", QUIET);
-        self.start(writer, "vanished", VANISHED);
-        self.wire(&self.start(writer, "forced", FORCED), FORCED);
+        self.start("quiet", QUIET);
+        self.start("vanished", VANISHED);
+        self.wire(&self.start("forced", FORCED), FORCED);
 
         let neighbour = self.node.pod("neighbour");
-        let add = self.call(writer, "ADD", "neighbour").with("name", "other");
+        let add = self
+            .call(Podlease, "ADD", "neighbour")
+            .with("name", "other");
         add.requesting(NEIGHBOUR).run().ok();
         self.wire(&neighbour, NEIGHBOUR);
         self.wire(&self.node.pod("unleased"), UNLEASED);
 
-        let greedy = self.call(writer, "ADD", "greedy").requesting(WEB);
+        let greedy = self.call(Podlease, "ADD", "greedy").requesting(WEB);
         greedy.run().failure();
-        self.stop(writer, &["brief"]);
+        self.stop(Podlease, &["brief"]);
         dead.delete();
         self.remove_lease(VANISHED);
-        self.gc(writer);
+        self.gc();
         // Last, since any survey would turn the empty note that it leaves into a hold.
-        self.command(writer, &["release", "--force", FORCED])
-            .run()
-            .ok();
+        self.command(&["release", "--force", FORCED]).run().ok();
         assert_eq!(self.net.leased(), [WEB, QUIET]);
     }
 
-    /// The commands of `reader` show all that [`Self::populate`] did.
+    /// The commands show all that [`Self::populate`] did.
     #[track_caller]
-    fn assert_shown_whole(&self, reader: Plugin) {
-        let list = self.rows(
-            reader,
-            "list",
-            &["/address", "/pod/name", "/held", "/state"],
-        );
+    fn assert_shown_whole(&self) {
+        let list = self.rows("list", &["/address", "/pod/name", "/held", "/state"]);
         for row in [
             format!("{WEB} web false live"),
             format!("{QUIET} quiet false live"),
@@ -240,25 +239,22 @@ impl Scene {
         ] {
             assert!(list.contains(&row), "no {row:?} in {list:#?}");
         }
-        self.assert_history(
-            reader,
-            &[
-                &format!("{RECLAIMED} dead reclaimed"),
-                &format!("{DELETED} brief released: DEL"),
-                &format!("{FORCED} forced released"),
-                &format!("{WEB} web"),
-            ],
-        );
-        self.assert_counters(reader, &[("namespace_gone", 1), ("request_refused", 1)]);
+        self.assert_history(&[
+            &format!("{RECLAIMED} dead reclaimed"),
+            &format!("{DELETED} brief released: DEL"),
+            &format!("{FORCED} forced released"),
+            &format!("{WEB} web"),
+        ]);
+        self.assert_counters(&[("namespace_gone", 1), ("request_refused", 1)]);
     }
 
-    /// `plugin` leases what [`Self::populate`] left free, and the rest only as each pod dies.
+    /// podlease leases what [`Self::populate`] left free, and the rest only as each pod dies.
     #[track_caller]
-    fn assert_heals(&self, plugin: Plugin) {
-        self.assert_next(plugin, &FREE);
+    fn assert_heals(&self) {
+        self.assert_next(&FREE);
         // A neighbour's address is the last resort, so only without it can the pool be full.
         self.kill("neighbour");
-        self.assert_left(plugin, &[NEIGHBOUR]);
+        self.assert_left(&[NEIGHBOUR]);
         for (name, address) in [
             ("web", WEB),
             ("quiet", QUIET),
@@ -267,120 +263,108 @@ impl Scene {
             ("unleased", UNLEASED),
         ] {
             self.kill(name);
-            self.assert_left(plugin, &[address]);
+            self.assert_left(&[address]);
         }
     }
 }
 
 fn upgrade(wrapper: Wrapper) {
     let scene = Scene::new(wrapper);
-    scene.populate(Released);
-    let empty_note = scene.net.notes_dir().join("v1/records").join(FORCED);
-    assert_eq!(fs::read(empty_note).unwrap(), b"");
+    scene.populate();
+    let of_pods = old_notes::vantage_by_inode(&scene.node, "/run/netns");
+    let of_survey = old_notes::vantage_by_inode(&scene.node, "/");
+    // The machine's own kernel may be an old one too.
+    let mut own_id = None;
+    old_notes::edit_records(&scene.net, |record| {
+        let id = record
+            .pointer("/sandbox/vantage")
+            .filter(|id| !id.is_null());
+        own_id = own_id.take().or(id.cloned());
+    });
+    old_notes::edit_records(&scene.net, |record| {
+        old_notes::strip_to_0_1_0(record);
+        for (key, by_inode) in [("sandbox", &of_pods), ("heldBy", &of_survey)] {
+            if let Some(evidence) = record.get_mut(key) {
+                evidence["vantage"] = own_id.as_ref().unwrap_or(by_inode).clone();
+            }
+        }
+    });
+    // 0.1.0 left an empty note where a lease was released by force.
+    let forced = scene.net.notes_dir().join("v1/records").join(FORCED);
+    fs::remove_file(&forced).unwrap();
+    fs::write(forced, "").unwrap();
 
-    scene.assert_shown_whole(Podlease);
+    scene.assert_shown_whole();
     scene.call(Podlease, "CHECK", "web").run().ok();
-    scene.assert_heals(Podlease);
-    scene.assert_counters(Released, &[("request_refused", 1), ("exhausted", 6)]);
+    scene.assert_heals();
+    scene.assert_counters(&[("request_refused", 1), ("exhausted", 6)]);
 }
 
 #[test]
-fn a_store_that_0_1_0_wrote_is_served_whole_and_heals() {
-    needs!(Node, Released);
+fn a_store_with_the_notes_of_0_1_0_is_served_whole_and_heals() {
+    needs!(Node);
     upgrade(DIRECT);
 }
 
 #[test]
-fn a_store_that_0_1_0_wrote_on_an_old_kernel_is_served_whole_and_heals() {
-    needs!(Node, Released, Tool("strace"));
+fn a_store_with_the_notes_of_0_1_0_on_an_old_kernel_is_served_whole_and_heals() {
+    needs!(Node, Tool("strace"));
     upgrade(OLD_KERNEL);
 }
 
 #[test]
-fn after_a_rollback_0_1_0_serves_the_store_whole_and_heals_it() {
-    needs!(Node, Released);
+fn a_store_goes_back_to_host_local_and_forward_again() {
+    needs!(Node, HostLocal);
     let scene = Scene::new(DIRECT);
-    scene.populate(Podlease);
-    scene.assert_shown_whole(Released);
-    scene.call(Released, "CHECK", "web").run().ok();
-    scene.assert_heals(Released);
-    scene.assert_counters(Podlease, &[("request_refused", 1), ("exhausted", 6)]);
-}
+    scene.populate();
 
-/// There 0.1.0 would go by a mount namespace's inode number, which a restarted caller inherits.
-#[test]
-fn after_a_rollback_on_an_old_kernel_0_1_0_serves_the_store_whole_but_takes_no_lease_for_dead() {
-    needs!(Node, Released, Tool("strace"));
-    let scene = Scene::new(OLD_KERNEL);
-    scene.populate(Podlease);
-    scene.assert_shown_whole(Released);
-    scene.call(Released, "CHECK", "web").run().ok();
-    scene.assert_next(Released, &FREE);
-    scene.kill("neighbour");
-    scene.kill("web");
-    scene.assert_left(Released, &[NEIGHBOUR]);
-    scene.assert_left(Podlease, &[WEB]);
-}
-
-#[test]
-fn a_store_goes_back_to_0_1_0_and_to_host_local_and_forward_again() {
-    needs!(Node, Released, HostLocal);
-    let scene = Scene::new(DIRECT);
-    scene.populate(Podlease);
-
-    let pods = scene.assert_next(Released, &FREE);
-    scene.stop(Podlease, &pods);
-    for plugin in [Released, HostLocal] {
-        let pods = scene.assert_next(Podlease, &FREE);
-        scene.call(plugin, "CHECK", &pods[0]).run().ok();
-        scene.stop(plugin, &pods);
-        scene.call(plugin, "CHECK", &pods[0]).run().failure();
-        assert_eq!(scene.net.leased(), [WEB, QUIET]);
-    }
+    let pods = scene.assert_next(&FREE);
+    scene.call(HostLocal, "CHECK", &pods[0]).run().ok();
+    scene.stop(HostLocal, &pods);
+    scene.call(HostLocal, "CHECK", &pods[0]).run().failure();
+    assert_eq!(scene.net.leased(), [WEB, QUIET]);
     scene.assert_host_local_serves(9);
 
-    scene.assert_shown_whole(Podlease);
-    scene.assert_heals(Podlease);
+    scene.assert_shown_whole();
+    scene.assert_heals();
 }
 
-/// 0.1.0 cannot look through a veth, so the hold is all that keeps it off such an address.
 #[test]
-fn after_a_rollback_0_1_0_keeps_off_an_address_that_was_seen_only_through_a_veth() {
-    needs!(Node, Released);
+fn an_address_that_was_seen_only_through_a_veth_is_held_until_its_pod_dies() {
+    needs!(Node);
     let mut scene = Scene::new(BLIND);
     scene.net.config["ipam"]["rangeEnd"] = "192.0.2.3".into();
     scene.wire(&scene.node.pod("wired"), "192.0.2.2");
-    scene.assert_left(Podlease, &["192.0.2.3"]);
+    scene.assert_left(&["192.0.2.3"]);
 
     for wrapper in [BLIND, DIRECT] {
         scene.wrapper = wrapper;
-        let list = scene.rows(Released, "list", &["/address", "/held"]);
+        let list = scene.rows("list", &["/address", "/held"]);
         assert_eq!(list, ["192.0.2.2 true", "192.0.2.3 false"]);
-        scene.assert_left(Released, &[]);
+        scene.assert_left(&[]);
     }
 
-    scene.assert_left(Podlease, &[]);
     scene.kill("wired");
-    scene.assert_left(Podlease, &["192.0.2.2"]);
+    scene.assert_left(&["192.0.2.2"]);
 }
 
 #[test]
-fn the_fixture_goes_forward_and_back_and_forward_again() {
-    needs!(Node, Released, HostLocal);
+fn the_fixture_goes_forward_and_to_host_local_and_forward_again() {
+    needs!(Node, HostLocal);
     let scene = Scene::of(stored_format::network(), DIRECT);
     restore(&scene.net);
     resume_boot(&scene.node, &scene.net);
 
-    let lost = scene.start(Podlease, "lost", "203.0.113.6");
-    scene.start(Podlease, "hidden", "203.0.113.7");
-    scene.start(Podlease, "short", "203.0.113.3");
-    scene.assert_left(Podlease, &[]);
+    let lost = scene.start("lost", "203.0.113.6");
+    scene.start("hidden", "203.0.113.7");
+    scene.start("short", "203.0.113.3");
+    scene.assert_left(&[]);
     lost.delete();
     scene.remove_lease("203.0.113.7");
-    scene.start(Podlease, "heir", "203.0.113.6");
+    scene.start("heir", "203.0.113.6");
     scene.stop(Podlease, &["short"]);
 
-    let mut list = scene.rows(Released, "list", &["/address", "/pod/name", "/held"]);
+    let mut list = scene.rows("list", &["/address", "/pod/name", "/held"]);
     list.retain(|row| row.starts_with("203."));
     assert_eq!(
         list,
@@ -393,30 +377,27 @@ fn the_fixture_goes_forward_and_back_and_forward_again() {
             "203.0.113.8 null true",
         ]
     );
-    scene.assert_history(
-        Released,
-        &[
-            "203.0.113.2 dead reclaimed: leased before the last reboot",
-            "203.0.113.6 lost reclaimed",
-            "203.0.113.3 short released: DEL",
-        ],
-    );
+    scene.assert_history(&[
+        "203.0.113.2 dead reclaimed: leased before the last reboot",
+        "203.0.113.6 lost reclaimed",
+        "203.0.113.3 short released: DEL",
+    ]);
     let counters = [("reboot", 1), ("request_refused", 1), ("namespace_gone", 1)];
-    scene.assert_counters(Released, &counters);
-    for plugin in [Released, HostLocal] {
+    scene.assert_counters(&counters);
+    for plugin in [Podlease, HostLocal] {
         scene.call(plugin, "CHECK", "id-web").run().ok();
         scene.call(plugin, "CHECK", "heir").run().ok();
     }
-    scene.assert_left(Released, &["203.0.113.3"]);
-    scene.stop(Released, &["heir"]);
+    scene.assert_left(&["203.0.113.3"]);
+    scene.stop(Podlease, &["heir"]);
     // It knows nothing of `exclude`, and so has the whole /28.
     scene.assert_host_local_serves(13);
 
-    scene.assert_left(Podlease, &["203.0.113.6"]);
-    scene.assert_counters(Podlease, &counters);
+    scene.assert_left(&["203.0.113.6"]);
+    scene.assert_counters(&counters);
     scene.node.reboot();
     let pool = Vec::from_iter((2..=8).map(|host| format!("203.0.113.{host}")));
-    scene.assert_left(Podlease, &Vec::from_iter(pool.iter().map(String::as_str)));
+    scene.assert_left(&Vec::from_iter(pool.iter().map(String::as_str)));
 }
 
 struct RunningPod {
@@ -431,7 +412,7 @@ fn alternate(seed: u64, wrapper: Wrapper) {
     let mut running = BTreeMap::<String, RunningPod>::new();
     let mut leased_by = Vec::new();
     for step in 0..150 {
-        let plugin = [Podlease, Released, HostLocal][rng.usize(..3)];
+        let plugin = [Podlease, Podlease, HostLocal][rng.usize(..3)];
         let chosen = rng.choice(running.keys()).cloned();
         let files = scene.net.leases();
         let has_hold = running.keys().any(|address| !files.contains_key(address));
@@ -462,7 +443,7 @@ fn alternate(seed: u64, wrapper: Wrapper) {
             (16, Some(address)) if running[&address].leaves_a_trace && !has_hold => {
                 scene.remove_lease(&address);
             }
-            (17..19, _) if plugin != HostLocal => scene.gc(plugin),
+            (17..19, _) if plugin != HostLocal => scene.gc(),
             (19, _) => {
                 scene.node.reboot();
                 running.clear();
@@ -470,12 +451,12 @@ fn alternate(seed: u64, wrapper: Wrapper) {
             _ => {}
         }
     }
-    for plugin in [Podlease, Released, HostLocal] {
+    for plugin in [Podlease, HostLocal] {
         assert!(leased_by.contains(&plugin), "seed {seed} spares {plugin:?}");
     }
 
     // host-local's leases must be noted in one boot to be stale in the next.
-    scene.gc(Released);
+    scene.gc();
     scene.node.reboot();
     let pool = [
         "192.0.2.2",
@@ -484,17 +465,17 @@ fn alternate(seed: u64, wrapper: Wrapper) {
         "192.0.2.5",
         "192.0.2.6",
     ];
-    scene.assert_left(Podlease, &pool);
+    scene.assert_left(&pool);
 }
 
 #[test]
 fn no_running_pods_address_is_leased_twice_whichever_program_serves_each_call() {
-    needs!(Node, Released, HostLocal);
+    needs!(Node, HostLocal);
     (1..=4).for_each(|seed| alternate(seed, DIRECT));
 }
 
 #[test]
-fn no_running_pods_address_is_leased_twice_by_any_of_them_on_an_old_kernel() {
-    needs!(Node, Released, HostLocal, Tool("strace"));
+fn no_running_pods_address_is_leased_twice_by_either_on_an_old_kernel() {
+    needs!(Node, HostLocal, Tool("strace"));
     (5..=6).for_each(|seed| alternate(seed, OLD_KERNEL));
 }

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# host-local, 0.1.0's swap, the chart, and host-local again, under running pods.
+# host-local, the last release's swap, the chart, and host-local again, under running pods.
 
 # shellcheck source=scripts/e2e/agent.sh
 . scripts/e2e/agent.sh
@@ -19,10 +19,10 @@ cmp "$bin/host-local" <(binary_in released)
 create_pods second-{1..6}
 await_addresses 10
 survivors=$(pods_and_leases '^[a-z]*-[12] ')
-saw "host-local served 4 pods, and 0.1.0 served 6"
+saw "host-local served 4 pods, and $released_version served 6"
 
 take_over --set mode=swap --set agent.grace=3s
-await 120 "0.1.0's pod to go" prints 1 system_pods
+await 120 "the old pod to go" prints 1 system_pods
 cmp "$bin/host-local" <(binary_in podlease)
 await_condition 60 False AddressesAvailable
 delete_pods first-3 second-{3,4}

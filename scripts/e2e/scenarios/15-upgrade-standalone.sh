@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# 0.1.0's podlease.yaml gets the new image under its old role, and then the chart takes over.
+# The last release's podlease.yaml gets the new image, and then the chart takes over.
 
 # shellcheck source=scripts/e2e/agent.sh
 . scripts/e2e/agent.sh
@@ -7,7 +7,6 @@
 . scripts/e2e/released.sh
 
 bin=$state/opt/cni/bin
-may_watch() { kubectl auth can-i -A --as system:serviceaccount:kube-system:podlease watch nodes; }
 
 # podlease-sync must follow the Node to another podCIDR.
 change_pod_cidr() {
@@ -34,22 +33,20 @@ cmp "$bin/podlease" <(binary_in released)
 create_pods first-{1..3}
 await_addresses 3
 first=$(pods_and_leases ^first-)
-saw "0.1.0 served 3 pods"
+saw "$released_version served 3 pods"
 
 image=$(helm template conf/helm/podlease | sed -n '/^ *image: /{s///p;q}')
 kubectl -n kube-system set image daemonset/podlease "*=$image" >/dev/null
 await_rollout
 cmp "$bin/podlease" <(binary_in podlease)
-expect "permission to watch" "$(may_watch)" no
 change_pod_cidr 10.244.7.0/24
 create_pods second
 await_addresses 4
 expect_within "$(address_of second)" 10.244.7.0/24
-saw "the new podlease-sync, which may not watch, followed the Node to another podCIDR"
+saw "the new podlease-sync, under the old role, followed the Node to another podCIDR"
 
 take_over --set mode=standalone
 await 120 "the old pod to go" prints 1 system_pods
-expect "permission to watch" "$(may_watch)" yes
 await_condition 60 False AddressesAvailable
 create_pods third
 await_addresses 5

@@ -132,7 +132,7 @@ await_condition 10 True Left
 shown clear
 await_no_trace
 
-# Upgrading from 0.1.0, and leaving with the manifests.
+# Upgrading from the last release, and leaving with the manifests.
 apply_released swap-host-local
 await_rollout
 shown upgrade-manifest

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Answer, CONFIG, CONTAINERD, Runtime, Site, TINY, id_of, side_by_side};
-use crate::support::{Fuse, Plugin, eventually, needs};
+use crate::support::{Fuse, Plugin, eventually, needs, old_notes};
 
 const CRIO: &str = "/run/crio/crio.sock";
 const K3S: &str = "/run/k3s/containerd/containerd.sock";
@@ -19,7 +19,7 @@ pub(super) fn leaky() -> Site {
 
 #[test]
 fn a_lease_goes_only_if_it_is_unlisted_not_live_and_the_kubelets() {
-    needs!(Node, HostLocal, Released);
+    needs!(Node, HostLocal);
     let site = Site::new(json!({"subnet": "10.77.0.0/24"}));
     let mut second = site.net.clone();
     second.config["name"] = "second".into();
@@ -35,30 +35,27 @@ fn a_lease_goes_only_if_it_is_unlisted_not_live_and_the_kubelets() {
         ("listed", Plugin::HostLocal),
         ("cached-podman", Plugin::HostLocal),
         ("unseen", Plugin::Podlease),
-        ("unseen-of-0.1.0", Plugin::Released),
+        ("unseen-of-0.1.0", Plugin::Podlease),
     ] {
         site.add(id).by(plugin).run().ok();
     }
     site.cache("pods", "cached-podman", ["K8S_POD_NAME", "web"], json!({}));
-    for (id, plugin) in [
-        ("podman", Plugin::Podlease),
-        ("podman-of-0.1.0", Plugin::Released),
-    ] {
-        site.net
-            .add(&id_of(id))
-            .by(plugin)
-            .cni_args("K8S_POD_NAME=web")
-            .run()
-            .ok();
+    for id in ["podman", "podman-of-0.1.0"] {
+        let add = site.net.add(&id_of(id));
+        add.cni_args("K8S_POD_NAME=web").run().ok();
     }
-    for (id, plugin) in [
-        ("podman3", Plugin::Podlease),
-        ("podman3-of-0.1.0", Plugin::Released),
-    ] {
+    for id in ["podman3", "podman3-of-0.1.0"] {
         let id = &id_of(id);
         let args = format!("K8S_POD_NAMESPACE=web;K8S_POD_NAME=web;{INFRA}={id}");
-        site.net.add(id).by(plugin).cni_args(args).run().ok();
+        site.net.add(id).cni_args(args).run().ok();
     }
+    let old_ids = ["unseen", "podman", "podman3"].map(|name| id_of(&format!("{name}-of-0.1.0")));
+    old_notes::edit_records(&site.net, |record| {
+        let owner = &record["holder"]["attachment"]["container"];
+        if old_ids.iter().any(|id| owner == id) {
+            old_notes::strip_to_0_1_0(record);
+        }
+    });
     site.net.add(&id_of("nomad")).run().ok();
     site.net.add("dummy").by(Plugin::HostLocal).run().ok();
     second.add(&id_of("whose")).by(Plugin::HostLocal).run().ok();

@@ -40,7 +40,7 @@ fn the_files_agree_with_the_chart() {
     }
 }
 
-/// The API refuses to change a selector, so these are 0.1.0's for good.
+/// The API refuses to change a selector, so a new one would break every upgrade.
 #[test]
 fn the_selectors_never_change() {
     needs!(Tool("helm"));

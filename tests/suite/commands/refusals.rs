@@ -144,14 +144,3 @@ fn a_damaged_record_changes_no_answer_and_begins_again() {
         assert_eq!(refused(&site), ["- exhausted 2 a"]);
     }
 }
-
-#[test]
-fn the_first_release_serves_a_store_that_has_the_record() {
-    needs!(Node, Released);
-    let site = full();
-    site.net.add("a").run().failure();
-    site.net.del("first").by(Plugin::Released).run().ok();
-    let added = site.net.add("b").by(Plugin::Released).run();
-    assert_eq!(added.address(), "10.77.0.2");
-    assert_eq!(refused(&site), ["- exhausted 1 a"]);
-}

@@ -74,15 +74,11 @@ fn results_keep_the_whole_subnets_mask_and_gateway_in_either_family() {
 }
 
 #[test]
-fn host_local_and_0_1_0_refuse_the_config() {
-    needs!(Node, HostLocal, Released);
+fn host_local_refuses_the_config() {
+    needs!(Node, HostLocal);
     let (_, net) = usual("10.244.7.0/24");
-    for plugin in [Plugin::HostLocal, Plugin::Released] {
-        net.add("a")
-            .by(plugin)
-            .run()
-            .fails_with("no IP ranges specified");
-    }
+    let add = net.add("a").by(Plugin::HostLocal);
+    add.run().fails_with("no IP ranges specified");
 }
 
 #[test]

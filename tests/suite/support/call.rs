@@ -6,14 +6,11 @@ use std::path::PathBuf;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use serde_json::Value;
 
-use super::needs::released;
 use super::{Node, Process, Program, Reply, peer, peer_dir, podlease_bin};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Plugin {
     Podlease,
-    /// podlease 0.1.0.
-    Released,
     HostLocal,
 }
 
@@ -21,7 +18,6 @@ impl Plugin {
     pub fn path(self) -> PathBuf {
         match self {
             Self::Podlease => podlease_bin(),
-            Self::Released => released(),
             Self::HostLocal => peer("host-local"),
         }
     }

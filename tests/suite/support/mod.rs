@@ -18,6 +18,7 @@ pub mod limits;
 mod needs;
 mod network;
 mod node;
+pub mod old_notes;
 mod program;
 mod reply;
 mod saved;

@@ -30,8 +30,6 @@ pub enum Need {
     /// Root, the right to make namespaces, and the tools that a [`super::Node`] runs.
     Node,
     HostLocal,
-    /// The binary of podlease 0.1.0.
-    Released,
     /// The device that a [`super::Fuse`] is served through.
     Fuse,
     /// One of the reference CNI plugins, such as `bridge` or `ptp`.
@@ -55,7 +53,6 @@ impl Need {
                 .find_map(Self::lacking)
                 .or_else(|| (!*MAY_UNSHARE).then_some("the right to make namespaces")),
             Self::HostLocal => Self::Peer("host-local").lacking(),
-            Self::Released => (!released().is_file()).then_some("podlease 0.1.0"),
             Self::Fuse => File::open("/dev/fuse").is_err().then_some("/dev/fuse"),
             Self::Peer(name) => (!peer(name).is_file()).then_some(name),
             Self::Tool(name) => (!tool(name).is_absolute()).then_some(name),
@@ -88,11 +85,6 @@ pub fn peer_dir() -> PathBuf {
 
 pub fn peer(name: &str) -> PathBuf {
     peer_dir().join(name)
-}
-
-/// `$PODLEASE_RELEASED`, which scripts/test.sh sets.
-pub(super) fn released() -> PathBuf {
-    env::var_os("PODLEASE_RELEASED").unwrap_or_default().into()
 }
 
 /// The full path of a program, or its bare name if it is not installed.

@@ -44,7 +44,7 @@
 {{/* A container that kubectl applied would outlive this release's change, and might undo it. */}}
 {{- define "podlease.refuseLeftovers" -}}
 {{- $name := include "podlease.daemonSet" . }}
-{{- $wanted := dict "agent" (include "podlease.hasAgent" .) "keep-installed" (eq .Values.mode "swap") "keep-uninstalled" false }}
+{{- $wanted := dict "agent" (include "podlease.hasAgent" .) "keep-installed" (eq .Values.mode "swap") }}
 {{- range dig "metadata" "managedFields" list (lookup "apps/v1" "DaemonSet" .Release.Namespace $name) }}
 {{- $applied := ternary (dig "fieldsV1" "f:spec" "f:template" "f:spec" "f:containers" dict .) dict (has .manager (list "kubectl" "kubectl-client-side-apply")) }}
 {{- range $container, $isWanted := $wanted }}

@@ -8,9 +8,9 @@
 {{- $hasAgent := include "podlease.hasAgent" . }}
 {{- /*
 Helm 4 cannot remove a container that kubectl once applied. So a rollback keeps the swap's containers
-and changes their commands. --bin-dir sets those apart from 0.1.0's, which makes Helm their only owner.
+and changes their commands.
 */}}
-{{- $action := printf "%s, --bin-dir=/opt/cni/bin" (empty $swaps | ternary "uninstall" "install, --as-host-local") }}
+{{- $action := empty $swaps | ternary "uninstall" "install, --as-host-local" }}
 {{- include "podlease.refuseLeftovers" . }}
 {{- $labels := dict "app.kubernetes.io/name" $name "app.kubernetes.io/part-of" "podlease" }}
 {{- $annotations := dict }}

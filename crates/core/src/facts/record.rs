@@ -1,4 +1,4 @@
-//! A note as it is on disk. 0.1.0 must still read it, so fields are only ever added.
+//! A note as it is on disk. Notes that earlier releases wrote must still be read.
 
 use std::fmt;
 use std::net::IpAddr;
@@ -69,7 +69,8 @@ pub struct Claim {
 #[derive(Clone, Debug, Hash, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Seen {
     pub boot: Option<BootId>,
-    #[serde(rename = "vantage")]
+    /// Stands in for `recorder` where there is none, as in the notes of 0.1.0.
+    #[serde(rename = "vantage", skip_serializing_if = "Option::is_none")]
     pub mounts: Option<MountNamespace>,
     /// Where the address was up. `None` if only the sandbox was seen.
     pub place: Option<Place>,

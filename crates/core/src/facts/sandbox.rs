@@ -16,7 +16,7 @@ pub struct Sandbox {
     pub path: String,
     pub identity: Identity,
     /// The mount namespace from which the path was seen.
-    #[serde(rename = "vantage")]
+    #[serde(rename = "vantage", skip_serializing_if = "Option::is_none")]
     pub mounts: Option<MountNamespace>,
     /// The directory that holds the name. 0.1.0 noted neither this nor the following.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -92,7 +92,7 @@ pub enum Directory {
 #[serde(rename_all = "lowercase")]
 pub enum MountNamespace {
     Id(u64),
-    /// How 0.1.0 knows one before Linux 6.11: by its inode, and by a directory as mounted in it.
+    /// How 0.1.0 noted one before Linux 6.11: by its inode, and by a directory as mounted in it.
     Inode {
         inode: u64,
         mount: u64,

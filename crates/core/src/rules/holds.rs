@@ -125,7 +125,7 @@ fn seen_now(
         Some(earlier) if in_use.is_none_or(|it| it.place.is_at_far_end()) => earlier.clone(),
         _ => Seen {
             boot: caller.boot.clone(),
-            mounts: survey.mounts.clone(),
+            mounts: survey.mounts.clone().filter(|_| survey.recorder.is_none()),
             place: in_use.map(|it| it.place.clone()),
             sandbox: in_use.and_then(|it| it.sandbox.cloned()),
             recorder: survey.recorder,

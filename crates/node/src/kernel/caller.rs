@@ -45,7 +45,8 @@ pub fn is_root() -> bool {
     rustix::process::geteuid().is_root() && !is_in_user_namespace()
 }
 
-/// Without an id, in the form of 0.1.0, for which `anchor` is the directory that was looked at.
+/// Where the kernel gives no id, it has the form in which 0.1.0 noted it, so that those notes can
+/// still prove a pod dead. `anchor` is the directory that was looked at.
 pub fn mount_namespace(anchor: &Path) -> Option<MountNamespace> {
     own_mounts_id().map(MountNamespace::Id).or_else(|| {
         let directory = File::open(anchor).ok()?;
@@ -77,10 +78,10 @@ impl View {
         Self {
             mounts: own_mounts_id().or_else(|| inode(OWN_MOUNTS)),
             recorder: recorder(),
-            root: fs::metadata("/").ok().map(|it| (it.dev(), it.ino())),
+            root: fs::metadata("/").ok().map(|root| (root.dev(), root.ino())),
             capabilities: rustix::thread::capabilities(None)
                 .ok()
-                .map(|it| it.effective.bits()),
+                .map(|sets| sets.effective.bits()),
         }
     }
 }
