@@ -3,7 +3,7 @@
 # scripts/package.sh makes the same image with no container tool.
 FROM scratch
 ARG BINARIES=dist/bin
-# The three programs, and in a release the notices of what they contain.
+# podlease, podlease-agent and its other name podlease-sync, and in a release their notices.
 COPY $BINARIES/podlease* LICENSE /
 # For `kubectl exec POD -- podlease`.
 ENV PATH=/

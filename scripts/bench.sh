@@ -46,6 +46,7 @@ fresh() {
   echo "$copy"
 }
 BENCH_PODLEASE=$(fresh dist/bin/podlease)
+# The agent runs the podlease that lies beside it.
 [[ ! -x dist/bin/podlease-agent ]] || fresh dist/bin/podlease-agent >/dev/null
 BENCH_FLOOR=$(fresh "$work/floor")
 BENCH_BARE_FLOOR=$(fresh "$work/bare-floor")

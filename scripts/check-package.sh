@@ -37,7 +37,6 @@ exercise() {
         "${run[@]}" "$node/bin/host-local"
   }
   expect version "$("${run[@]}" "$from/podlease" --version)" "podlease $version"
-  expect version "$("${run[@]}" "$from/podlease-sync" --version)" "podlease-sync $version"
   # Twice, since an optimised build must still know itself from an original.
   for _ in 1 2; do
     "${run[@]}" "$from/podlease" install --as-host-local --bin-dir "$node/bin" >/dev/null
@@ -62,7 +61,7 @@ check_image() {
     jq -c '.OCIv1 | [.architecture, .config.Entrypoint]')" "[\"$2\",[\"/podlease\"]]"
   container=$(images from --pull-never --arch "$2" "$1")
   root=$(images mount "$container")
-  expect "the image's files" "$(cd "$root" && stat -c %n:%a -- * | LC_ALL=C sort | xargs)" \
+  expect "the image's files" "$(cd "$root" && stat -L -c %n:%a -- * | LC_ALL=C sort | xargs)" \
     "LICENSE:644 podlease-agent:755 $notices_name:644 podlease-sync:755 podlease:755"
   for file in "$root"/*; do cmp "$file" "$3/${file##*/}"; done
   images rm "$container" >/dev/null
@@ -91,14 +90,17 @@ check_architecture() {
     (cd "$repo" && require "${emulator[0]}" qemu-user-static)
   fi
   tar -xf "$release/$name.tar.gz"
-  for program in podlease podlease-sync podlease-agent kubectl-podlease; do
+  for program in podlease podlease-agent kubectl-podlease; do
     [[ $(readelf -l "$name/$program") != *INTERP* ]] || die "$name/$program is not static"
   done
   if grep -qaE 'rustls|HTTP/1' "$name/podlease"; then die "$name/podlease has TLS or HTTP in it"; fi
   if grep -qa GLIBC_TUNABLES "$name/podlease"; then die "$name/podlease has glibc in it"; fi
-  expect notices "$(grep -cE '^=+ (musl,|glibc,|serde_json|rustls) ' "$name/$notices_name")" 4
+  expect notices "$(grep -oE '^(=+ musl,|=+ glibc,|serde_json [0-9]|rustls [0-9])' "$name/$notices_name" | sort -u | wc -l)" 4
   exercise "$work/$name" "${emulator[@]}"
-  expect version "$("${emulator[@]}" "$name/podlease-agent" --version)" "podlease-agent $version"
+  expect podlease-sync "$(readlink "$name/podlease-sync")" podlease-agent
+  for program in podlease-agent podlease-sync; do
+    expect version "$("${emulator[@]}" "$name/$program" --version)" "$program $version"
+  done
   echo "ok $name.tar.gz${emulator[0]:+, under ${emulator[0]}}"
   check_kubectl_plugin "$arch" "$name" "${emulator[@]}"
   echo "ok kubectl-$name.tar.gz, as podlease.yaml describes it"
@@ -126,8 +128,10 @@ cargo_install() {
     --root "$work/cargo" "$1"
 }
 cargo_install podlease
-expect "cargo install" "$(cd cargo/bin && echo *)" "podlease podlease-sync"
+expect "cargo install" "$(cd cargo/bin && echo *)" podlease
 exercise "$work/cargo/bin"
-cargo_install kubectl-podlease
-expect version "$(cargo/bin/kubectl-podlease --version)" "kubectl-podlease $version"
+for program in podlease-agent kubectl-podlease; do
+  cargo_install "$program"
+  expect version "$("cargo/bin/$program" --version)" "$program $version"
+done
 echo "ok cargo install"

@@ -36,7 +36,8 @@ check_machine() {
 # A copy, so that every row tests the same programs even if they are built again meanwhile.
 get_binaries() {
   [[ -n ${COMPAT_BIN:-} ]] || scripts/build.sh
-  install -D -t "$COMPAT_DIR/bin" "${COMPAT_BIN:-dist/bin}"/podlease{,-sync,-agent}
+  install -D -t "$COMPAT_DIR/bin" "${COMPAT_BIN:-dist/bin}"/podlease{,-agent}
+  ln -sfn podlease-agent "$COMPAT_DIR/bin/podlease-sync"
 }
 
 print_table() {
