@@ -81,6 +81,7 @@ impl Objects {
     }
 
     fn containers(&self) -> impl Iterator<Item = &Value> {
+        assert!(!items(&self.pod()["containers"]).is_empty());
         let lists = ["initContainers", "containers"].into_iter();
         lists.flat_map(|list| items(&self.pod()[list]))
     }

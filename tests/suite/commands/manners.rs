@@ -74,6 +74,7 @@ fn outside_text_steers_no_terminal() {
         .chain(["list --json", "history --json", "doctor --json"])
     {
         let ran = site.podlease(command).run();
+        assert!(!ran.stdout.is_empty(), "{ran:#?}");
         assert!(is_plain(&ran.stdout) && is_plain(&ran.stderr), "{ran:#?}");
     }
     assert_eq!(site.json("list")[0]["pod"]["name"], name);

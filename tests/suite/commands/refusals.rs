@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use super::{Site, assert_has, columns};
-use crate::support::{Plugin, needs};
+use crate::support::needs;
 
 /// Its one address is taken.
 fn full() -> Site {

@@ -313,15 +313,8 @@ fn the_same_kill_makes_host_local_leak_and_podlease_heals_that() {
         &only_there,
         "--inject=write:signal=KILL",
     ];
-    assert!(
-        !scene
-            .net
-            .add("a")
-            .by(Plugin::HostLocal)
-            .under(strace)
-            .run()
-            .succeeded()
-    );
+    let killed = scene.net.add("a").by(Plugin::HostLocal).under(strace).run();
+    assert_eq!(killed.status.code(), None, "{killed:?}");
     scene.net.del("a").by(Plugin::HostLocal).run().ok();
     assert_eq!(scene.net.leased(), [FIVE[0]]);
     assert_eq!(scene.drain("new"), FIVE);

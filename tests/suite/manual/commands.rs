@@ -73,7 +73,9 @@ fn only_times_and_ages_may_differ_from_the_page() {
 fn each_command_in_a_guide_is_run_by_some_test() {
     let pages = Page::all();
     let guides = pages.iter().filter(|page| page.is_guide());
-    for block in guides.flat_map(|page| &page.blocks) {
+    let blocks = Vec::from_iter(guides.flat_map(|page| &page.blocks));
+    assert!(!blocks.is_empty());
+    for block in blocks {
         let is_data = ["json", "yaml", "text"].contains(&block.language.as_str());
         assert!(is_data || block.runner.is_some(), "{}", block.place);
     }

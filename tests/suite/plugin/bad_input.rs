@@ -87,15 +87,21 @@ fn a_value_of_the_wrong_type_or_out_of_range() {
 #[test]
 fn the_largest_numbers_overflow_nothing() {
     for_each(["maxLeases", "reuseDelay", "lockTimeout"], |key| {
-        for number in [json!(u32::MAX), json!(u64::MAX), json!(1e300)] {
+        for (number, is_allowed) in [
+            (json!(u32::MAX), true),
+            (json!(u64::MAX), false),
+            (json!(1e300), false),
+        ] {
             let net = tiny_network();
             fill(&net, 1);
             net.del("c0").run().ok();
             let reply = net.add("a").with_ipam(key, number).run();
-            if !reply.succeeded() {
+            if is_allowed {
+                reply.ok();
+            } else {
                 reply.fails_with(key);
             }
-            assert_eq!(net.leases().len(), usize::from(reply.succeeded()));
+            assert_eq!(net.leases().len(), usize::from(is_allowed));
         }
     });
 }

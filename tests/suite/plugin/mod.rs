@@ -60,6 +60,8 @@ fn fill(net: &Network, count: usize) -> Vec<String> {
 /// Runs every case, even after one has failed, and names all that did.
 #[track_caller]
 fn for_each<T: Debug>(cases: impl IntoIterator<Item = T>, test: impl Fn(&T)) {
+    let mut cases = cases.into_iter().peekable();
+    assert!(cases.peek().is_some(), "there are no cases");
     let mut failed = Vec::new();
     for case in cases {
         if catch_unwind(AssertUnwindSafe(|| test(&case))).is_err() {

@@ -80,8 +80,9 @@ fn results_match_host_locals_under_every_version_that_it_speaks() {
     for_each(&VERSIONS[..6], |version| {
         let twins = Twins::from_config(&node, routed_network(version).config);
         twins.accept(|net| net.add("a"));
-        twins.both(|net| net.check("a"));
-        twins.both(|net| net.check("stranger"));
+        let [known, _] = twins.both(|net| net.check("a"));
+        assert_eq!(known.succeeded(), **version >= *"0.4.0");
+        twins.refuse("", |net| net.check("stranger"));
         twins.accept(|net| net.del("a"));
     });
 }

@@ -254,9 +254,9 @@ fn a_point_to_point_subnet_keeps_a_gateway_that_is_given() {
 fn a_range_that_starts_at_the_broadcast_address_never_leaves_its_subnet() {
     let net = Network::new(json!({"subnet": "203.0.113.0/29", "rangeStart": "203.0.113.7"}));
     // host-local goes on to .8 and beyond.
-    net.add("a").run();
-    net.add("b").run().failure();
-    assert!(net.leased().iter().all(|address| address == "203.0.113.7"));
+    assert_eq!(net.add("a").run().address(), "203.0.113.7");
+    net.add("b").run().fails_with("no IP addresses available");
+    assert_eq!(net.leased(), ["203.0.113.7"]);
 }
 
 #[test]

@@ -152,18 +152,13 @@ fn ip_in_cni_args_takes_a_list() {
 
 /// host-local crashes on `null`, and looks for a range that holds `<nil>` on `""`.
 #[test]
-fn a_blank_request_is_no_request_or_a_clean_error() {
+fn a_blank_request_is_no_request() {
     for_each([json!([null]), json!([""])], |ips| {
         let net = tiny_network();
         let reply = net
             .add("a")
             .with("runtimeConfig", json!({"ips": ips}))
             .run();
-        if reply.succeeded() {
-            assert_eq!(reply.address(), "203.0.113.2");
-        } else {
-            reply.failure();
-            assert!(net.leases().is_empty());
-        }
+        assert_eq!(reply.address(), "203.0.113.2");
     });
 }

@@ -50,12 +50,8 @@ fn a_route_without_a_destination_never_reaches_the_caller() {
         |routes| {
             let net = tiny_network();
             let reply = net.add("a").with_ipam("routes", routes.clone()).run();
-            if reply.succeeded() {
-                assert_eq!(reply.json.get("routes"), None);
-            } else {
-                reply.fails_with("route");
-                assert!(net.leases().is_empty());
-            }
+            reply.fails_with("route");
+            assert!(net.leases().is_empty());
         },
     );
 }

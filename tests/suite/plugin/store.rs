@@ -186,8 +186,8 @@ fn a_cursor_that_is_no_file_causes_no_hang_and_no_leak() {
             "FIFO" => mkfifo(&cursor, Mode::S_IRWXU).unwrap(),
             _ => fs::create_dir(cursor).unwrap(),
         }
-        let reply = net.add("a").run();
-        assert_eq!(net.leases().len(), usize::from(reply.succeeded()));
+        assert_eq!(net.add("a").run().address(), "203.0.113.2");
+        assert_eq!(net.leased(), ["203.0.113.2"]);
     });
 }
 

@@ -45,9 +45,10 @@ fn with_each_bad_answer(scene: fn() -> Scene, check: impl Fn(&Scene, Reply)) {
             println!("{fault}");
             let trace = Trace::new(&["--trace=recvfrom", &fault]);
             let reply = scene.net.add("new").under(trace.wrapper()).run();
+            let is_served = reply.succeeded();
             check(&scene, reply);
             if !trace.text().contains("(INJECTED") {
-                assert!(first > 1, "{}", trace.text());
+                assert!(first > 1 && is_served, "{}", trace.text());
                 break;
             }
         }
@@ -125,7 +126,10 @@ fn no_answer_of_netlinks_proves_a_sandbox_absent_or_ends_a_hold() {
             for first in 1..10 {
                 let fault = format!("recvfrom:{answer}:when={first}+");
                 let reply = failing(scene.net.add("late"), &[&fault]).run();
-                assert!(!reply.succeeded(), "{fault}");
+                assert!(
+                    [11, 100].contains(&reply.failure().code),
+                    "{fault}: {reply:?}"
+                );
             }
         }
     }

@@ -21,8 +21,11 @@ fn system_calls_grow_no_faster_than_the_directories() {
             fs::write(dir.join("lock"), "").unwrap();
         }
         let trace = Trace::new(&[]);
-        scene.command(command).under(trace.wrapper()).run();
-        trace.text().lines().count()
+        let ran = scene.command(command).under(trace.wrapper()).run();
+        assert!(matches!(ran.status.code(), Some(0 | 1)), "{ran:#?}");
+        let text = trace.text();
+        assert!(text.contains(&format!("old{}", directories - 1)));
+        text.lines().count()
     };
     let commands = ["metrics", "doctor"];
     let few = commands.map(|command| system_calls(20, command));
