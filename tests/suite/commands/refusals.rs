@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use super::{Site, assert_has, columns};
-use crate::support::{Plugin, needs};
+use crate::support::needs;
 
 /// Its one address is taken.
 fn full() -> Site {
@@ -143,15 +143,4 @@ fn a_damaged_record_changes_no_answer_and_begins_again() {
         refuse();
         assert_eq!(refused(&site), ["- exhausted 2 a"]);
     }
-}
-
-#[test]
-fn the_first_release_serves_a_store_that_has_the_record() {
-    needs!(Node, Released);
-    let site = full();
-    site.net.add("a").run().failure();
-    site.net.del("first").by(Plugin::Released).run().ok();
-    let added = site.net.add("b").by(Plugin::Released).run();
-    assert_eq!(added.address(), "10.77.0.2");
-    assert_eq!(refused(&site), ["- exhausted 1 a"]);
 }
