@@ -257,7 +257,8 @@ impl<'a> Call<'a> {
                 choices += 1;
                 // Listing costs more than a second choice, but less than many.
                 if choices > 1 && self.leased_elsewhere.len() > known {
-                    self.leased_elsewhere.extend(reservation.their_leases());
+                    let theirs = reservation.their_leases(&mut self.observer.watchdog);
+                    self.leased_elsewhere.extend(theirs);
                 }
                 if self.leased_elsewhere.len() > known && choices < MAX_CHOICES {
                     continue;
@@ -289,14 +290,15 @@ impl<'a> Call<'a> {
         })
     }
 
-    fn reserve(&self, store: &Store, chosen: &[IpAddr], request: &Request) -> Reservation {
+    fn reserve(&mut self, store: &Store, chosen: &[IpAddr], request: &Request) -> Reservation {
         let neighbours = &self.observation.neighbours;
         let overlapping = (self.pool.extents())
             .flat_map(|span| neighbours.leasing_between(span.first(), span.last()));
         let mut surveyed = Vec::from_iter(overlapping.flat_map(|other| other.lease_dir.as_deref()));
         surveyed.sort_unstable();
         surveyed.dedup();
-        store.reserve(chosen, self.pool, &surveyed, request.sandbox.is_some())
+        let (has_sandbox, watchdog) = (request.sandbox.is_some(), &mut self.observer.watchdog);
+        store.reserve(chosen, self.pool, &surveyed, has_sandbox, watchdog)
     }
 
     fn wanted(&self) -> Option<Wanted<'_>> {
@@ -424,6 +426,11 @@ impl<'a> Call<'a> {
                 };
             }
             (Answer::Leased(_), ..) => store.check_still_locked()?,
+            // A path that hung for an earlier call may only be slow, and hide stale leases.
+            (Answer::Refused(_), ..) if self.observer.watchdog.be_patient() => {
+                self.observation = Observation::default();
+                return Ok(Step::Again);
+            }
             (Answer::Refused(why), ..) => {
                 let (network, is_surveyed) =
                     (&self.location.network, self.observation.survey.is_some());

@@ -7,6 +7,7 @@
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek};
+use std::mem;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -64,6 +65,10 @@ pub struct Watchdog {
     earlier: Vec<Hung>,
     /// Those of them that it has tried again. They are forgotten unless they hang once more.
     suspects: Vec<Hung>,
+    /// Whether a suspect gets as long as any other path.
+    is_patient: bool,
+    /// Whether it has given up on a suspect that may only be slow.
+    was_hasty: bool,
 }
 
 type Look<'a> = dyn FnMut(usize, &dyn Fn()) -> Vec<u8> + 'a;
@@ -76,6 +81,15 @@ impl Watchdog {
             earlier,
             ..Self::default()
         }
+    }
+
+    /// Gives each path its full time from now on. Tells whether that may change an earlier answer.
+    pub fn be_patient(&mut self) -> bool {
+        self.is_patient = true;
+        if self.was_hasty {
+            self.earlier.append(&mut self.hung);
+        }
+        mem::take(&mut self.was_hasty)
     }
 
     pub fn remembered(&self) -> Vec<Hung> {
@@ -123,7 +137,8 @@ impl Watchdog {
             else {
                 return lines;
             };
-            let patience = match is_suspect(jobs[0]) {
+            let is_hasty = is_suspect(jobs[0]) && !self.is_patient;
+            let patience = match is_hasty {
                 true => TICKS_AGAIN,
                 false if self.hung.is_empty() => TICKS_AT_FIRST,
                 false => TICKS_LATER,
@@ -146,7 +161,8 @@ impl Watchdog {
             let answered = answered.count();
             if let Some(&silent) = jobs.get(answered) {
                 let others = pending[answered..].iter().map(|&index| paths[index]);
-                let patience = match paths[silent].parent().is_some_and(has_hung) {
+                self.was_hasty |= is_hasty;
+                let patience = match is_hasty && paths[silent].parent().is_some_and(has_hung) {
                     true => TICKS_AGAIN,
                     false => TICKS_LATER,
                 };

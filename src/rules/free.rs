@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use super::leftovers::{self, Leftovers};
 use super::presence::{Why, ran_on_this_node};
-use super::sandboxes::{Sighting, misses_every};
+use super::sandboxes::{Sighting, has_shape_of_sandbox_id, misses_every};
 use super::{
     Answer, Change, Draft, Judged, Keep, List, Need, Objection, Occasion, Reclaim, State, Verdict,
     Write, sticky,
@@ -43,6 +43,13 @@ pub fn grounds(draft: &Draft<'_>, address: IpAddr) -> Option<Grounds> {
         let both = entry.attachment().zip(draft.survey());
         both.is_some_and(|(attachment, survey)| ran_on_this_node(attachment, survey))
     };
+    // No runtime would list an address that someone has reserved by calling host-local.
+    let may_be_reserved = || {
+        let is_runtimes = |id: &AttachmentId| {
+            has_shape_of_sandbox_id(&id.container) || draft.observation.cache.contains_key(id)
+        };
+        *verdict == Verdict::TakenOver && !entry.owner().is_some_and(is_runtimes)
+    };
     let is_unlisted =
         |list| is_in(list) == Some(false) && judged.is_unproven() && draft.is_unchanged(address);
     let is_old = |older_than| {
@@ -62,7 +69,7 @@ pub fn grounds(draft: &Draft<'_>, address: IpAddr) -> Option<Grounds> {
         Occasion::Gc(list) if is_in(list) == Some(true) => None,
         Occasion::Gc(_) | Occasion::GcCommand(_) if is_stale => Some(Grounds::Stale),
         Occasion::Gc(list) => when(
-            trusts_list && is_unlisted(list) && is_this_nodes(),
+            trusts_list && is_unlisted(list) && is_this_nodes() && !may_be_reserved(),
             Grounds::Unlisted,
         ),
         Occasion::GcCommand(keep) => when(

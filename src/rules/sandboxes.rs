@@ -115,13 +115,19 @@ pub struct Sweep {
 impl Sandboxes<'_> {
     pub fn sweep(&self, network: &Sighting<'_>) -> Sweep {
         let mut sweep = Sweep::default();
-        for judged in network.entries.values() {
+        // Those that an earlier step could not free come last, or they would fill every step.
+        let marked = |is_marked| {
+            let all = network.entries.values();
+            all.filter(move |judged| (judged.verdict == Verdict::MarkedDead) == is_marked)
+        };
+        for judged in marked(false).chain(marked(true)) {
             let Some(attachment) = judged.entry.attachment() else {
                 continue;
             };
             let cached = network.observation.cache.get(&attachment.id);
-            let is_left_to_add =
-                attachment.is_marked_dead && cached.is_some_and(Cached::may_have_ports);
+            let is_left_to_add = attachment.is_marked_dead
+                && cached.is_some_and(Cached::may_have_ports)
+                && !(network.observation.caller).is_after(attachment.boot.as_ref());
             match self.finding(judged, network) {
                 Some(Finding::Forgotten(_)) if !is_left_to_add => {
                     sweep.forgotten += 1;
@@ -234,7 +240,7 @@ fn is_kubelets(attachment: &Attachment, listing: &Listing, network: &Sighting<'_
 
 /// containerd, CRI-O and Docker all give a sandbox 64 hex digits. People who reserve an address by
 /// hand give a word.
-fn has_shape_of_sandbox_id(id: &str) -> bool {
+pub(super) fn has_shape_of_sandbox_id(id: &str) -> bool {
     id.len() == 64 && id.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 

@@ -49,6 +49,17 @@ pub fn path_of(location: &Location) -> PathBuf {
         .join(FORMAT)
 }
 
+/// Where the network with this lease directory has a note under each address that it keeps.
+pub fn records_beside(lease_dir: &Path) -> Option<PathBuf> {
+    let notes = lease_dir.parent()?.join(DIRECTORY);
+    Some(
+        notes
+            .join(lease_dir.file_name()?)
+            .join(FORMAT)
+            .join(RECORDS),
+    )
+}
+
 /// Should a later version compute another, that costs one survey.
 pub fn fingerprint(value: &impl Hash) -> u64 {
     let mut hasher = sip::SipHasher13::new();

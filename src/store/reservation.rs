@@ -8,13 +8,14 @@ use std::net::IpAddr;
 use std::os::fd::OwnedFd;
 use std::path::{self, Path, PathBuf};
 
-use rustix::fs::{AtFlags, CWD, Mode, OFlags, RawDir, ResolveFlags, openat2, statat};
+use rustix::fs::{Mode, OFlags, RawDir, ResolveFlags, lstat, openat2};
 use rustix::io::Errno;
 
 use super::roster::{Line, Roster};
-use super::{Store, leases, leases_in};
+use super::{Store, leases, leases_in, notes};
+use crate::cni;
+use crate::node::{self, Watchdog};
 use crate::pool::Pool;
-use crate::{cni, node};
 
 /// host-local enters no network in the roster, so so many of the `dataDir`'s are looked into as
 /// well. A survey looks into all.
@@ -25,17 +26,24 @@ pub struct Reservation {
     /// Those of the addresses that another network has.
     pub leased_elsewhere: BTreeSet<IpAddr>,
     /// Where they were found.
-    lease_dirs: BTreeSet<PathBuf>,
+    directories: BTreeSet<PathBuf>,
 }
 
 impl Reservation {
-    /// All that those networks lease.
-    pub fn their_leases(&self) -> impl Iterator<Item = IpAddr> {
-        self.lease_dirs
-            .iter()
-            .flat_map(|dir| leases_in(dir))
-            .flatten()
+    /// All that those networks have.
+    pub fn their_leases(&self, watchdog: &mut Watchdog) -> impl Iterator<Item = IpAddr> + use<> {
+        let directories = Vec::from_iter(self.directories.iter().map(PathBuf::as_path));
+        let listed = watchdog.each(&directories, |index| leases_in(directories[index]));
+        listed.into_iter().flatten().flatten()
     }
+}
+
+/// A directory in which another network would have a file by the name of `address`.
+struct Place {
+    directory: PathBuf,
+    address: IpAddr,
+    /// Only a network that is known to overlap is worth the risk of entering a mount.
+    overlaps: bool,
 }
 
 impl Store {
@@ -47,32 +55,48 @@ impl Store {
         pool: &Pool,
         surveyed: &[&Path],
         has_sandbox: bool,
+        watchdog: &mut Watchdog,
     ) -> Reservation {
         let data_dir = &self.location.data_dir;
         // A rootless caller may not write to /run.
         let of_node = has_sandbox.then(Roster::of_node).and_then(Result::ok);
         let mut roster = of_node.or_else(|| Roster::of_data_dir(data_dir).ok());
-        let (mut leased_elsewhere, mut lease_dirs) = (BTreeSet::new(), BTreeSet::new());
+        let (mut leased_elsewhere, mut places) = (BTreeSet::new(), Vec::new());
+        let mut look_in = |directory, address, overlaps| {
+            places.push(Place {
+                directory,
+                address,
+                overlaps,
+            });
+        };
         if let Some(roster) = &mut roster {
             leased_elsewhere.extend(addresses.iter().filter(|&&chosen| !roster.reserve(chosen)));
             for Line { span, lease_dir } in self.enrol(roster, pool, surveyed) {
                 for &address in addresses.iter().filter(|&&chosen| span.contains(chosen)) {
-                    let file = lease_dir.join(address.to_string());
-                    if may_exist(statat(CWD, file, AtFlags::SYMLINK_NOFOLLOW)) {
-                        leased_elsewhere.insert(address);
-                        lease_dirs.insert(lease_dir.clone());
+                    look_in(lease_dir.clone(), address, true);
+                    // A hold has a note, and no lease file.
+                    if let Some(records) = notes::records_beside(&lease_dir) {
+                        look_in(records, address, true);
                     }
                 }
             }
         }
-        for (address, lease_dir) in self.siblings_leasing(addresses) {
-            leased_elsewhere.insert(address);
-            lease_dirs.insert(lease_dir);
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let opened = rustix::fs::open(data_dir, flags, Mode::empty()).ok();
+        for name in opened.iter().flat_map(|opened| self.siblings(opened)) {
+            for &address in addresses {
+                look_in(data_dir.join(&name), address, false);
+            }
+        }
+        let mut directories = BTreeSet::new();
+        for place in occupied(places, data_dir, opened.as_ref(), watchdog) {
+            leased_elsewhere.insert(place.address);
+            directories.insert(place.directory);
         }
         Reservation {
             _roster: roster,
             leased_elsewhere,
-            lease_dirs,
+            directories,
         }
     }
 
@@ -83,7 +107,7 @@ impl Store {
         for span in pool.extents() {
             for &lease_dir in [own.as_path()].iter().chain(surveyed) {
                 let is_it = |line: &Line| line.span == span && line.lease_dir == lease_dir;
-                // Other ADDs will look there under their locks, so it must not be able to hang.
+                // Other ADDs will look there under their locks, so it should not be slow.
                 let may_hang = || lease_dir == own && node::is_shared_filesystem(self.leases.dir());
                 if !lines.iter().any(is_it) && !may_hang() {
                     // The next ADD tries again.
@@ -97,36 +121,47 @@ impl Store {
         lines
     }
 
-    /// Enters no mount, since that may hang. Needs Linux 5.6.
-    fn siblings_leasing(&self, addresses: &[IpAddr]) -> Vec<(IpAddr, PathBuf)> {
-        let data_dir = &self.location.data_dir;
-        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
-        let Ok(listed) = rustix::fs::open(data_dir, flags, Mode::empty()) else {
-            return Vec::new();
-        };
+    fn siblings(&self, data_dir: &OwnedFd) -> Vec<String> {
         let mut buffer = Vec::with_capacity(MAX_SIBLINGS * 128);
-        let mut entries = RawDir::new(&listed, buffer.spare_capacity_mut());
-        let (mut found, mut siblings) = (Vec::new(), 0);
-        while siblings < MAX_SIBLINGS
+        let mut entries = RawDir::new(data_dir, buffer.spare_capacity_mut());
+        let mut names = Vec::new();
+        while names.len() < MAX_SIBLINGS
             && let Some(Ok(entry)) = entries.next()
         {
             let name = entry.file_name().to_str().unwrap_or_default();
             if cni::is_valid_name(name) && name != self.location.network {
-                siblings += 1;
-                let is_leased =
-                    |address: &&IpAddr| may_exist(open_within(&listed, name, **address));
-                let leased = addresses.iter().filter(is_leased);
-                found.extend(leased.map(|&address| (address, data_dir.join(name))));
+                names.push(name.to_owned());
             }
         }
-        found
+        names
     }
 }
 
-fn open_within(data_dir: &OwnedFd, network: &str, address: IpAddr) -> Result<OwnedFd, Errno> {
-    let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    let file = format!("{network}/{address}");
-    openat2(data_dir, file, flags, Mode::empty(), ResolveFlags::NO_XDEV)
+/// The `places` that have their file. What is on the `dataDir`'s own mount can hang no more than
+/// the store can. The rest is left to the watchdog, as is everything before Linux 5.6.
+fn occupied(
+    places: Vec<Place>,
+    data_dir: &Path,
+    opened: Option<&OwnedFd>,
+    watchdog: &mut Watchdog,
+) -> Vec<Place> {
+    let (mut found, mut far) = (Vec::new(), Vec::new());
+    for place in places {
+        let file = place.directory.join(place.address.to_string());
+        let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        let near = (opened.zip(file.strip_prefix(data_dir).ok()))
+            .map(|(at, file)| openat2(at, file, flags, Mode::empty(), ResolveFlags::NO_XDEV));
+        match near {
+            Some(Err(Errno::XDEV)) if !place.overlaps => {}
+            None | Some(Err(Errno::XDEV | Errno::NOSYS | Errno::PERM)) => far.push((place, file)),
+            Some(answer) => found.extend(may_exist(answer).then_some(place)),
+        }
+    }
+    let directories = Vec::from_iter(far.iter().map(|(place, _)| place.directory.as_path()));
+    let answers = watchdog.each(&directories, |index| Ok(may_exist(lstat(&far[index].1))));
+    let answers = far.into_iter().zip(answers);
+    found.extend(answers.filter_map(|((place, _), answer)| answer.ok()?.then_some(place)));
+    found
 }
 
 /// A passing fault may hide a lease. Any other error would be the same for every address.

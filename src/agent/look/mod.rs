@@ -86,7 +86,8 @@ pub fn main() -> Result<()> {
 
 fn look(question: &Question, memory: &mut Memory) -> Result<Report, LostMount> {
     let mut remarks = Vec::new();
-    let watchdog = Watchdog::after(memory.hung.clone());
+    let mut watchdog = Watchdog::after(memory.hung.clone());
+    watchdog.be_patient();
     let mut observer = Observer { watchdog };
     let networks = networks(question, &mut observer.watchdog, &mut remarks);
     memory.mounts.check(question, &networks)?;

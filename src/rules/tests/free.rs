@@ -108,7 +108,9 @@ fn gc_frees_the_stale_and_the_unlisted_that_are_not_live() {
     let gc = |case: &Case, listed: Option<&[u8]>| {
         freed(case.plan(Occasion::Gc(listed.map(list).as_ref())))
     };
-    let case = one_of_each();
+    let reserved = one_of_each();
+    assert_eq!(gc(&reserved, Some(&[])), Ok(vec![3, 5, 6]));
+    let case = reserved.with(|it| _ = it.observation.cache.insert(id(4), Cached::default()));
     assert_eq!(gc(&case, None), Ok(vec![3, 6]));
     assert_eq!(gc(&case, Some(&[])), Ok(vec![3, 4, 5, 6]));
     assert_eq!(gc(&case, Some(&[3, 4])), Ok(vec![5, 6]));
@@ -200,7 +202,7 @@ fn release_needs_force_for_what_is_or_may_be_live() {
         (&case, 3, Ok(vec![3]), Ok(vec![3])),
         (&case, 4, Ok(vec![4]), Ok(vec![4])),
         (&denied, 4, objected(Objection::MayBeLive), Ok(vec![4])),
-        (&denied, 5, Ok(vec![5]), Ok(vec![5])),
+        (&case, 5, objected(Objection::MayBeLive), Ok(vec![5])),
         (
             &case,
             7,

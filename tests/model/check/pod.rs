@@ -91,7 +91,7 @@ impl Pod {
 
 pub fn id_of(pod: usize) -> AttachmentId {
     AttachmentId {
-        container: pod.to_string(),
+        container: format!("{pod:064}"),
         ifname: Some("eth0".to_owned()),
     }
 }

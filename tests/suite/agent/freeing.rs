@@ -274,9 +274,10 @@ fn a_mount_that_hangs_keeps_one_process_and_not_one_for_each_look() {
     assert!(fuse.has_victim());
     assert_eq!(Site::owners(&site.net), [""; 0]);
 
+    // They have been killed, and cannot die.
     let stuck = || {
         site.node
-            .sh("grep -ls 'State:.D' /proc/[0-9]*/status || true")
+            .sh("grep -ls '^ShdPnd:.0*100$' /proc/[0-9]*/status || true")
     };
     let (before, metrics) = (stuck(), agent.metrics());
     assert_ne!(before, "");

@@ -89,8 +89,9 @@ fn what_a_container_frees_unseen_is_not_leased_twice() {
     needs!(Node);
     let site = Site::with_subnet("10.77.0.0/30");
     site.start("web", Plugin::Podlease);
-    let release = site.podlease("release 10.77.0.2").under(IN_CONTAINER);
-    assert_has(&release.run().ok().stderr, "cannot be seen from here");
+    let release = |args| site.podlease(args).under(IN_CONTAINER).run();
+    assert_has(&release("release 10.77.0.2").exits(1).stderr, "--force");
+    release("release 10.77.0.2 --force").ok();
     let next = site.net.add("next").run();
     next.fails_with("no IP addresses available");
 }

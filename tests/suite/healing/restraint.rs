@@ -212,3 +212,14 @@ fn a_repeated_add_that_names_no_namespace_keeps_the_sign_of_life() {
     scene.net.gc(&[]).run().ok();
     assert_eq!(scene.net.leased(), [FIVE[0]]);
 }
+
+#[test]
+fn gc_leaves_an_address_that_someone_reserved_by_calling_host_local() {
+    needs!(Node, HostLocal);
+    let scene = Scene::new();
+    for id in ["dummy", &"ab".repeat(32)] {
+        scene.net.add(id).by(Plugin::HostLocal).run().ok();
+    }
+    scene.net.gc(&[]).run().ok();
+    assert_eq!(scene.net.leased(), [FIVE[0]]);
+}

@@ -176,3 +176,19 @@ fn on_a_slow_disk_an_add_reads_only_as_much_of_the_cache_as_it_needs() {
         assert_eq!(cached(&scene).lines().count(), 4);
     }
 }
+
+#[test]
+fn a_cache_that_once_gave_no_answer_gets_its_full_time_before_an_add_is_refused() {
+    needs!(Node, Tool("strace"));
+    let scene = Scene::with_one_address();
+    scene.start("dead").0.delete();
+    cache(&scene, "dead", "firewall");
+    let add = |micros: u32| {
+        let mut strace = ["strace", "-fqq", "-o/dev/null"].map(String::from).to_vec();
+        strace.push(format!("--inject=?open,openat:delay_exit={micros}"));
+        strace.push(format!("--trace-path={RESULTS}/pods-dead-eth0"));
+        scene.net.add("heir").under(strace).run()
+    };
+    add(6_000_000).failure();
+    assert_eq!(add(400_000).address(), ONLY);
+}

@@ -142,3 +142,44 @@ fn the_usual_add_touches_no_hung_network_and_not_every_other() {
     scene.add("third").1.under(trace.wrapper()).run().ok();
     assert!(trace.text().lines().count() < 300, "{}", trace.text());
 }
+
+#[test]
+fn an_address_that_another_network_only_holds_comes_last_too() {
+    needs!(Node);
+    for other in [sibling, stranger] {
+        let scene = Scene::new();
+        let other = other(&scene);
+        assert_eq!(add(&scene, &other, "surveyor").run().address(), FIVE[0]);
+        assert_eq!(scene.start("held").1, FIVE[1]);
+        scene.remove_lease(FIVE[1]);
+        assert_eq!(add(&scene, &other, "next").run().address(), FIVE[2]);
+    }
+}
+
+#[test]
+fn a_network_on_the_same_subnet_that_begins_to_hang_stops_no_add() {
+    needs!(Node, Fuse);
+    for other in [sibling, stranger] {
+        let scene = Scene::new();
+        let other = other(&scene);
+        add(&scene, &other, "theirs").run().ok();
+        assert_eq!(scene.start("first").1, FIVE[1]);
+        let lease_dir = other.data_dir().join("second");
+        let fuse = Fuse::mount(&scene.node, lease_dir.to_str().unwrap());
+        fuse.hang();
+        assert_eq!([scene.start("a").1, scene.start("b").1], FIVE[2..4]);
+        fuse.assert_still_hangs();
+    }
+}
+
+#[test]
+fn host_locals_leases_count_on_a_kernel_without_openat2() {
+    needs!(Node, HostLocal, Tool("strace"));
+    let scene = Scene::new();
+    scene.start("a");
+    let theirs = sibling(&scene).add("theirs").requesting(FIVE[1]);
+    theirs.by(Plugin::HostLocal).run().ok();
+    let old_kernel = Trace::new(&["--inject=openat2:error=ENOSYS"]);
+    let add = scene.add("b").1.under(old_kernel.wrapper());
+    assert_eq!(add.run().address(), FIVE[2]);
+}
