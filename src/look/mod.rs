@@ -60,7 +60,8 @@ fn answer() -> Result<()> {
 
 fn look(question: &Question, memory: &mut Memory) -> Result<Report, LostMount> {
     let mut remarks = Vec::new();
-    let watchdog = Watchdog::after(memory.hung.clone());
+    let mut watchdog = Watchdog::after(memory.hung.clone());
+    watchdog.be_patient();
     let mut observer = Observer { watchdog };
     let networks = networks(question, &mut observer.watchdog, &mut remarks);
     memory.mounts.check(question, &networks)?;
