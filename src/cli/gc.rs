@@ -5,13 +5,14 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
 
-use super::keep_list::KeepList;
 use super::scope::{self, ScopeArgs};
-use super::{Outcome, Output, refuse, rows};
+use super::{Outcome, Output, keep_list, refuse, rows};
 use crate::facts::{self, Obstacle, Time};
 use crate::inventory::{Network, Snapshot};
 use crate::report::{self, Lease};
-use crate::rules::{Answer, Judged, Keep, List, Objection, Occasion, Plan, State, Verdict};
+use crate::rules::{
+    Answer, Judged, Keep, List, ListDoubt, ListedIds, Objection, Occasion, Plan, State, Verdict,
+};
 use crate::text::{self, Format, count};
 use crate::{cni, ipam};
 
@@ -71,8 +72,8 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
         "--keep needs --network, since a runtime lists only its own sandboxes; found {}",
         Network::names(&networks)
     );
-    let mut keep = args.keep.as_deref().map(KeepList::read).transpose()?;
-    if keep.as_ref().is_some_and(KeepList::is_empty) && !args.force {
+    let keep = args.keep.as_deref().map(keep_list::read).transpose()?;
+    if !args.force && keep.as_ref().and_then(|ids| ids.doubt(&[])) == Some(ListDoubt::Empty) {
         return Ok(refuse(
             "the list is empty, as it is when crictl fails; if no pod runs here, add --force, at first with --dry-run",
         ));
@@ -80,7 +81,7 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
     let (snapshots, mut outcome) = scope::snapshots(&networks, false);
     let mut sweeps = Vec::new();
     for snapshot in snapshots.iter().filter(|it| it.has_store) {
-        match sweep(args, snapshot, keep.as_mut(), older_than) {
+        match sweep(args, snapshot, keep.as_ref(), older_than) {
             Ok(sweep) => sweeps.push(sweep),
             Err(error) => outcome = scope::failed(snapshot.network, &error),
         }
@@ -103,11 +104,11 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
 fn sweep<'a>(
     args: &Args,
     snapshot: &'a Snapshot<'a>,
-    mut keep: Option<&mut KeepList>,
+    keep: Option<&ListedIds>,
     older_than: Time,
 ) -> Result<Sweep<'a>> {
-    let owners = || snapshot.entries.values().filter_map(|it| it.entry.owner());
-    let containers = || owners().map(|owner| owner.container.as_str());
+    let entries = snapshot.entries.values();
+    let owners = Vec::from_iter(entries.filter_map(|judged| judged.entry.owner()));
     let refused = |doubt: &str| Sweep {
         snapshot,
         freed: Vec::new(),
@@ -116,23 +117,12 @@ fn sweep<'a>(
             "{doubt}; --force overrides this, and --dry-run shows first what that would free"
         )],
     };
-    keep.iter_mut()
-        .for_each(|keep| keep.mark_whole_ids(containers()));
-    if !args.force
-        && keep
-            .as_ref()
-            .is_some_and(|it| it.is_of_another_kind(containers()))
-    {
+    if !args.force && keep.and_then(|ids| ids.doubt(&owners)) == Some(ListDoubt::OfAnotherKind) {
         return Ok(refused(
             "the leases name hexadecimal sandbox ids, and the list has none",
         ));
     }
-    let list: Option<List> = keep.map(|keep| {
-        owners()
-            .filter(|it| keep.keeps(&it.container))
-            .cloned()
-            .collect()
-    });
+    let list = keep.map(|ids| ids.among(&owners));
     let occasion = Occasion::GcCommand(list.as_ref().map(|list| Keep {
         list,
         older_than,

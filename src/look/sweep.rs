@@ -58,12 +58,7 @@ impl Sweeper {
         };
         for (snapshot, sighting) in snapshots.iter().zip(&sightings) {
             let network = snapshot.network;
-            // An invalid config may have been meant to forbid it.
-            let is_valid = network
-                .configs
-                .iter()
-                .all(|config| config.network.ipam.is_ok());
-            let Some(ages) = self.ages.get(&network.lease_dir()).filter(|_| is_valid) else {
+            let Some(ages) = self.ages.get(&network.lease_dir()) else {
                 continue;
             };
             let sandboxes = Sandboxes {
@@ -72,6 +67,8 @@ impl Sweeper {
                 ages,
                 grace: question.grace,
                 is_pod_network: sighting.is_pod_network,
+                has_invalid_config: (network.configs.iter())
+                    .any(|config| config.network.ipam.is_err()),
             };
             let sweep = sandboxes.sweep(sighting);
             swept.next = swept.next.into_iter().chain(sweep.next).min();

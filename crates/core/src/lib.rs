@@ -1,6 +1,7 @@
 //! All that podlease decides about leases, and the plain data from which it decides. Nothing here
 //! touches a file, a clock or the kernel, so all of it can be checked exhaustively.
 
+pub mod call;
 pub mod cni;
 pub mod facts;
 pub mod look;

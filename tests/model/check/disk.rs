@@ -1,11 +1,11 @@
-//! The store's files. This stands in for `src/store`, but for its shortcut, which is the real one.
+//! The store's files. This stands in for `crates/node/src/store`, but for its shortcut, which is the real one.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::view::View;
 use crate::cni::AttachmentId;
-use crate::facts::{BootId, Contents, File, FileId, Name, Note, Record, Remembered};
+use crate::facts::{BootId, Contents, File, FileId, Name, Note, OsError, Record, Remembered};
 use crate::rules::Write;
 use crate::shortcut::{Lookup, Tried};
 
@@ -14,6 +14,8 @@ pub struct Disk {
     pub contents: Contents,
     pub state: State,
     pub remembered: Remembered,
+    /// The lease file that gives an error when it is read.
+    pub unreadable: Option<IpAddr>,
 }
 
 #[derive(Clone, Debug, Default, Hash, PartialEq, Eq)]
@@ -22,12 +24,22 @@ pub struct State {
     pub is_stamped: bool,
     pub boot: Option<BootId>,
     pub generation: u64,
-    /// Each with whether an ADD made it.
-    pub surveys: BTreeSet<(View, bool)>,
+    /// Each with whether an ADD made it, and whether `perNode` had been edited.
+    pub surveys: BTreeSet<(View, bool, bool)>,
     pub attachments: usize,
 }
 
 impl Disk {
+    /// As a call finds it.
+    pub fn read(&self) -> Contents {
+        let mut contents = self.contents.clone();
+        let broken = self
+            .unreadable
+            .and_then(|address| Some((address, self.file(address)?)));
+        contents.files.extend(broken);
+        contents
+    }
+
     pub fn write(&mut self, write: &Write) {
         let Contents { files, notes } = &mut self.contents;
         let mut is_in_place = false;
@@ -107,7 +119,11 @@ fn id_of(file: &File) -> Option<FileId> {
 
 impl Lookup for Disk {
     fn file(&self, address: IpAddr) -> Option<File> {
-        self.contents.files.get(&address).cloned()
+        let file = self.contents.files.get(&address)?;
+        Some(match self.unreadable == Some(address) {
+            true => File::Unreadable(OsError::TIMEOUT),
+            false => file.clone(),
+        })
     }
 
     fn note(&self, name: Name) -> Option<Note> {

@@ -1,8 +1,9 @@
 //! The scenarios. Each is explored to the end, within its bounds.
 
-mod call;
+mod agent;
 mod disk;
 mod pod;
+mod process;
 mod promises;
 mod view;
 mod world;
@@ -168,4 +169,74 @@ fn a_late_del_overlaps_the_add_of_a_successor() {
         ..Scenario::new(&[2], 4, 0, &[])
     };
     check(scenario, &[OwnAddress, OthersAddress, Reclaim, Refusal]);
+}
+
+#[test]
+fn the_agent_looks_while_pods_start() {
+    let scenario = Scenario {
+        calls_at_once: 2,
+        ..Scenario::new(&[1], 2, 3, &[Agent, HostLocal])
+    };
+    check(scenario, &[ByAgent, Reclaim]);
+}
+
+#[test]
+fn the_agent_meets_other_troubles() {
+    let troubles = &[Agent, HostLocal, Kill, RmLease, RmNotes, Reboot, LoseName];
+    check(Scenario::new(&[1], 2, 3, troubles), &[ByAgent, AfterReboot]);
+}
+
+#[test]
+fn a_list_omits_a_running_pod() {
+    let troubles = &[WrongList, Agent, Gc, Command, HostLocal];
+    check(
+        Scenario::new(&[2], 2, 4, troubles),
+        &[ByAgent, Unlisted, Objection],
+    );
+}
+
+#[test]
+fn an_operator_releases_any_address() {
+    let troubles = &[
+        Release,
+        HostLocal,
+        RmLease,
+        Kill,
+        From(Blind),
+        From(Unprivileged),
+    ];
+    let scenario = Scenario {
+        calls_at_once: 2,
+        ..Scenario::new(&[1], 2, 2, troubles)
+    };
+    check(scenario, &[Released, Objection, Reclaim]);
+}
+
+#[test]
+fn a_lease_file_cannot_be_read() {
+    let troubles = &[ReadError, Gc, Repeat, Agent, Reboot, HostLocal];
+    check(
+        Scenario::new(&[2], 3, 2, troubles),
+        &[Reclaim, Refusal, Objection],
+    );
+}
+
+#[test]
+fn per_node_is_edited_under_running_pods() {
+    let troubles = &[EditPerNode, RmLease, Kill, Reboot];
+    check(Scenario::new(&[2], 3, 2, troubles), &[SharesMoved, Reclaim]);
+}
+
+#[test]
+fn reclaim_is_restricted() {
+    let troubles = &[Reboot, Gc, Agent, HostLocal, RmLease];
+    let under = |reclaim| Scenario {
+        reclaim,
+        ..Scenario::new(&[1], 2, 3, troubles)
+    };
+    check(
+        under(crate::rules::Reclaim::Reboot),
+        &[AfterReboot, Refusal],
+    );
+    check(under(crate::rules::Reclaim::Never), &[Refusal]);
 }

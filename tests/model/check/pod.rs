@@ -41,6 +41,10 @@ pub struct Pod {
     pub ports: Vec<IpAddr>,
     /// Whether the runtime's cache has it.
     pub is_cached: bool,
+    /// Whether the runtime has had time to list it.
+    pub is_listed: bool,
+    /// Whether it got its addresses before `perNode` was edited.
+    pub is_before_edit: bool,
 
     /// Who noted its sandbox. `None` if nobody has, or that note was lost.
     pub noted_by: Option<View>,
@@ -48,6 +52,8 @@ pub struct Pod {
     pub lost_file: bool,
     /// Whether a call that surveyed has found its sandbox since, and has finished.
     pub is_seen_live: bool,
+    /// Whether a list or an operator has wrongly called it dead.
+    pub is_disowned: bool,
     /// Whether one of the assumptions has failed for it.
     pub is_unprotected: bool,
 }
@@ -65,6 +71,9 @@ impl Pod {
             is_deleted: false,
             ports: Vec::new(),
             is_cached: false,
+            is_listed: false,
+            is_before_edit: false,
+            is_disowned: false,
             noted_by: None,
             lost_file: false,
             is_seen_live: false,
@@ -85,7 +94,7 @@ impl Pod {
         (self.is_alive, self.name, self.is_set_up) = (false, name, false);
         (self.kind, self.inode) = (Kind::Wired, 0);
         self.addresses.clear();
-        self.is_seen_live = false;
+        (self.is_seen_live, self.is_listed, self.is_before_edit) = Default::default();
     }
 }
 

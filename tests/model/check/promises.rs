@@ -1,13 +1,13 @@
-//! What must hold, and the assumptions under which it does. docs/reclaim.md has the same list.
+//! What must hold, and the assumptions under which it does. docs/rules.md has the same list.
 
 use std::net::IpAddr;
 
-use super::call::{Call, Verb};
 use super::pod::{Kind, Name, Pod, id_of, name_of, number_of};
+use super::process::{Process, Verb};
 use super::view::View;
 use super::world::{Scenario, World};
 use crate::facts::{self, File, Record};
-use crate::rules::{Answer, Refusal, Write};
+use crate::rules::{Answer, Judged, Plan, Reclaim, Refusal, Verdict, Write};
 use crate::shortcut::{Lookup, Tried};
 
 pub const KEPT: &str = "the promises are kept";
@@ -26,6 +26,9 @@ pub enum Broken {
     DeadPodsPortsLeadToANewPod,
     LivePodLostItsPorts,
     CallNeverEnds,
+    ReclaimedAgainstTheConfig,
+    /// Another node may be leasing the running pod's address.
+    LeasedWhileSharesOverlap,
     PodDidNotGetItsAddressBack,
     TookAnothersAddressWhileOneWasFree,
 }
@@ -34,7 +37,13 @@ pub enum Broken {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Sight {
     Refusal,
+    Objection,
     Reclaim,
+    AfterReboot,
+    /// The agent, or `release`, frees a lease that nothing shows to be dead.
+    ByAgent,
+    Released,
+    SharesMoved,
     Hold,
     Doubtful,
     Unlisted,
@@ -49,12 +58,11 @@ pub enum Sight {
 // The assumptions. A pod for which one fails is no longer protected.
 //
 // 4. The boot id changes when, and only when, every pod dies: `World::reboot`.
-// 5. A runtime's list has every pod that is alive: `World::start_call`.
 // 6. The filesystem keeps its guarantees, and the runtime's cache is left alone: `Disk`, `Looker`.
 // 7. Nobody brings an address up by hand, and no other program changes the store during each of six
 //    surveys in a row: there is no such trouble, and no scenario has six.
 
-/// Assumptions 1 and 2, as far as they concern the pod alone.
+/// Assumptions 1, 2 and 5, as far as they concern the pod alone.
 pub fn assume_of_pod(pod: &mut Pod) {
     // 1. A pod keeps its name, or its address on a link, or a process that its ADD's caller sees.
     let is_kept_by_process =
@@ -63,10 +71,13 @@ pub fn assume_of_pod(pod: &mut Pod) {
     pod.is_unprotected |= pod.is_alive && has_nothing;
     // 2. A pod that loses its lease file, and has no note of its sandbox, shows its address...
     pod.is_unprotected |= pod.lost_file && pod.noted_by.is_none() && !pod.shows_addresses();
+    // 5. A list names every running pod, after the grace for the agent, unless it is seen to be live.
+    let is_seen = pod.shows_addresses() || pod.noted_by.is_some() && pod.name == Name::Bound;
+    pod.is_unprotected |= pod.is_disowned && pod.is_alive && !is_seen;
 }
 
 /// Assumptions 2 and 3, as far as they concern who looks.
-pub fn assume_of_survey(world: &mut World, call: &Call) {
+pub fn assume_of_survey(world: &mut World, call: &Process) {
     let is_add = matches!(call.verb, Verb::Add(..));
     for pod in world.pods.iter_mut().filter(|_| is_add) {
         // 2. ...to callers that may list the node's links.
@@ -109,7 +120,23 @@ pub fn before_write(world: &mut World, write: &Write) {
     world.broken = world.broken.or(broken);
 }
 
-pub fn after_call(scenario: &Scenario, world: &mut World, call: &Call, answer: &Answer) {
+/// What `reclaim` forbids. Only a DEL or an operator may free more.
+pub fn of_plan(scenario: &Scenario, world: &mut World, verb: &Verb, plan: &Plan) {
+    let is_forbidden = |freed: &Judged| {
+        freed.entry.is_owned_lease()
+            && match scenario.reclaim {
+                Reclaim::Auto => false,
+                Reclaim::Reboot => freed.verdict != Verdict::EarlierBoot,
+                Reclaim::Never => true,
+            }
+    };
+    let is_bound = matches!(verb, Verb::Add(..) | Verb::Gc(_) | Verb::Agent(_));
+    if is_bound && plan.freed.values().any(is_forbidden) {
+        world.broken = Some(Broken::ReclaimedAgainstTheConfig);
+    }
+}
+
+pub fn after_call(scenario: &Scenario, world: &mut World, call: &Process, answer: &Answer) {
     let disk = &world.disk;
     let leases_of = |pod| {
         scenario
@@ -130,7 +157,10 @@ pub fn after_call(scenario: &Scenario, world: &mut World, call: &Call, answer: &
             Refusal::Duplicate(_, address, _) => {
                 world.pods.iter().all(|it| !it.has(address)) && call.owed.contains(&address)
             }
-            Refusal::Gateway(..) | Refusal::Unplaced(_) | Refusal::SharesMoved(_) => true,
+            Refusal::SharesMoved(ref moved) => {
+                !world.has_edit || moved.iter().all(|address| call.owed.contains(address))
+            }
+            Refusal::Gateway(..) | Refusal::Unplaced(_) => true,
         }
         .then_some(Broken::RefusedWhileAnAddressWasToBeHad),
         (&Verb::Add(pod, requested), Answer::Leased(addresses)) => {
@@ -140,7 +170,12 @@ pub fn after_call(scenario: &Scenario, world: &mut World, call: &Call, answer: &
             let is_whole = addresses.len() == scenario.pool.sets().len()
                 && requested.is_none_or(|it| addresses.contains(&it));
             let owners = (0..world.pods.len()).filter(|&it| leases_of(it).next().is_some());
-            if !is_whole || !is_filed && !world.pods[pod].lost_file {
+            let is_in_old_share = |(number, other): (usize, &Pod)| {
+                number != pod && other.is_before_edit && !other.is_unprotected
+            };
+            if call.has_edit && world.pods.iter().enumerate().any(is_in_old_share) {
+                Some(Broken::LeasedWhileSharesOverlap)
+            } else if !is_whole || !is_filed && !world.pods[pod].lost_file {
                 Some(Broken::LeaseHasNoFile)
             } else if world.pods[pod].shows_addresses() && world.pods[pod].addresses == *addresses {
                 Some(Broken::RepeatGotAnAddressThatIsUp)
@@ -149,7 +184,10 @@ pub fn after_call(scenario: &Scenario, world: &mut World, call: &Call, answer: &
                     .then_some(Broken::MaxLeasesExceeded)
             }
         }
-        (&Verb::Del(pod), _) => leases_of(pod).next().map(|_| Broken::LeaseOutlivedItsDel),
+        (&Verb::Del(pod), _) => {
+            let mut readable = leases_of(pod).filter(|&&address| disk.unreadable != Some(address));
+            readable.next().map(|_| Broken::LeaseOutlivedItsDel)
+        }
         (Verb::Gc(_), _) => {
             let is_left = call
                 .owed
@@ -163,7 +201,7 @@ pub fn after_call(scenario: &Scenario, world: &mut World, call: &Call, answer: &
 }
 
 /// What `sticky` adds, for a pool of one range set. It takes nothing from the other promises.
-pub fn after_sticky_add(scenario: &Scenario, world: &mut World, call: &Call, answer: &Answer) {
+pub fn after_sticky_add(scenario: &Scenario, world: &mut World, call: &Process, answer: &Answer) {
     let (&Verb::Add(pod, requested), Answer::Leased(addresses), true) =
         (&call.verb, answer, scenario.is_sticky)
     else {
@@ -199,14 +237,15 @@ pub fn after_sticky_add(scenario: &Scenario, world: &mut World, call: &Call, ans
 }
 
 /// The second promise, and that no caller is refused while an address is free and unused.
-pub fn is_owed(world: &World, address: IpAddr, view: View) -> bool {
+pub fn is_owed(scenario: &Scenario, world: &World, address: IpAddr, view: View) -> bool {
     let disk = &world.disk;
-    let is_dead = |record: &Record| is_provably_dead(world, record, view);
+    let is_dead = |record: &Record| is_provably_dead(scenario.reclaim, world, record, view);
     let mut claiming = disk
         .records()
         .filter(|it| it.addresses().any(|own| own == address));
     let is_in_use = world.pods.iter().any(|pod| pod.has(address));
     !is_in_use
+        && disk.unreadable != Some(address)
         && match disk.contents.files.get(&address) {
             Some(File::Lease(..)) => disk.record_of_file(address).is_some_and(is_dead),
             // It may be a running pod's file, emptied.
@@ -220,11 +259,11 @@ pub fn has_room(scenario: &Scenario, world: &World, view: View) -> bool {
     let taken = scenario
         .addresses
         .iter()
-        .filter(|&&it| !is_owed(world, it, view));
+        .filter(|&&it| !is_owed(scenario, world, it, view));
     scenario.max_leases.is_none_or(|max| taken.count() < max)
 }
 
-fn is_provably_dead(world: &World, record: &Record, view: View) -> bool {
+fn is_provably_dead(reclaim: Reclaim, world: &World, record: &Record, view: View) -> bool {
     let Some(pod) = record.owner().map(|it| &world.pods[number_of(it)]) else {
         let is_old = record
             .seen
@@ -245,7 +284,12 @@ fn is_provably_dead(world: &World, record: &Record, view: View) -> bool {
         })
         && has_nothing_in_the_way(world);
     let ports_can_go = !pod.is_cached || !world.is_portmap_broken && world.calls.is_empty();
-    !pod.is_alive && (is_old || sees_it_gone && ports_can_go)
+    !pod.is_alive
+        && match reclaim {
+            Reclaim::Auto => is_old || sees_it_gone && ports_can_go,
+            Reclaim::Reboot => is_old,
+            Reclaim::Never => false,
+        }
 }
 
 /// `rm` frees a lease as it does with host-local, unless a survey has seen it to be live since.

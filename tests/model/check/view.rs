@@ -1,4 +1,4 @@
-//! What each kind of caller sees of the node. This stands in for `src/node`.
+//! What each kind of caller sees of the node. This stands in for `crates/node/src/kernel`.
 
 use std::collections::BTreeMap;
 
@@ -39,7 +39,7 @@ impl View {
         matches!(self, Self::Node | Self::Container | Self::Chroot)
     }
 
-    fn recorder(self) -> Recorder {
+    pub fn recorder(self) -> Recorder {
         let has_own = matches!(self, Self::OwnProcesses | Self::Restarted | Self::Blind);
         Recorder {
             pids: if has_own { 7 } else { Recorder::FIRST_PIDS },

@@ -4,16 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr};
 use std::num::NonZeroUsize;
 
+use podlease_core::call::Errand;
 use stateright::{Model, Property};
 
-use super::call::{Call, Phase, Verb};
-use super::disk::Disk;
+use super::agent::Asked;
+use super::disk::{Disk, State};
 use super::pod::{Kind, Name, Pod, id_of, number_of};
+use super::process::{Phase, Process, Verb};
 use super::promises::{self, Broken, Sight};
 use super::view::View;
-use crate::facts::{BootId, File, FileId};
-use crate::pool::{Pool, PoolSpec, RangeSpec};
-use crate::rules::{Answer, Network, Reclaim};
+use crate::facts::{BootId, Entries, File, FileId, Ledger};
+use crate::pool::{Division, Pool, PoolSpec, RangeSpec};
+use crate::rules::{Ages, Answer, Reclaim, Terms};
 
 /// Each costs one of a scenario's troubles. Pods start, come up, die and get their DEL for free.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,10 +43,23 @@ pub enum Trouble {
     /// An ordinary user brings an address up in a namespace of their own.
     Squat,
     BreakPortmap,
+    /// A look of the agent's, at once or after a grace.
+    Agent,
+    /// A list omits a pod that it should have.
+    WrongList,
+    /// `podlease release`, of any address.
+    Release,
+    /// A lease file gives an error for a while.
+    ReadError,
+    /// `clusterCIDR` changes, which moves the other nodes' shares.
+    EditPerNode,
 }
 
 pub struct Scenario {
     pub pool: Pool,
+    /// The same addresses, as a share of another cluster.
+    pub edited_pool: Pool,
+    pub reclaim: Reclaim,
     pub addresses: Vec<IpAddr>,
     pub pods: usize,
     pub calls_at_once: usize,
@@ -61,10 +76,15 @@ pub struct Scenario {
 pub struct World {
     pub disk: Disk,
     pub pods: Vec<Pod>,
-    pub calls: Vec<Call>,
+    pub calls: Vec<Process>,
     pub boot: u8,
     pub squatted: Option<IpAddr>,
     pub is_portmap_broken: bool,
+    pub has_edit: bool,
+    /// How often a grace has passed.
+    pub graces: u8,
+    /// The agent's memory.
+    pub ages: Ages,
     /// Under `sticky`, the address that each name was given last, until another pod gets it.
     pub last_had: BTreeMap<usize, IpAddr>,
     /// Whether the store may since remember something else.
@@ -72,7 +92,7 @@ pub struct World {
     troubles: u8,
     pub broken: Option<Broken>,
     /// Those of the last step alone, a bit each.
-    pub sights: u16,
+    pub sights: u32,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -86,7 +106,13 @@ pub enum Action {
     Del(usize),
     DelByHostLocal(usize),
     CrashHostLocal,
-    Call(Trouble, View),
+    /// With the pod that its list wrongly omits.
+    Call(Trouble, View, Option<usize>),
+    AgentAfterGrace(View, Option<usize>),
+    Release(IpAddr, View),
+    BreakFile(IpAddr),
+    MendFile,
+    EditPerNode,
     Step(usize),
     Kill(usize),
     RmLease(IpAddr),
@@ -107,15 +133,25 @@ impl Scenario {
                 ..ipnet::IpNet::new(address(0), 24).unwrap().into()
             }]
         };
-        let sets = (0..).zip(sets).map(set).collect();
-        let pool = Pool::new(PoolSpec {
-            sets,
-            ..PoolSpec::default()
-        })
-        .unwrap();
+        let sets = Vec::from_iter((0..).zip(sets).map(set));
+        let pool_in = |cluster: &str| {
+            let divide = |set: &Vec<RangeSpec>| Division::of(&set[0], cluster.parse().unwrap());
+            let divided = sets
+                .iter()
+                .filter(|_| troubles.contains(&Trouble::EditPerNode));
+            Pool::new(PoolSpec {
+                sets: sets.clone(),
+                divisions: divided.filter_map(divide).collect(),
+                ..PoolSpec::default()
+            })
+            .unwrap()
+        };
+        let pool = pool_in("10.244.0.0/16");
         Self {
             addresses: pool.sets().iter().flat_map(|set| set.lap(None)).collect(),
             pool,
+            edited_pool: pool_in("10.244.0.0/15"),
+            reclaim: Reclaim::Auto,
             pods,
             most_troubles,
             troubles,
@@ -128,10 +164,14 @@ impl Scenario {
         }
     }
 
-    pub fn network(&self) -> Network<'_> {
-        Network {
-            pool: &self.pool,
-            reclaim: Reclaim::Auto,
+    pub fn terms(&self, has_edit: bool) -> Terms<'_> {
+        Terms {
+            pool: if has_edit {
+                &self.edited_pool
+            } else {
+                &self.pool
+            },
+            reclaim: self.reclaim,
             max_leases: self.max_leases.and_then(NonZeroUsize::new),
             is_sticky: self.is_sticky,
             takes_back: self.is_sticky,
@@ -144,7 +184,12 @@ impl Action {
         let from = |view| (view != View::Node).then_some(Trouble::From(view));
         let (first, second) = match *self {
             Self::Start(_, view, requested) => (from(view), requested.map(|_| Trouble::Request)),
-            Self::Call(trouble, view) => (from(view), Some(trouble)),
+            Self::Call(trouble, view, _) => (from(view), Some(trouble)),
+            Self::AgentAfterGrace(view, _) => (from(view), Some(Trouble::Agent)),
+            Self::Release(_, view) => (from(view), Some(Trouble::Release)),
+            Self::BreakFile(_) => (Some(Trouble::ReadError), None),
+            Self::MendFile => (None, None),
+            Self::EditPerNode => (Some(Trouble::EditPerNode), None),
             Self::SetUp(_) | Self::Die(_, Name::Gone) | Self::Del(_) | Self::Step(_) => {
                 (None, None)
             }
@@ -162,7 +207,13 @@ impl Action {
             Self::Squat(_) => (Some(Trouble::Squat), None),
             Self::BreakPortmap => (Some(Trouble::BreakPortmap), None),
         };
-        first.into_iter().chain(second)
+        let is_wrong = matches!(
+            self,
+            Self::Call(.., Some(_)) | Self::AgentAfterGrace(_, Some(_))
+        );
+        [first, second, is_wrong.then_some(Trouble::WrongList)]
+            .into_iter()
+            .flatten()
     }
 }
 
@@ -232,7 +283,7 @@ impl Model for Scenario {
                 |_, world| world.sights & 1 << Sight::$sight as u8 != 0,
             ))),*]};
         }
-        let all = sights!(Refusal Reclaim Hold Doubtful Unlisted SecondSurvey Replay MarkedDead OwnAddress OthersAddress);
+        let all = sights!(Refusal Objection AfterReboot ByAgent Released SharesMoved Reclaim Hold Doubtful Unlisted SecondSurvey Replay MarkedDead OwnAddress OthersAddress);
         let wanted = all
             .into_iter()
             .filter(|(sight, _)| self.sights.contains(sight));
@@ -261,8 +312,15 @@ impl Scenario {
             }
         }
         for &view in views.iter().filter(|_| may_call && !world.pods.is_empty()) {
-            let verbs = [Trouble::Gc, Trouble::Status, Trouble::Command];
-            actions.extend(verbs.map(|it| Action::Call(it, view)));
+            actions.push(Action::Call(Trouble::Status, view, None));
+            let alive = (0..world.pods.len()).filter(|&number| world.pods[number].is_alive);
+            for omitted in alive.map(Some).chain([None]) {
+                let verbs = [Trouble::Gc, Trouble::Command, Trouble::Agent];
+                actions.extend(verbs.map(|verb| Action::Call(verb, view, omitted)));
+                actions.push(Action::AgentAfterGrace(view, omitted));
+            }
+            let addresses = self.addresses.iter();
+            actions.extend(addresses.map(|&address| Action::Release(address, view)));
         }
         for (number, pod) in world.pods.iter().enumerate() {
             if world.calls.iter().any(|it| it.pod() == Some(number)) {
@@ -284,6 +342,19 @@ impl Scenario {
             }
         }
         actions.push(Action::CrashHostLocal);
+        actions.extend((!world.has_edit).then_some(Action::EditPerNode));
+        match world.disk.unreadable {
+            Some(_) => actions.push(Action::MendFile),
+            None => actions.extend(
+                world
+                    .disk
+                    .contents
+                    .files
+                    .keys()
+                    .copied()
+                    .map(Action::BreakFile),
+            ),
+        }
         actions.extend(
             self.addresses
                 .iter()
@@ -300,7 +371,7 @@ impl World {
     }
 
     /// The lowest that nothing remembers, since only the difference matters.
-    pub fn new_generation(&self, caller: &Call) -> u64 {
+    pub fn new_generation(&self, caller: &Process) -> u64 {
         let is_known = |it: &u64| {
             *it == self.disk.state.generation
                 || self
@@ -319,15 +390,27 @@ impl World {
     }
 
     pub fn removing_ports_of(&self) -> BTreeSet<String> {
-        let owners = self.calls.iter().flat_map(|call| match &call.phase {
-            Phase::RemovingPorts(owners) => &owners[..],
+        let owners = self.calls.iter().flat_map(|call| match call.errand() {
+            Some(Errand::RemovePorts(owners)) => &owners[..],
             _ => &[],
         });
-        owners.map(|it| it.container.clone()).collect()
+        owners.map(|owner| owner.container.clone()).collect()
     }
 
-    pub fn note_sights(&mut self, scenario: &Scenario, sights: impl Iterator<Item = Sight>) {
-        for sight in sights.filter(|it| scenario.sights.contains(it)) {
+    pub fn ledger(&self, entries: Entries, state: &State) -> Ledger {
+        let mut ledger = Ledger {
+            entries,
+            attachments: state.attachments,
+            generation: Some(state.generation),
+            removing_ports_of: self.removing_ports_of(),
+            ..Ledger::default()
+        };
+        ledger.rotation.remembered = self.disk.remembered.clone();
+        ledger
+    }
+
+    pub fn note_sights(&mut self, scenario: &Scenario, sights: impl IntoIterator<Item = Sight>) {
+        for sight in sights.into_iter().filter(|it| scenario.sights.contains(it)) {
             self.sights |= 1 << sight as u8;
         }
     }
@@ -340,15 +423,18 @@ impl World {
         unprotected.any(|pod| pod.addresses.iter().any(is_doubled))
     }
 
-    fn narrow_what_is_owed(&self, scenario: &Scenario, call: &mut Call) {
-        if matches!(call.verb, Verb::Del(_) | Verb::GcCommand(_)) {
+    fn narrow_what_is_owed(&self, scenario: &Scenario, call: &mut Process) {
+        if !matches!(call.verb, Verb::Add(..) | Verb::Status | Verb::Gc(_)) {
             return call.owed.clear();
         }
         call.owed
-            .retain(|&it| promises::is_owed(self, it, call.view));
-        if let Verb::Gc(_) = call.verb {
-            call.owed
-                .retain(|it| self.disk.contents.files.contains_key(it));
+            .retain(|&it| promises::is_owed(scenario, self, it, call.view));
+        if let Verb::Gc(listed) = &call.verb {
+            let is_listed = |owner| listed.contains(&number_of(owner));
+            call.owed.retain(|&address| {
+                self.disk.contents.files.contains_key(&address)
+                    && !self.disk.owner_of(address).is_some_and(is_listed)
+            });
         }
         call.has_had_room &= promises::has_room(scenario, self, call.view);
     }
@@ -408,17 +494,33 @@ impl World {
                     self.put_file(address, File::Blank);
                 }
             }
-            Action::Call(trouble, view) => {
-                let alive = (0..self.pods.len())
-                    .filter(|&it| self.pods[it].is_alive)
-                    .collect();
+            Action::Call(trouble, view, omitted) => {
+                let pods = self.list(trouble == Trouble::Agent, omitted);
+                let graces = self.graces;
                 let verb = match trouble {
-                    Trouble::Gc => Verb::Gc(alive),
-                    Trouble::Command => Verb::GcCommand(alive),
+                    Trouble::Gc => Verb::Gc(pods),
+                    Trouble::Command => Verb::GcCommand(pods),
+                    Trouble::Agent => Verb::Agent(Asked { pods, graces }),
                     _ => Verb::Status,
                 };
                 self.start_call(scenario, verb, view);
             }
+            Action::AgentAfterGrace(view, omitted) => {
+                self.graces += 1;
+                self.pods
+                    .iter_mut()
+                    .for_each(|pod| pod.is_listed = pod.is_alive);
+                self.act(scenario, Action::Call(Trouble::Agent, view, omitted));
+            }
+            Action::Release(address, view) => {
+                if let Some(number) = self.disk.owner_of(address).map(number_of) {
+                    self.pods[number].is_disowned |= self.pods[number].is_alive;
+                }
+                self.start_call(scenario, Verb::Release(address), view);
+            }
+            Action::BreakFile(address) => self.disk.unreadable = Some(address),
+            Action::MendFile => self.disk.unreadable = None,
+            Action::EditPerNode => self.has_edit = true,
             Action::Step(index) => {
                 let mut call = self.calls.remove(index);
                 if call.step(scenario, self) {
@@ -446,22 +548,40 @@ impl World {
         }
     }
 
-    /// A call begins by taking the lock, so a GC's list is right when it first reads.
+    /// A runtime's GC waits for the pods that are starting, but its answer to the agent does not.
+    fn list(&mut self, is_for_agent: bool, omitted: Option<usize>) -> Vec<usize> {
+        if let Some(number) = omitted {
+            self.pods[number].is_disowned = true;
+        }
+        let is_in_list = |&number: &usize| {
+            let pod = &self.pods[number];
+            pod.is_alive && (pod.is_listed || !is_for_agent) && Some(number) != omitted
+        };
+        (0..self.pods.len()).filter(is_in_list).collect()
+    }
+
+    /// A call of the runtime's begins by taking the lock, so a GC's list is right when it first reads.
     fn start_call(&mut self, scenario: &Scenario, verb: Verb, view: View) {
-        let mut call = Call::new(verb, view, scenario);
+        let mut call = Process::new(verb, view, scenario, self);
         self.narrow_what_is_owed(scenario, &mut call);
-        if call.step(scenario, self) {
+        if call.errand().is_some() || call.step(scenario, self) {
             self.calls.push(call);
         }
     }
 
     /// A runtime removes the sandbox of a pod whose first ADD is refused.
-    pub fn answer(&mut self, number: usize, answer: &Answer, noted_by: Option<View>) {
+    pub fn answer(
+        &mut self,
+        number: usize,
+        answer: &Answer,
+        noted_by: Option<View>,
+        has_edit: bool,
+    ) {
         let pod = &mut self.pods[number];
         match answer {
             Answer::Leased(addresses) => {
                 pod.addresses.clone_from(addresses);
-                pod.is_seen_live = false;
+                (pod.is_seen_live, pod.is_before_edit) = (false, !has_edit);
                 pod.noted_by = noted_by.filter(|_| pod.name == Name::Bound);
             }
             _ if pod.addresses.is_empty() => {
@@ -536,6 +656,7 @@ impl World {
     fn reboot(&mut self) {
         self.boot += 1;
         self.calls.clear();
+        self.ages = Ages::default();
         self.squatted = None;
         for pod in &mut self.pods {
             pod.die(Name::Gone);

@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use podlease_core::rules::OwnPod;
 use tokio::sync::Mutex;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
@@ -44,7 +45,7 @@ impl Runtime {
     pub fn new(endpoint: Option<PathBuf>, pod_uid: Option<String>) -> Self {
         let asker = Asker {
             endpoint,
-            pod_uid: pod_uid.filter(|uid| !uid.is_empty()),
+            own_pod: OwnPod(pod_uid.filter(|uid| !uid.is_empty())),
             have_served: BTreeSet::new(),
             name: None,
         };
@@ -74,7 +75,7 @@ impl Runtime {
 
 struct Asker {
     endpoint: Option<PathBuf>,
-    pod_uid: Option<String>,
+    own_pod: OwnPod,
     /// One of these that is down may be restarting, and so is still a choice.
     have_served: BTreeSet<PathBuf>,
     name: Option<String>,
@@ -89,7 +90,7 @@ impl Asker {
         let mut asking = FuturesUnordered::from_iter(self.candidates().into_iter().map(ask));
         let (mut lists, mut faults) = (Vec::new(), Vec::new());
         loop {
-            let next = match self.pod_uid.is_some() && !lists.is_empty() {
+            let next = match self.own_pod.is_satisfied_by(lists.len()) {
                 true => timeout(PATIENCE_FOR_OTHERS, asking.next())
                     .await
                     .ok()
@@ -101,12 +102,16 @@ impl Asker {
             match listed {
                 Ok((name, sandboxes)) => {
                     self.have_served.insert(socket.clone());
-                    match self.omits_own_pod(&sandboxes) {
-                        true => faults.push(format!(
+                    let pods = sandboxes.iter().flat_map(|sandbox| &sandbox.metadata);
+                    match self
+                        .own_pod
+                        .may_be_of_kubelet(pods.map(|pod| pod.uid.as_str()))
+                    {
+                        false => faults.push(format!(
                             "the list from {} omits the agent's own pod",
                             socket.display()
                         )),
-                        false => lists.push((socket, name, sandboxes)),
+                        true => lists.push((socket, name, sandboxes)),
                     }
                 }
                 Err(Failure::NoCri) if self.endpoint.is_none() => {}
@@ -117,8 +122,7 @@ impl Asker {
                 )),
             }
         }
-        // Without the agent's pod to tell them apart, any runtime may be the kubelet's.
-        if !faults.is_empty() && (lists.is_empty() || self.pod_uid.is_none()) {
+        if !faults.is_empty() && !self.own_pod.is_satisfied_by(lists.len()) {
             faults.sort();
             bail!(faults.join("; "));
         }
@@ -137,14 +141,9 @@ impl Asker {
         Ok(ListedSandboxes {
             asked,
             sandboxes: sandboxes.map(|sandbox| sandbox.id).collect(),
-            names_own_pod: self.pod_uid.is_some(),
+            names_own_pod: self.own_pod.0.is_some(),
             is_of_docker,
         })
-    }
-
-    fn omits_own_pod(&self, sandboxes: &[PodSandbox]) -> bool {
-        let mut pods = sandboxes.iter().flat_map(|sandbox| &sandbox.metadata);
-        (self.pod_uid.as_ref()).is_some_and(|own| pods.all(|pod| pod.uid != *own))
     }
 
     /// Each by its usual name, and by the path that leads to it from here.

@@ -32,7 +32,7 @@ pub fn lease(draft: &mut Draft<'_>, request: &Request) -> Answer {
     // Its holds may have ended a moment ago.
     let mut remaining = earlier.into_iter().flat_map(|it| &it.addresses);
     let earlier = remaining.find_map(|it| draft.entries.get(it)?.entry.attachment().cloned());
-    let (requested, unplaced) = request.by_set(draft.network.pool);
+    let (requested, unplaced) = request.by_set(draft.terms.pool);
     let mut search = Search::new(draft, unplaced.is_empty());
     match search.all(&requested, earlier.as_ref(), request.pod_key()) {
         // It has moved the cursors first, as host-local does.
@@ -54,7 +54,7 @@ pub fn rehearse(draft: &Draft<'_>) -> Answer {
         return Need::WholeLedger.into();
     }
     let mut draft = draft.clone();
-    let requested = vec![None; draft.network.pool.sets().len()];
+    let requested = vec![None; draft.terms.pool.sets().len()];
     let mut search = Search::new(&mut draft, true);
     match search
         .require_settled_shares()
@@ -104,7 +104,7 @@ fn commit(
         boot: caller.boot.clone(),
         pod: request.pod.clone(),
         starter: Some(request.starter),
-        divisions: shares::to_note(draft.network.pool, leased, earlier),
+        divisions: shares::to_note(draft.terms.pool, leased, earlier),
         recorder: (request.recorder).filter(|_| {
             sandbox
                 .as_ref()

@@ -7,9 +7,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use super::verdict::Judge;
-use super::{
-    Answer, Change, Hindrance, Judged, Need, Network, Occasion, Plan, Uses, Write, shares,
-};
+use super::{Answer, Change, Hindrance, Judged, Need, Occasion, Plan, Terms, Uses, Write, shares};
 use crate::cni::AttachmentId;
 use crate::facts::{Action, Attachment, Entry, Event, FileId, Ledger, Name, Observation, Survey};
 
@@ -17,7 +15,7 @@ use crate::facts::{Action, Attachment, Entry, Event, FileId, Ledger, Name, Obser
 pub struct Draft<'a> {
     pub ledger: &'a Ledger,
     pub observation: &'a Observation,
-    pub network: Network<'a>,
+    pub terms: Terms<'a>,
     pub occasion: Occasion<'a>,
     pub uses: Uses<'a>,
     pub entries: BTreeMap<IpAddr, Judged>,
@@ -33,14 +31,14 @@ impl<'a> Draft<'a> {
     pub fn of(
         ledger: &'a Ledger,
         observation: &'a Observation,
-        network: Network<'a>,
+        terms: Terms<'a>,
         occasion: Occasion<'a>,
     ) -> Self {
-        let uses = Uses::of(ledger, observation, network.pool);
+        let uses = Uses::of(ledger, observation, terms.pool);
         let judge = Judge {
             observation,
             uses: &uses,
-            reclaim: network.reclaim,
+            reclaim: terms.reclaim,
         };
         // An attachment's leases share one verdict, and so do its holds.
         let mut verdicts = BTreeMap::new();
@@ -64,7 +62,7 @@ impl<'a> Draft<'a> {
         Self {
             ledger,
             observation,
-            network,
+            terms,
             occasion,
             uses,
             entries,

@@ -5,7 +5,7 @@ use std::mem::replace;
 use std::net::IpAddr;
 
 use super::search::MAX_SURVEYS;
-use super::{Answer, Judged, Network, Occasion, Refusal, plan};
+use super::{Answer, Judged, Occasion, Refusal, Terms, plan};
 use crate::facts::{Ledger, Observation};
 use crate::pool::Pool;
 
@@ -13,14 +13,14 @@ use crate::pool::Pool;
 pub fn next_refusal(
     ledger: &Ledger,
     observation: &mut Observation,
-    network: Network<'_>,
+    terms: Terms<'_>,
     can_remove_ports: bool,
 ) -> Option<Refusal> {
     // Changed and put back, since a copy could take tens of megabytes.
     let was_runtime = replace(&mut observation.caller.is_runtime, can_remove_ports);
     // There will be no second look.
     let surveys_made = replace(&mut observation.surveys_made, MAX_SURVEYS);
-    let answer = plan(ledger, observation, network, Occasion::Status).answer;
+    let answer = plan(ledger, observation, terms, Occasion::Status).answer;
     (observation.caller.is_runtime, observation.surveys_made) = (was_runtime, surveys_made);
     match answer {
         Answer::Refused(refusal) => Some(refusal),

@@ -1,5 +1,6 @@
 //! What may be freed on each occasion, and what must happen first.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use super::leftovers::{self, Leftovers};
@@ -11,7 +12,7 @@ use super::{
 };
 use crate::cni::AttachmentId;
 use crate::facts::{
-    Action, Attachment, Entries, Entry, Event, LateDel, Obstacle, ReclaimCause, Survey,
+    Action, Attachment, Entries, Entry, Event, File, LateDel, Obstacle, ReclaimCause, Survey,
 };
 
 /// How many addresses an ADD or the agent frees at a time. It bounds memory and the lock's hold, and
@@ -58,7 +59,7 @@ pub fn grounds(draft: &Draft<'_>, address: IpAddr) -> Option<Grounds> {
         files.all(|it| it.modified() <= older_than)
     };
     let trusts_list =
-        draft.network.reclaim == Reclaim::Auto && !draft.observation.caller.may_share_filesystem;
+        draft.terms.reclaim == Reclaim::Auto && !draft.observation.caller.may_share_filesystem;
     let when = |applies: bool, grounds| applies.then_some(grounds);
     match draft.occasion {
         Occasion::Del(owner) => when(entry.owner()?.is_owner_for(owner), Grounds::Del),
@@ -82,7 +83,7 @@ pub fn grounds(draft: &Draft<'_>, address: IpAddr) -> Option<Grounds> {
             let network = Sighting {
                 entries: &draft.entries,
                 observation: draft.observation,
-                reclaim: draft.network.reclaim,
+                reclaim: draft.terms.reclaim,
                 is_pod_network: sandboxes.is_pod_network,
             };
             let grounds = sandboxes.grounds(judged, &network);
@@ -125,6 +126,13 @@ pub fn attachment_of<'a>(entries: &'a Entries, owner: &AttachmentId) -> Option<&
     let all = entries.values().filter_map(Entry::attachment);
     let own = all.filter(|it| it.id.is_owner_for(owner));
     own.min_by_key(|it| it.id.ifname.is_none())
+}
+
+/// What a DEL removes when it has only the lease files to go by.
+pub fn leases_of(files: BTreeMap<IpAddr, File>, owner: &AttachmentId) -> Vec<IpAddr> {
+    let is_own = |file: &File| matches!(file, File::Lease(named, _) if named.is_owner_for(owner));
+    let own = files.into_iter().filter(|(_, file)| is_own(file));
+    own.map(|(address, _)| address).collect()
 }
 
 pub fn del(draft: &mut Draft<'_>, owner: &AttachmentId) -> Answer {

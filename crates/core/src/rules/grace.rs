@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use siphasher::sip::SipHasher13;
 
 use super::{Judged, List};
+use crate::cni::AttachmentId;
 use crate::facts::{FileId, Time};
 
 /// However old a lease seems, lists must omit it for this long, or for the grace if that is less.
@@ -24,12 +25,12 @@ pub struct Clock {
     pub date: Option<Time>,
 }
 
-/// What the agent remembers of one network's leases, by a hash of each address and its file.
-#[derive(Default, Serialize, Deserialize)]
+/// What the agent remembers of one network's leases, by a hash of each one's address, owner and file.
+#[derive(Clone, Debug, Default, Hash, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ages(BTreeMap<u64, Age>);
 
 /// In milliseconds, which keeps many leases small.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq, Serialize, Deserialize)]
 struct Age {
     made: u64,
     omitted: Option<u64>,
@@ -46,7 +47,7 @@ impl Ages {
                 made: now.saturating_sub(clock.date.map_or(0, by_date)),
                 omitted: None,
             };
-            let key = key(address, file);
+            let key = key(address, owner, file);
             let mut age = self.0.get(&key).copied().unwrap_or(new);
             if let Some(list) = list {
                 age.omitted = age.omitted.or(Some(now)).filter(|_| !list.has(owner));
@@ -57,15 +58,21 @@ impl Ages {
     }
 
     /// A list speaks for the lease if it was asked for after this moment.
-    pub fn end_of_grace(&self, address: IpAddr, file: FileId, grace: Duration) -> Option<Duration> {
-        let age = self.0.get(&key(address, file))?;
+    pub fn end_of_grace(
+        &self,
+        address: IpAddr,
+        owner: &AttachmentId,
+        file: FileId,
+        grace: Duration,
+    ) -> Option<Duration> {
+        let age = self.0.get(&key(address, owner, file))?;
         let omitted = Duration::from_millis(age.omitted?) + grace.min(OMITTED_FOR);
         Some(omitted.max(Duration::from_millis(age.made).saturating_add(grace)))
     }
 }
 
-fn key(address: IpAddr, file: FileId) -> u64 {
+fn key(address: IpAddr, owner: &AttachmentId, file: FileId) -> u64 {
     let mut hasher = SipHasher13::new();
-    (address, file).hash(&mut hasher);
+    (address, owner, file).hash(&mut hasher);
     hasher.finish()
 }

@@ -1,4 +1,4 @@
-//! Everything that is decided about leases and holds. docs/reclaim.md states the same for operators.
+//! Everything that is decided about leases and holds. docs/rules.md states the same in words.
 //!
 //! The rules are functions of plain data, and touch no file, clock or system call. A caller reads
 //! the ledger and asks for a [`plan`]. If the answer is a [`Need`], it fetches that and asks again.
@@ -7,10 +7,13 @@
 //! | File | Answers |
 //! |---|---|
 //! | `reconcile` | What do the lease files and the notes say together? |
+//! | `looking` | What must be looked at, and what may a rootless caller overlook? |
 //! | `presence` | Is this sandbox present or absent, or can this caller not tell? |
 //! | `in_use` | Where is this address up, and does that count? |
 //! | `verdict` | Is this entry live, stale or unknown? |
 //! | `free` | May it be freed on this occasion? |
+//! | `keep` | Which attachments does an operator's list name? |
+//! | `runtimes` | Which runtime may be the kubelet's? |
 //! | `sandboxes` | For which leases does the runtime's list speak, and can it be believed? |
 //! | `grace` | Has the runtime had time to list it? |
 //! | `leftovers` | Do a dead pod's host ports or cached result stand in the way of that? |
@@ -32,12 +35,15 @@ mod free;
 mod grace;
 mod holds;
 mod in_use;
+mod keep;
 mod leftovers;
+mod looking;
 mod occasion;
 mod plan;
 mod presence;
 mod reconcile;
 mod repeat;
+mod runtimes;
 mod sandboxes;
 mod search;
 mod shares;
@@ -51,15 +57,18 @@ mod wording;
 pub use check::{Mismatch, check};
 use draft::Draft;
 pub use forecast::{full_for_host_local, next_refusal};
-pub use free::attachment_of;
+pub use free::{attachment_of, leases_of};
 pub use grace::{Ages, Clock};
 pub use in_use::Uses;
-pub use occasion::{Keep, List, Network, Occasion, Reclaim, Request};
+pub use keep::{ListDoubt, ListedIds};
+pub use looking::{excuse_for_rootless, needs_cache};
+pub use occasion::{Keep, List, Occasion, Reclaim, Request, Terms};
 pub use plan::{Answer, Change, Hindrance, Judged, Need, Objection, Plan, Refusal, Write};
 pub use reconcile::{entries_in, reconcile};
+pub use runtimes::OwnPod;
 pub use sandboxes::{Listing, Sandboxes, Sighting, Witnesses};
-pub use search::candidates;
-pub use sticky::remembered_for;
+pub(crate) use search::candidates;
+pub(crate) use sticky::remembered_for;
 pub use usage::{Usage, attachments_staying};
 pub use verdict::{State, Verdict};
 
@@ -68,10 +77,10 @@ use crate::facts::{Ledger, Observation};
 pub fn plan(
     ledger: &Ledger,
     observation: &Observation,
-    network: Network<'_>,
+    terms: Terms<'_>,
     occasion: Occasion<'_>,
 ) -> Plan {
-    let mut draft = Draft::of(ledger, observation, network, occasion);
+    let mut draft = Draft::of(ledger, observation, terms, occasion);
     holds::settle(&mut draft);
     let answer = match occasion {
         Occasion::Add(request) => add::lease(&mut draft, request),

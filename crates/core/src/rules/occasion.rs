@@ -42,7 +42,7 @@ pub struct Keep<'a> {
 
 /// What the rules need of a network's config.
 #[derive(Clone, Copy)]
-pub struct Network<'a> {
+pub struct Terms<'a> {
     pub pool: &'a Pool,
     pub reclaim: Reclaim,
     pub max_leases: Option<NonZeroUsize>,

@@ -53,7 +53,7 @@ pub fn require_unused(
             .or(unexplained)
             .map(|it| &it.place)
             .or(other_sandbox.as_ref())?;
-        Some((draft.network.pool.set_of(address), address, place))
+        Some((draft.terms.pool.set_of(address), address, place))
     });
     // host-local names the first set in which it meets a duplicate.
     match up.min_by_key(|&(set, ..)| set.unwrap_or(usize::MAX)) {

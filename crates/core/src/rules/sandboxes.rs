@@ -88,6 +88,8 @@ pub struct Sandboxes<'a> {
     pub ages: &'a Ages,
     pub grace: Duration,
     pub is_pod_network: bool,
+    /// Such a config may have been meant to forbid freeing.
+    pub has_invalid_config: bool,
 }
 
 /// What a list says of one lease.
@@ -157,6 +159,7 @@ impl Sandboxes<'_> {
         let attachment = (judged.entry.attachment()).filter(|_| judged.entry.is_owned_lease())?;
         if self.listing.list.has(&attachment.id)
             || network.reclaim == Reclaim::Never
+            || self.has_invalid_config
             || !is_kubelets(attachment, self.listing, network)
         {
             return None;
@@ -177,7 +180,10 @@ impl Sandboxes<'_> {
         let mut end = Duration::ZERO;
         for &address in &attachment.addresses {
             if let Some(file) = network.entries.get(&address)?.entry.file() {
-                end = end.max(self.ages.end_of_grace(address, file, self.grace)?);
+                end = end.max(
+                    self.ages
+                        .end_of_grace(address, &attachment.id, file, self.grace)?,
+                );
             }
         }
         Some(match self.listing.asked > end {

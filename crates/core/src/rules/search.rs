@@ -56,7 +56,7 @@ impl<'d, 'a> Search<'d, 'a> {
     ) -> Result<Vec<IpAddr>, Answer> {
         let mut owned = vec![Vec::new(); requested.len()];
         for &address in earlier.iter().flat_map(|it| &it.addresses) {
-            if let Some(set) = self.draft.network.pool.set_offering(address) {
+            if let Some(set) = self.draft.terms.pool.set_offering(address) {
                 owned[set].push(address);
             }
         }
@@ -103,7 +103,7 @@ impl<'d, 'a> Search<'d, 'a> {
 
     /// The first ADD under new values reads the whole ledger, as under any new pool.
     pub fn require_settled_shares(&mut self) -> Result<(), Answer> {
-        let pool = self.draft.network.pool;
+        let pool = self.draft.terms.pool;
         let has_moved = |address, entry: &Entry| shares::has_moved(pool, address, entry);
         let is_settled = |draft: &Draft<'_>| shares::moved(draft).is_empty();
         if is_settled(self.draft) || self.reclaim(&has_moved, &is_settled)? {
@@ -114,10 +114,9 @@ impl<'d, 'a> Search<'d, 'a> {
 
     /// The address that the pod last had in this set, if it is free or its lease is the pod's and stale.
     fn take_back(&mut self, index: usize, pod: Option<PodKey>) -> Result<Option<IpAddr>, Answer> {
-        let (ledger, network) = (self.draft.ledger, self.draft.network);
-        let pod = pod.filter(|_| network.takes_back);
-        let Some(own) =
-            pod.and_then(|it| sticky::last_had(it, &network.pool.sets()[index], ledger))
+        let (ledger, terms) = (self.draft.ledger, self.draft.terms);
+        let pod = pod.filter(|_| terms.takes_back);
+        let Some(own) = pod.and_then(|it| sticky::last_had(it, &terms.pool.sets()[index], ledger))
         else {
             return Ok(None);
         };
@@ -135,7 +134,7 @@ impl<'d, 'a> Search<'d, 'a> {
     }
 
     fn keep_to_max_leases(&mut self) -> Result<(), Answer> {
-        let Some(max) = self.draft.network.max_leases else {
+        let Some(max) = self.draft.terms.max_leases else {
             return Ok(());
         };
         let excess = |draft: &Draft<'_>| (draft.attachments + 1).saturating_sub(max.get());
@@ -159,7 +158,7 @@ impl<'d, 'a> Search<'d, 'a> {
 
     /// The address that was requested, if it can be had.
     fn grant(&mut self, index: usize, address: IpAddr) -> Result<IpAddr, Answer> {
-        let set = &self.draft.network.pool.sets()[index];
+        let set = &self.draft.terms.pool.sets()[index];
         if set.range_of(address).and_then(|range| range.gateway()) == Some(address) {
             return Err(Answer::Refused(Refusal::Gateway(index, address)));
         }
@@ -179,7 +178,7 @@ impl<'d, 'a> Search<'d, 'a> {
     }
 
     fn pick(&mut self, index: usize) -> Result<IpAddr, Answer> {
-        let (ledger, pool) = (self.draft.ledger, self.draft.network.pool);
+        let (ledger, pool) = (self.draft.ledger, self.draft.terms.pool);
         if let Extent::Part { free, .. } = &ledger.extent {
             let mut spans = pool.sets()[index].usable().iter();
             let first = spans.find_map(|span| free.range(span.first()..=span.last()).next());

@@ -30,7 +30,7 @@ pub fn moved(draft: &Draft<'_>) -> Vec<IpAddr> {
         // As everywhere, `rm` frees a lease whose pod cannot be seen.
         _ => judged.verdict != Verdict::Doubtful,
     });
-    let moved = kept.filter(|&(&at, it)| has_moved(draft.network.pool, at, &it.entry));
+    let moved = kept.filter(|&(&at, it)| has_moved(draft.terms.pool, at, &it.entry));
     moved.map(|(&at, _)| at).collect()
 }
 

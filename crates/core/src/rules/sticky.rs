@@ -25,7 +25,7 @@ pub fn last_had(pod: PodKey, set: &RangeSet, ledger: &Ledger) -> Option<IpAddr> 
 
 /// With the whole ledger at hand, it also notes the other pods of which nothing is remembered.
 pub fn on_lease(draft: &Draft<'_>, pod: Option<PodKey>, leased: &[IpAddr]) -> Vec<Write> {
-    if !draft.network.is_sticky {
+    if !draft.terms.is_sticky {
         return Vec::new();
     }
     let mut news = Vec::new();
@@ -53,6 +53,6 @@ pub fn on_free(
     attachment: Option<&Attachment>,
     freed: &[IpAddr],
 ) -> Option<Write> {
-    let pod = attachment.filter(|_| draft.network.is_sticky)?.pod_key()?;
+    let pod = attachment.filter(|_| draft.terms.is_sticky)?.pod_key()?;
     Some(Write::Remember(Remember::Freed(pod, freed.to_vec())))
 }

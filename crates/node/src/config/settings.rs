@@ -8,7 +8,7 @@ use super::invalid;
 use super::json::{Object, Value};
 use crate::cni::Error;
 use crate::pool::Pool;
-use crate::rules::{Network, Reclaim};
+use crate::rules::{Reclaim, Terms};
 
 pub const DEFAULT_DATA_DIR: &str = "/var/lib/cni/networks";
 
@@ -52,8 +52,8 @@ impl Default for Settings {
 }
 
 impl Settings {
-    pub fn for_rules<'a>(&self, pool: &'a Pool) -> Network<'a> {
-        Network {
+    pub fn terms<'a>(&self, pool: &'a Pool) -> Terms<'a> {
+        Terms {
             pool,
             reclaim: self.reclaim,
             max_leases: self.max_leases,

@@ -2,7 +2,7 @@
 //! now, and who held its addresses before.
 
 mod choice;
-mod copy;
+mod contents;
 mod discovery;
 pub mod metrics;
 mod network;

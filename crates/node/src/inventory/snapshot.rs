@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use anyhow::{Result, anyhow};
 use serde::Serialize;
 
-use super::copy::Copy;
+use super::contents::StoreContents;
 use super::network::{ConfigEntry, Network};
 use super::{Server, shortage};
 use crate::config::Settings;
@@ -80,7 +80,7 @@ impl Counts<'_> {
 }
 
 /// A network's copy, which is `None` if it has no store, and what has been seen for it.
-type Look<'a> = (&'a Network, Result<Option<Copy>>, Observation);
+type Look<'a> = (&'a Network, Result<Option<StoreContents>>, Observation);
 
 fn targets<'a>(looks: &'a mut [Look<'_>], empty: &'a Ledger) -> Vec<Target<'a>> {
     let target = |(network, copy, observation): &'a mut Look<'_>| {
@@ -113,7 +113,7 @@ impl<'a> Snapshot<'a> {
         let copy = |network| {
             (
                 network,
-                Copy::of(network, with_history, None),
+                StoreContents::of(network, with_history, None),
                 Observation::default(),
             )
         };
@@ -126,7 +126,7 @@ impl<'a> Snapshot<'a> {
         // Or else a pod that started during the survey would seem to be up with no lease.
         for (network, copy, _) in &mut looks {
             if let Ok(earlier) = copy {
-                *copy = Copy::of(network, with_history, earlier.take());
+                *copy = StoreContents::of(network, with_history, earlier.take());
             }
         }
         observer.new_paths(&mut targets(&mut looks, &empty));
@@ -142,7 +142,7 @@ impl<'a> Snapshot<'a> {
         looks.into_iter().map(judge).collect()
     }
 
-    fn new(network: &'a Network, copy: Option<Copy>, observation: Observation) -> Self {
+    fn new(network: &'a Network, copy: Option<StoreContents>, observation: Observation) -> Self {
         let has_store = copy.is_some();
         let copy = copy.unwrap_or_default();
         let (source, pool) = todays_pool(network.config(), copy.last_pool).unzip();
@@ -171,8 +171,8 @@ impl<'a> Snapshot<'a> {
 
     /// What `occasion` would do.
     pub fn rehearse(&self, occasion: Occasion<'_>) -> Plan {
-        let network = self.settings.for_rules(&self.pool);
-        rules::plan(&self.ledger, &self.observation, network, occasion)
+        let terms = self.settings.terms(&self.pool);
+        rules::plan(&self.ledger, &self.observation, terms, occasion)
     }
 
     /// Does it, under the lock, to the entries that are still as they were. Also gives the first
@@ -182,8 +182,8 @@ impl<'a> Snapshot<'a> {
         let (pool, mut observation) = (Pool::default(), self.observation.clone());
         loop {
             let Some(mut store) = self.network.open(Role::Operator)? else {
-                let network = self.settings.for_rules(&self.pool);
-                let plan = rules::plan(&Ledger::default(), &observation, network, occasion);
+                let terms = self.settings.terms(&self.pool);
+                let plan = rules::plan(&Ledger::default(), &observation, terms, occasion);
                 return Ok((plan, None));
             };
             observation.caller = store.caller(true);
@@ -192,8 +192,8 @@ impl<'a> Snapshot<'a> {
                 None => store.read_entries(&observation.caller)?,
             };
             let ledger = store.ledger(entries, None);
-            let network = self.network.settings(&store.state).for_rules(&pool);
-            let mut plan = rules::plan(&ledger, &observation, network, occasion);
+            let terms = self.network.settings(&store.state).terms(&pool);
+            let mut plan = rules::plan(&ledger, &observation, terms, occasion);
             if let Answer::Need(Need::RemoveResults(owners)) = &plan.answer {
                 store.close();
                 runtime::remove_results(&mut Watchdog::default(), owners, &mut observation.cache);
@@ -234,8 +234,8 @@ impl<'a> Snapshot<'a> {
         let (mut ledger, mut observation) = (self.ledger.clone(), self.observation.clone());
         ledger.entries.retain(|it, _| !plan.freed.contains_key(it));
         observation.before = Some(ledger.clone());
-        let network = self.settings.for_rules(&self.pool);
-        let mut held = rules::plan(&ledger, &observation, network, Occasion::Look).left;
+        let terms = self.settings.terms(&self.pool);
+        let mut held = rules::plan(&ledger, &observation, terms, Occasion::Look).left;
         held.retain(|it, _| plan.freed.contains_key(it));
         held
     }
@@ -248,13 +248,8 @@ impl<'a> Snapshot<'a> {
         };
         // Only an ADD can find out whether portmap works, and one that is refused has tried.
         let can_remove_ports = !self.is_refusing();
-        let network = settings.for_rules(&self.pool);
-        rules::next_refusal(
-            &self.ledger,
-            &mut self.observation,
-            network,
-            can_remove_ports,
-        )
+        let terms = settings.terms(&self.pool);
+        rules::next_refusal(&self.ledger, &mut self.observation, terms, can_remove_ports)
     }
 
     /// Whether a pod has lately been refused, and is still waiting.

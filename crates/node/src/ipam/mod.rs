@@ -1,6 +1,6 @@
 //! Observe, decide, apply: runs the rules against the real store and the real node.
 
-mod call;
+mod driver;
 mod neighbours;
 mod observer;
 mod ports;

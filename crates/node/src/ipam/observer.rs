@@ -11,7 +11,7 @@ use crate::config::Location;
 use crate::facts::{Attachment, Cached, Ledger, Observation, OsError, Survey, Unread};
 use crate::kernel::{self, NotedPaths, Watchdog};
 use crate::pool::Pool;
-use crate::runtime;
+use crate::{rules, runtime};
 
 /// A command would report a pod that has just died, so it always waits. ADD waits only to refuse.
 const LINGERING: Duration = Duration::from_millis(400);
@@ -114,13 +114,9 @@ impl Observer {
         let mut wanted = Vec::new();
         for (index, target) in targets.iter().enumerate() {
             let (ledger, observation) = (target.ledger, &*target.observation);
-            let might_free = |it: &&Attachment| {
-                let is_running = !observation.caller.is_after(it.boot.as_ref())
-                    && (it.sandbox.as_ref()).is_some_and(|it| observation.is_at_its_path(it));
-                // `release --force` frees even what is running, and the agent asks whose each is.
-                !observation.caller.is_runtime || !is_running
-            };
-            let attachments = ledger.each_attachment().filter(might_free);
+            let attachments = ledger.each_attachment();
+            let attachments =
+                attachments.filter(|attachment| rules::needs_cache(attachment, observation));
             wanted.extend(attachments.map(|it| (index, it)));
         }
         // The runtime's own call sees the runtime's cache, whatever has become of that.

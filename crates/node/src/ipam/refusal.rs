@@ -8,6 +8,7 @@ use crate::cni::{AttachmentId, Code, Error, Pod};
 use crate::facts::Event;
 use crate::pool::{Pool, RangeSet};
 use crate::rules::{Hindrance, Judged, Mismatch, Plan, Refusal, State, Usage};
+use crate::store;
 use crate::text::{count, some_of};
 
 /// From this many sandboxes on, a pod is more likely leaking them than being restarted.
@@ -25,11 +26,18 @@ pub const SHARES_MOVED_CURE: &str =
     "put back the range and clusterCIDR as they were, or delete the pods that have those leases";
 
 /// In host-local's words.
-pub fn for_set(code: Code, index: usize, cause: String) -> Error {
+fn for_set(code: Code, index: usize, cause: String) -> Error {
     Error::new(
         code,
         format!("failed to allocate for range {index}: {cause}"),
     )
+}
+
+/// For an ADD whose lease in this range set could not be written.
+pub fn unwritten(index: usize, failure: Option<store::Error>) -> Error {
+    let unknown = || Error::new(Code::Io, "cannot write the lease");
+    let Error { code, msg, details } = failure.map_or_else(unknown, Error::from);
+    for_set(code, index, msg).details(details)
 }
 
 pub fn shares_moved(network: &str) -> String {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use nix::errno::Errno;
 
-use super::call::Call;
+use super::driver::Driver;
 use crate::cni::{Code, Error};
 use crate::config::{Location, Settings, StatusWhenFull};
 use crate::pool::Pool;
@@ -38,15 +38,18 @@ impl From<store::Error> for Unready {
 /// It looks for a free address only if the config asks to hear of a full pool.
 pub fn status(location: &Location, mut settings: Settings, pool: &Pool) -> Result<(), Unready> {
     settings.lock_timeout = Duration::ZERO;
-    let call = Call::new(location, settings, pool, Occasion::Status);
-    let mut store = call.open()?;
+    let driver = Driver::new(location, settings, pool, Occasion::Status);
+    let mut store = driver.open()?;
     store.check_writable()?;
     if settings.status_when_full == StatusWhenFull::Fail {
-        return call.run(store).map(drop).map_err(|error| match error.code {
-            Code::Exhausted | Code::TooManyLeases => Unready::Full(error),
-            Code::InvalidConfig => Unready::Broken(error),
-            _ => Unready::CannotTell,
-        });
+        return driver
+            .run(store)
+            .map(drop)
+            .map_err(|error| match error.code {
+                Code::Exhausted | Code::TooManyLeases => Unready::Full(error),
+                Code::InvalidConfig => Unready::Broken(error),
+                _ => Unready::CannotTell,
+            });
     }
     // On an idle node nothing else would take host-local's leases over before the next reboot.
     if !store.is_in_step() {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use ipnet::IpNet;
 
-use super::call::Call;
+use super::driver::Driver;
 use super::refusal;
 use crate::cni::{Args, Assignment, AttachmentId, Code, Error};
 use crate::config::{Location, Settings};
@@ -23,10 +23,10 @@ pub fn lease(
     request: &Request,
     netns: &str,
 ) -> Result<Vec<Assignment>, Error> {
-    let mut call = Call::new(location, settings, pool, Occasion::Add(request));
-    call.netns = Some(netns);
-    let store = call.open().map_err(|error| call.locked_out(error))?;
-    let Some(Answer::Leased(addresses)) = call.run(store)?.map(|plan| plan.answer) else {
+    let mut driver = Driver::new(location, settings, pool, Occasion::Add(request));
+    driver.netns = Some(netns);
+    let store = driver.open().map_err(|error| driver.locked_out(error))?;
+    let Some(Answer::Leased(addresses)) = driver.run(store)?.map(|plan| plan.answer) else {
         return Err(Error::new(Code::TryAgainLater, "no address was leased"));
     };
     let assignment = |(set, address): (&RangeSet, IpAddr)| {
@@ -58,15 +58,15 @@ pub fn release(
         lock_timeout,
         ..Settings::default()
     };
-    let mut call = Call::new(
+    let mut driver = Driver::new(
         location,
         settings.unwrap_or(fallback),
         &pool,
         Occasion::Del(owner),
     );
-    call.has_settings = settings.is_some();
-    call.del_args = Some(args);
-    let store = match call.open() {
+    driver.has_settings = settings.is_some();
+    driver.del_args = Some(args);
+    let store = match driver.open() {
         // A pod whose ADD failed for a bad dataDir must still be able to go.
         Err(_) if !Store::may_exist(location) => return Ok(()),
         Err(error) if error.is_disk_full() => {
@@ -74,7 +74,7 @@ pub fn release(
         }
         opened => opened?,
     };
-    match call.run(store)?.map(|plan| plan.answer) {
+    match driver.run(store)?.map(|plan| plan.answer) {
         Some(Answer::Objected(Objection::Unreadable(address, error))) => {
             let msg = format!(
                 "read the lease of {address} in network {}: {error}",
@@ -93,9 +93,9 @@ pub fn collect_garbage(
     valid: Option<Vec<AttachmentId>>,
 ) -> Result<(), Error> {
     let (pool, list) = (Pool::default(), valid.map(List::from_iter));
-    let call = Call::new(location, settings, &pool, Occasion::Gc(list.as_ref()));
-    let store = call.open()?;
-    match call
+    let driver = Driver::new(location, settings, &pool, Occasion::Gc(list.as_ref()));
+    let store = driver.open()?;
+    match driver
         .run(store)?
         .and_then(|plan| refusal::kept_for_leftovers(&plan).next())
     {
@@ -112,7 +112,7 @@ pub fn check(
     owner: &AttachmentId,
     previous: Option<&BTreeSet<IpAddr>>,
 ) -> Result<(), Error> {
-    let mut store = Call::new(location, settings, pool, Occasion::Look).open()?;
+    let mut store = Driver::new(location, settings, pool, Occasion::Look).open()?;
     let caller = store.caller(false);
     let entries = match store.read_part_of(owner, &caller) {
         Some(part) => part.entries,

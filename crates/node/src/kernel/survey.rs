@@ -47,18 +47,15 @@ pub fn survey(watchdog: &mut Watchdog, named: &[&str]) -> Result<Survey, OsError
     let mut hidden = bound.unwrap_or_default();
     hidden.retain(|(inode, _)| !surveyor.visited.contains(inode));
     survey.hidden = hidden.iter().map(|&(inode, _)| inode).collect();
-    // Rootless podman covers the machine's for good.
     let is_covered = |path: &PathBuf| mounts::is_usual(path) && !surveyor.silent.contains_key(path);
-    survey.was_covered =
-        !surveyor.denial_is_usual && hidden.iter().any(|(_, path)| is_covered(path));
+    survey.was_covered = hidden.iter().any(|(_, path)| is_covered(path));
     // A silent path can hide only a namespace that is bound, and the mount table names those.
     let mut errors = hidden
         .iter()
         .filter_map(|(_, path)| surveyor.silent.get(path));
     survey.had_fault |= errors.any(|&error| is_fault(error));
-    let is_excused = |it: &&mut Namespace| surveyor.denial_is_usual && !it.has_name;
-    for namespace in survey.namespaces.iter_mut().filter(is_excused) {
-        namespace.addresses.get_or_insert_default();
+    if surveyor.denial_is_usual {
+        crate::rules::excuse_for_rootless(&mut survey);
     }
     Ok(survey)
 }

@@ -83,13 +83,16 @@ impl Watchdog {
         }
     }
 
-    /// Gives each path its full time from now on. Tells whether that may change an earlier answer.
-    pub fn be_patient(&mut self) -> bool {
+    pub fn was_hasty(&self) -> bool {
+        self.was_hasty
+    }
+
+    /// Gives each path its full time from now on, and tries again those that it gave up on.
+    pub fn be_patient(&mut self) {
         self.is_patient = true;
-        if self.was_hasty {
+        if mem::take(&mut self.was_hasty) {
             self.earlier.append(&mut self.hung);
         }
-        mem::take(&mut self.was_hasty)
     }
 
     pub fn remembered(&self) -> Vec<Hung> {

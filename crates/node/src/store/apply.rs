@@ -13,10 +13,10 @@ use super::lock::Lock;
 use super::{Error, Store, notes, state};
 use crate::cni::AttachmentId;
 use crate::config::{Location, Settings};
-use crate::facts::{Action, Entries, Event, File, FileId};
+use crate::facts::{Action, Entries, Event, FileId};
 use crate::kernel;
 use crate::pool::PoolSpec;
-use crate::rules::{Change, Plan, Write};
+use crate::rules::{self, Change, Plan, Write};
 
 const REMEMBERED_SURVEYS: usize = 8;
 /// Every call reads this list, and any user can lengthen it.
@@ -224,11 +224,7 @@ pub fn free_without_lock(location: &Location, owner: &AttachmentId) -> Result<()
         Err(error) if error.is_missing() => return Ok(()),
         opened => LeaseDir::new(opened?, path),
     };
-    leases
-        .scan()?
-        .into_iter()
-        .try_for_each(|(address, file)| match file {
-            File::Lease(named, _) if named.is_owner_for(owner) => leases.remove(address),
-            _ => Ok(()),
-        })
+    let own = rules::leases_of(leases.scan()?, owner);
+    own.into_iter()
+        .try_for_each(|address| leases.remove(address))
 }

@@ -4,31 +4,25 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::time::Duration;
 
-use podlease_core::shortcut::{self, Lookup, Tried};
+use podlease_core::shortcut::{self, Lookup, Tried, Wish};
 
 use super::released::Released;
 use super::{Error, Role, Store, Task, Turn};
 use crate::cni::AttachmentId;
 use crate::facts::{
-    Caller, Claim, Contents, Entries, Entry, Extent, File, Ledger, Name, Note, Obstacle, PodKey,
+    Caller, Claim, Contents, Entries, Entry, Extent, File, Ledger, Name, Note, Obstacle,
     Remembered, Rotation,
 };
 use crate::kernel;
-use crate::pool::Pool;
 use crate::rules;
 
 /// What a call that may lease needs beyond the entries.
-#[derive(Clone, Copy)]
 pub struct Wanted<'a> {
-    pub pool: &'a Pool,
-    /// For each range set, the address that was asked for. It may be empty.
-    pub requested: &'a [Option<IpAddr>],
+    pub wish: Wish<'a>,
     pub reuse_delay: Duration,
     pub is_sticky: bool,
-    pub pod: Option<PodKey>,
     /// The fingerprints of the surveys that would stand for this call.
     pub surveys: &'a [u64],
-    pub leased_elsewhere: &'a BTreeSet<IpAddr>,
 }
 
 impl Store {
@@ -123,7 +117,7 @@ impl Store {
     }
 
     /// The whole ledger, around entries that were read while the store was as it is now.
-    pub fn ledger(&mut self, entries: Entries, wanted: Option<Wanted<'_>>) -> Ledger {
+    pub fn ledger(&mut self, entries: Entries, wanted: Option<&Wanted<'_>>) -> Ledger {
         let is_kept = self.in_step && self.notes.failure().is_none();
         if !self.state.removing_ports_of.is_empty()
             && !Turn::is_taken(&self.location, Task::RemovePorts)
@@ -160,7 +154,7 @@ impl Store {
     pub fn read_part(
         &mut self,
         owner: Option<&AttachmentId>,
-        wanted: Wanted<'_>,
+        wanted: &Wanted<'_>,
         caller: &Caller,
     ) -> Option<Ledger> {
         let entries = match owner {
@@ -168,7 +162,7 @@ impl Store {
             None => self.in_step.then(Entries::new)?,
         };
         let mut ledger = self.ledger(entries, Some(wanted));
-        let (pool, is_surveyed) = (wanted.pool, self.is_surveyed(wanted));
+        let (pool, is_surveyed) = (wanted.wish.pool, self.is_surveyed(wanted));
         let is_last_pool = self.state.pool == Some(super::fingerprint(pool.spec()));
         // Without this, a busy node would go round its whole pool on every ADD.
         let mut all_resting = self.state.all_released.clone();
@@ -185,42 +179,21 @@ impl Store {
         });
         ledger.rotation.all_resting = all_resting;
 
-        let owned = BTreeSet::from_iter(
-            ledger
-                .entries
-                .keys()
-                .filter_map(|&it| pool.set_offering(it)),
-        );
-        let mut free = BTreeSet::new();
-        for index in (0..pool.sets().len()).filter(|_| is_surveyed) {
-            let is_unused = |address: &IpAddr| {
-                !self.state.leased_last.contains(address)
-                    && !wanted.leased_elsewhere.contains(address)
-            };
-            let own = |pod| rules::remembered_for(pod, &pool.sets()[index], &ledger.rotation);
-            if let Some(&Some(address)) = wanted.requested.get(index) {
-                free.extend(shortcut::first_free(self, [address].into_iter()));
-            } else if let Some(own) = wanted.pod.and_then(own) {
-                let unused = [own].into_iter().filter(is_unused);
-                free.extend(shortcut::first_free(self, unused));
-            } else if !owned.contains(&index) {
-                let candidates = rules::candidates(pool, index, &ledger.rotation);
-                let found = shortcut::first_free(self, candidates.filter(is_unused));
-                let was_lapped = found.is_some_and(|it| {
-                    ledger.rotation.resting.contains(&it) || remembered.contains(&it)
-                });
-                if was_lapped && is_last_pool && !self.state.all_released.contains(&index) {
-                    self.state.all_released.push(index);
-                }
-                free.extend(found);
+        let found = is_surveyed
+            .then(|| shortcut::plainly_free(self, &wanted.wish, &ledger, &self.state.leased_last))
+            .unwrap_or_default();
+        for set in found.lapped {
+            if is_last_pool && !self.state.all_released.contains(&set) {
+                self.state.all_released.push(set);
             }
         }
+        let free = found.addresses;
         ledger.extent = Extent::Part { free, is_surveyed };
         Some(ledger)
     }
 
     /// Whether one of the surveys that would do has been made since the notes were rebuilt.
-    pub fn is_surveyed(&self, wanted: Wanted<'_>) -> bool {
+    pub fn is_surveyed(&self, wanted: &Wanted<'_>) -> bool {
         self.in_step
             && wanted
                 .surveys
@@ -248,8 +221,8 @@ impl Store {
             .map_or(true, |files| files.values().any(may_be_own))
     }
 
-    fn rotation(&mut self, wanted: Wanted<'_>) -> Rotation {
-        let sets = 0..wanted.pool.sets().len();
+    fn rotation(&mut self, wanted: &Wanted<'_>) -> Rotation {
+        let sets = 0..wanted.wish.pool.sets().len();
         Rotation {
             cursors: sets.map(|set| self.leases.cursor(set)).collect(),
             resting: self.released(wanted.reuse_delay).resting(),
@@ -258,8 +231,7 @@ impl Store {
                 true => self.remembered().clone(),
                 false => Default::default(),
             },
-            all_resting: Vec::new(),
-            leased_elsewhere: wanted.leased_elsewhere.clone(),
+            ..Rotation::default()
         }
     }
 

@@ -108,7 +108,8 @@ impl Store {
             for &lease_dir in [own.as_path()].iter().chain(surveyed) {
                 let is_it = |line: &Line| line.span == span && line.lease_dir == lease_dir;
                 // Other ADDs will look there under their locks, so it should not be slow.
-                let may_hang = || lease_dir == own && kernel::is_shared_filesystem(self.leases.dir());
+                let may_hang =
+                    || lease_dir == own && kernel::is_shared_filesystem(self.leases.dir());
                 if !lines.iter().any(is_it) && !may_hang() {
                     // The next ADD tries again.
                     let _ = roster.add(span, lease_dir);

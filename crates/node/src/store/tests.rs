@@ -11,7 +11,7 @@ use super::*;
 use crate::cni::{AttachmentId, Pod};
 use crate::facts::{Ledger, Observation, Survey};
 use crate::pool::{Pool, RangeSpec};
-use crate::rules::{self, Answer, Network, Occasion, Plan, Reclaim, Request};
+use crate::rules::{self, Answer, Occasion, Plan, Reclaim, Request, Terms};
 
 const SURVEY: u64 = 1;
 
@@ -58,32 +58,30 @@ impl Run {
             survey: Some(survey.into()),
             ..Observation::default()
         };
-        let network = Network {
+        let terms = Terms {
             pool: &self.pool,
             reclaim: Reclaim::Auto,
             max_leases: self.max_leases,
             is_sticky: self.is_sticky,
             takes_back: self.is_sticky,
         };
-        rules::plan(ledger, &observation, network, occasion)
+        rules::plan(ledger, &observation, terms, occasion)
     }
 
     fn call(&mut self, occasion: Occasion<'_>) {
-        let requested = match occasion {
-            Occasion::Add(request) => request.by_set(&self.pool).0,
-            _ => Vec::new(),
+        let request = match occasion {
+            Occasion::Add(request) => Some(request),
+            _ => None,
         };
-        let (pool, reuse_delay) = (&self.pool, self.reuse_delay);
-        let wanted = Wanted {
-            pool,
-            requested: &requested,
-            leased_elsewhere: &Default::default(),
-            reuse_delay,
-            is_sticky: self.is_sticky,
-            pod: match occasion {
-                Occasion::Add(request) => request.pod_key(),
-                _ => None,
+        let wanted = &Wanted {
+            wish: podlease_core::shortcut::Wish {
+                pool: &self.pool,
+                requested: request.map_or(Vec::new(), |request| request.by_set(&self.pool).0),
+                returning: request.and_then(Request::pod_key),
+                leased_elsewhere: &Default::default(),
             },
+            reuse_delay: self.reuse_delay,
+            is_sticky: self.is_sticky,
             surveys: &[SURVEY],
         };
         let mut store = Store::open(&self.location, Role::Plugin, Duration::ZERO).unwrap();

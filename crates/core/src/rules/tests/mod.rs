@@ -312,14 +312,14 @@ impl Case {
     }
 
     fn plan_with(&self, before: Option<Ledger>, now: &Ledger, occasion: Occasion<'_>) -> Plan {
-        let network = Network {
+        let terms = Terms {
             pool: &self.pool(),
             reclaim: self.reclaim,
             max_leases: NonZeroUsize::new(self.max_leases),
             is_sticky: self.is_sticky,
             takes_back: self.is_sticky,
         };
-        plan(now, &self.observed(before), network, occasion)
+        plan(now, &self.observed(before), terms, occasion)
     }
 
     fn plan(&self, occasion: Occasion<'_>) -> Plan {
@@ -330,14 +330,14 @@ impl Case {
     fn verdict(&self, host: u8) -> Verdict {
         let (ledger, pool) = (self.ledger(), self.pool());
         let observation = self.observed(Some(ledger.clone()));
-        let network = Network {
+        let terms = Terms {
             pool: &pool,
             reclaim: self.reclaim,
             max_leases: None,
             is_sticky: false,
             takes_back: false,
         };
-        let draft = Draft::of(&ledger, &observation, network, Occasion::Look);
+        let draft = Draft::of(&ledger, &observation, terms, Occasion::Look);
         draft.entries[&ip(host)].verdict.clone()
     }
 

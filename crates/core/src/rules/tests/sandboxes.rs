@@ -37,6 +37,7 @@ impl Agent {
         self.ages
             .note(&entries, Some(&listing.list), Clock { uptime, date });
         let sandboxes = Sandboxes {
+            has_invalid_config: false,
             listing: &listing,
             witnesses: &Witnesses::hear(&listing, &[network]).unwrap(),
             ages: &self.ages,

@@ -14,7 +14,7 @@ use crate::store::{NetworkState, Role, Stamp, Store};
 const ATTEMPTS: usize = 5;
 
 #[derive(Default)]
-pub struct Copy {
+pub struct StoreContents {
     pub ledger: Ledger,
     pub caller: Caller,
     pub state: NetworkState,
@@ -26,7 +26,7 @@ pub struct Copy {
     found: Option<Stamp>,
 }
 
-impl Copy {
+impl StoreContents {
     /// `None` if the network has no store. `earlier` is kept if the store has not changed since.
     pub fn of(
         network: &Network,

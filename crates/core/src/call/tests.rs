@@ -1,0 +1,185 @@
+//! The steps that the model check never comes to: other networks, queues and writes that fail.
+
+use super::*;
+use crate::cni::{Pod, Starter};
+use crate::facts::Extent;
+use crate::pool::{Pool, PoolSpec};
+use crate::rules::{Reclaim, Refusal};
+
+fn ip(host: u8) -> IpAddr {
+    [10, 0, 0, host].into()
+}
+
+/// Runs `test` with the purpose of an ADD on a /24.
+fn with_add(is_sticky: bool, test: impl FnOnce(Purpose<'_>)) {
+    let subnet = ipnet::IpNet::new(ip(0), 24).unwrap();
+    let pool = Pool::new(PoolSpec {
+        sets: vec![vec![subnet.into()]],
+        ..PoolSpec::default()
+    });
+    let request = Request {
+        owner: AttachmentId::new("new", "eth0").unwrap(),
+        pod: Some(Pod {
+            namespace: "shop".into(),
+            name: "db".into(),
+            uid: String::new(),
+        }),
+        starter: Starter::Kubelet,
+        sandbox: None,
+        recorder: None,
+        addresses: Vec::new(),
+    };
+    let terms = Terms {
+        pool: &pool.unwrap(),
+        reclaim: Reclaim::Auto,
+        max_leases: None,
+        is_sticky,
+        takes_back: is_sticky,
+    };
+    let occasion = Occasion::Add(&request);
+    test(Purpose { terms, occasion });
+}
+
+fn part(free: &[u8]) -> Option<Ledger> {
+    let extent = Extent::Part {
+        free: free.iter().copied().map(ip).collect(),
+        is_surveyed: true,
+    };
+    Some(Ledger {
+        extent,
+        ..Ledger::default()
+    })
+}
+
+fn choose(call: &mut Call, purpose: Purpose<'_>, host: u8) -> Box<Decision> {
+    match call.part_read(purpose, Caller::default(), part(&[host])) {
+        Step::Reserve(chosen, decision) if chosen == [ip(host)] => decision,
+        _ => panic!("{host} was not chosen"),
+    }
+}
+
+fn choose_taken(call: &mut Call, purpose: Purpose<'_>, host: u8) -> Step {
+    let decision = choose(call, purpose, host);
+    call.reserved(decision, &[ip(host)].into())
+}
+
+#[test]
+fn an_add_chooses_again_and_then_lists_the_network_that_has_its_choices() {
+    with_add(false, |add| {
+        let mut call = Call::default();
+        assert!(matches!(choose_taken(&mut call, add, 2), Step::ReadPart));
+        assert!(matches!(
+            choose_taken(&mut call, add, 3),
+            Step::ListNeighbours
+        ));
+        assert!(matches!(call.neighbours_listed([ip(9)]), Step::ReadPart));
+        assert_eq!(*call.wish(add).leased_elsewhere, [2, 3, 9].map(ip).into());
+        assert!(matches!(choose_taken(&mut call, add, 9), Step::Write(_)));
+    });
+}
+
+#[test]
+fn an_add_chooses_only_so_often_in_one_hold_of_the_lock() {
+    with_add(false, |add| {
+        let mut call = Call::default();
+        for first in [2, 100] {
+            call.locked();
+            let settles = |&host: &u8| matches!(choose_taken(&mut call, add, host), Step::Write(_));
+            assert_eq!((first..200).find(settles), Some(first + MAX_CHOICES - 1));
+        }
+    });
+}
+
+#[test]
+fn a_lease_that_cannot_be_written_is_tried_again_once_if_others_were_reclaimed() {
+    with_add(false, |add| {
+        let write = |call: &mut Call, failed, has_reclaimed| {
+            let written = Written {
+                failed: [ip(failed)].into(),
+                has_reclaimed,
+                was_hasty: true,
+            };
+            let decision = choose(call, add, 2);
+            call.written(decision, &written)
+        };
+        let call = &mut Call::default();
+        assert!(matches!(write(call, 3, true), Step::Done(_)));
+        assert!(matches!(write(call, 2, false), Step::Unwritten(0)));
+        assert!(matches!(write(call, 2, true), Step::Unlock(Errand::Retry)));
+        assert!(matches!(write(call, 2, true), Step::Unwritten(0)));
+    });
+}
+
+#[test]
+fn a_refusal_after_a_hasty_look_is_not_final() {
+    with_add(false, |add| {
+        let refuse = |was_hasty| {
+            let mut call = Call::default();
+            let mut decision = choose(&mut call, add, 2);
+            decision.plan.answer = Answer::Refused(Refusal::Exhausted(0));
+            let written = Written {
+                was_hasty,
+                ..Written::default()
+            };
+            call.written(decision, &written)
+        };
+        assert!(matches!(refuse(true), Step::Unlock(Errand::BePatient)));
+        assert!(matches!(refuse(false), Step::Done(_)));
+    });
+}
+
+#[test]
+fn a_call_that_has_waited_for_anothers_survey_tries_the_shortcut_again() {
+    with_add(false, |add| {
+        let survey = Errand::Look(Need::Survey, Box::default());
+        let waits: [&dyn Fn(&mut Call) -> Step; 2] =
+            [&|call| call.queue_checked(add, true), &|call| {
+                call.turn_tried(survey.clone(), false)
+            }];
+        for wait in waits {
+            let mut call = Call::default();
+            let step = call.part_read(add, Caller::default(), part(&[]));
+            assert!(matches!(step, Step::ShareRefusal));
+            assert!(matches!(call.has_no_shared_refusal(), Step::CheckQueue));
+            assert!(matches!(wait(&mut call), Step::Unlock(Errand::AwaitSurvey)));
+            assert!(matches!(call.locked(), Step::ReadPart));
+        }
+    });
+}
+
+#[test]
+fn a_whole_read_trusts_the_notes_only_before_a_survey_and_a_del_never_needs_them() {
+    with_add(false, |add| {
+        let reading = |call: &mut Call, purpose| match call.queue_checked(purpose, false) {
+            Step::ReadWhole(reading) => reading,
+            _ => panic!("it does not read"),
+        };
+        let (call, owner) = (
+            &mut Call::default(),
+            AttachmentId::new("old", "eth0").unwrap(),
+        );
+        let occasion = Occasion::Del(&owner);
+        let del = Purpose { occasion, ..add };
+        assert_eq!(reading(call, del), Reading::EvenWithoutNotes);
+        assert!(!del.is_first_add(&Ledger::default()));
+        assert_eq!(reading(call, add), Reading::TrustingNotes);
+        call.observation.survey = Some(Default::default());
+        assert_eq!(reading(call, add), Reading::EveryFile);
+    });
+}
+
+#[test]
+fn only_a_sticky_add_survives_a_failed_errand_and_only_once() {
+    with_add(false, |add| {
+        assert!(!Call::default().survives_failed_errand(add))
+    });
+    with_add(true, |add| {
+        let mut call = Call::having_seen(Observation::default());
+        assert!(matches!(call.locked(), Step::CheckQueue));
+        assert!(call.wish(add).returning.is_some());
+        assert!(call.survives_failed_errand(add));
+        assert!(matches!(call.locked(), Step::ReadPart));
+        assert!(call.wish(add).returning.is_none());
+        assert!(!call.survives_failed_errand(add));
+    });
+}
