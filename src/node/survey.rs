@@ -22,7 +22,9 @@ pub fn survey(watchdog: &mut Watchdog, named: &[&str]) -> Result<Survey, OsError
     let mut surveyor = Surveyor::new(watchdog);
     let mut paths: Vec<_> = named.iter().map(PathBuf::from).collect();
     for listed in mounts::usual_paths(surveyor.watchdog) {
-        surveyor.survey.had_fault |= listed.as_ref().is_err_and(|&error| is_fault(error));
+        // A directory may hang for good, and the mount table names what is bound in it.
+        let may_pass = |&error: &OsError| is_fault(error) && error != OsError::TIMEOUT;
+        surveyor.survey.had_fault |= listed.as_ref().is_err_and(may_pass);
         paths.extend(possible(listed)?.into_iter().flatten().map(PathBuf::from));
     }
     let bound = possible(mounts::bound_namespaces())?;
