@@ -43,12 +43,18 @@ pub fn grounds(draft: &Draft<'_>, address: IpAddr) -> Option<Grounds> {
         let both = entry.attachment().zip(draft.survey());
         both.is_some_and(|(attachment, survey)| ran_on_this_node(attachment, survey))
     };
-    // No runtime would list an address that someone has reserved by calling host-local.
-    let may_be_reserved = || {
+    // A runtime does not list an address that someone has reserved by calling host-local. Such a
+    // lease stands out if the runtime's ids have the usual shape.
+    let may_be_reserved = |list: &List| {
         let is_runtimes = |id: &AttachmentId| {
             has_shape_of_sandbox_id(&id.container) || draft.observation.cache.contains_key(id)
         };
-        *verdict == Verdict::TakenOver && !entry.owner().is_some_and(is_runtimes)
+        *verdict == Verdict::TakenOver
+            && !entry.owner().is_some_and(is_runtimes)
+            && list
+                .containers()
+                .next()
+                .is_some_and(has_shape_of_sandbox_id)
     };
     let is_unlisted =
         |list| is_in(list) == Some(false) && judged.is_unproven() && draft.is_unchanged(address);
@@ -69,7 +75,10 @@ pub fn grounds(draft: &Draft<'_>, address: IpAddr) -> Option<Grounds> {
         Occasion::Gc(list) if is_in(list) == Some(true) => None,
         Occasion::Gc(_) | Occasion::GcCommand(_) if is_stale => Some(Grounds::Stale),
         Occasion::Gc(list) => when(
-            trusts_list && is_unlisted(list) && is_this_nodes() && !may_be_reserved(),
+            trusts_list
+                && is_unlisted(list)
+                && is_this_nodes()
+                && !list.is_some_and(may_be_reserved),
             Grounds::Unlisted,
         ),
         Occasion::GcCommand(keep) => when(

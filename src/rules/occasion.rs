@@ -96,6 +96,10 @@ impl Request {
 pub struct List(BTreeMap<String, Vec<AttachmentId>>);
 
 impl List {
+    pub fn containers(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
     pub fn has(&self, owner: &AttachmentId) -> bool {
         let mut of_container = self.0.get(&owner.container).into_iter().flatten();
         of_container.any(|listed| listed.may_be(owner))

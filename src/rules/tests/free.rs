@@ -108,9 +108,15 @@ fn gc_frees_the_stale_and_the_unlisted_that_are_not_live() {
     let gc = |case: &Case, listed: Option<&[u8]>| {
         freed(case.plan(Occasion::Gc(listed.map(list).as_ref())))
     };
-    let reserved = one_of_each();
-    assert_eq!(gc(&reserved, Some(&[])), Ok(vec![3, 5, 6]));
-    let case = reserved.with(|it| _ = it.observation.cache.insert(id(4), Cached::default()));
+    let case = one_of_each();
+    let of_sandboxes = List::from_iter(AttachmentId::new(&"ab".repeat(32), "eth0"));
+    let by_sandboxes = |case: &Case| freed(case.plan(Occasion::Gc(Some(&of_sandboxes))));
+    assert_eq!(by_sandboxes(&case), Ok(vec![3, 5, 6]), "4 may be reserved");
+    let cache = |it: &mut Case| _ = it.observation.cache.insert(id(4), Cached::default());
+    assert_eq!(
+        by_sandboxes(&case.clone().with(cache)),
+        Ok(vec![3, 4, 5, 6])
+    );
     assert_eq!(gc(&case, None), Ok(vec![3, 6]));
     assert_eq!(gc(&case, Some(&[])), Ok(vec![3, 4, 5, 6]));
     assert_eq!(gc(&case, Some(&[3, 4])), Ok(vec![5, 6]));

@@ -220,6 +220,6 @@ fn gc_leaves_an_address_that_someone_reserved_by_calling_host_local() {
     for id in ["dummy", &"ab".repeat(32)] {
         scene.net.add(id).by(Plugin::HostLocal).run().ok();
     }
-    scene.net.gc(&[]).run().ok();
+    scene.net.gc(&[&"cd".repeat(32)]).run().ok();
     assert_eq!(scene.net.leased(), [FIVE[0]]);
 }
