@@ -30,6 +30,11 @@ pub struct State {
 }
 
 impl Disk {
+    pub fn is_readable(&self) -> bool {
+        self.unreadable
+            .is_none_or(|address| !self.contents.files.contains_key(&address))
+    }
+
     /// As a call finds it.
     pub fn read(&self) -> Contents {
         let mut contents = self.contents.clone();

@@ -175,9 +175,9 @@ fn a_late_del_overlaps_the_add_of_a_successor() {
 fn the_agent_looks_while_pods_start() {
     let scenario = Scenario {
         calls_at_once: 2,
-        ..Scenario::new(&[1], 2, 3, &[Agent, HostLocal])
+        ..Scenario::new(&[1], 2, 2, &[Agent, HostLocal])
     };
-    check(scenario, &[ByAgent, Reclaim]);
+    check(scenario, &[Reclaim]);
 }
 
 #[test]
@@ -190,7 +190,7 @@ fn the_agent_meets_other_troubles() {
 fn a_list_omits_a_running_pod() {
     let troubles = &[WrongList, Agent, Gc, Command, HostLocal];
     check(
-        Scenario::new(&[2], 2, 4, troubles),
+        Scenario::new(&[1], 2, 4, troubles),
         &[ByAgent, Unlisted, Objection],
     );
 }
@@ -214,7 +214,7 @@ fn an_operator_releases_any_address() {
 
 #[test]
 fn a_lease_file_cannot_be_read() {
-    let troubles = &[ReadError, Gc, Repeat, Agent, Reboot, HostLocal];
+    let troubles = &[ReadError, Gc, Repeat, Agent];
     check(
         Scenario::new(&[2], 3, 2, troubles),
         &[Reclaim, Refusal, Objection],

@@ -243,7 +243,7 @@ impl Process {
                     writes.extend(repairs.into_iter().flat_map(|repair| repair.writes));
                     let owners = BTreeSet::from_iter(entries.values().filter_map(Entry::owner));
                     state.attachments = owners.len();
-                    state.is_stamped = caller.is_runtime && world.disk.unreadable.is_none();
+                    state.is_stamped = caller.is_runtime && world.disk.is_readable();
                     call.whole_read(purpose, caller.clone(), world.ledger(entries, &state))
                 }
                 Step::ShareRefusal => call.has_no_shared_refusal(),

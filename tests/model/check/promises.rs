@@ -249,7 +249,7 @@ pub fn is_owed(scenario: &Scenario, world: &World, address: IpAddr, view: View) 
         && match disk.contents.files.get(&address) {
             Some(File::Lease(..)) => disk.record_of_file(address).is_some_and(is_dead),
             // It may be a running pod's file, emptied.
-            Some(_) => claiming.all(is_dead),
+            Some(_) => scenario.reclaim != Reclaim::Never && claiming.all(is_dead),
             None => claiming.all(|record| is_dead(record) || is_freed_by_rm(world, record, view)),
         }
 }

@@ -401,7 +401,7 @@ impl World {
         let mut ledger = Ledger {
             entries,
             attachments: state.attachments,
-            generation: Some(state.generation),
+            generation: self.disk.is_readable().then_some(state.generation),
             removing_ports_of: self.removing_ports_of(),
             ..Ledger::default()
         };
