@@ -273,7 +273,7 @@ fn upgrade(wrapper: Wrapper) {
     scene.populate();
     let of_pods = old_notes::vantage_by_inode(&scene.node, "/run/netns");
     let of_survey = old_notes::vantage_by_inode(&scene.node, "/");
-    // The machine's own kernel may be an old one too.
+    // 0.1.0 noted the mount namespace's id wherever the kernel gave one.
     let mut own_id = None;
     old_notes::edit_records(&scene.net, |record| {
         let id = record
@@ -289,10 +289,8 @@ fn upgrade(wrapper: Wrapper) {
             }
         }
     });
-    // 0.1.0 left an empty note where a lease was released by force.
-    let forced = scene.net.notes_dir().join("v1/records").join(FORCED);
-    fs::remove_file(&forced).unwrap();
-    fs::write(forced, "").unwrap();
+    let empty_note = scene.net.notes_dir().join("v1/records").join(FORCED);
+    assert_eq!(fs::read(empty_note).unwrap(), b"");
 
     scene.assert_shown_whole();
     scene.call(Podlease, "CHECK", "web").run().ok();

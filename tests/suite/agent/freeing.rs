@@ -1,5 +1,7 @@
 //! It frees what the runtime has forgotten, and nothing else.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use super::{Answer, CONFIG, CONTAINERD, Runtime, Site, TINY, id_of, side_by_side};
@@ -50,12 +52,15 @@ fn a_lease_goes_only_if_it_is_unlisted_not_live_and_the_kubelets() {
         site.net.add(id).cni_args(args).run().ok();
     }
     let old_ids = ["unseen", "podman", "podman3"].map(|name| id_of(&format!("{name}-of-0.1.0")));
+    let mut stripped = BTreeSet::new();
     old_notes::edit_records(&site.net, |record| {
         let owner = &record["holder"]["attachment"]["container"];
         if old_ids.iter().any(|id| owner == id) {
+            stripped.insert(owner.to_string());
             old_notes::strip_to_0_1_0(record);
         }
     });
+    assert_eq!(stripped.len(), old_ids.len());
     site.net.add(&id_of("nomad")).run().ok();
     site.net.add("dummy").by(Plugin::HostLocal).run().ok();
     second.add(&id_of("whose")).by(Plugin::HostLocal).run().ok();
@@ -89,7 +94,7 @@ fn a_lease_goes_only_if_it_is_unlisted_not_live_and_the_kubelets() {
           3 in network pods (unlisted: the runtime does not list the sandbox), \
           2 in network second (unlisted: the runtime does not list the sandbox)"]
     );
-    agent.shows(r#"podlease_reclaims_total{cause="unlisted",network="pods"} 3"#);
+    agent.shows(r#"podlease_reclaims_total{network="pods",cause="unlisted"} 3"#);
 }
 
 #[test]

@@ -81,7 +81,7 @@ fn results_match_host_locals_under_every_version_that_it_speaks() {
         let twins = Twins::from_config(&node, routed_network(version).config);
         twins.accept(|net| net.add("a"));
         let [known, _] = twins.both(|net| net.check("a"));
-        assert_eq!(known.succeeded(), **version >= *"0.4.0");
+        assert_eq!(known.succeeded(), **version >= "0.4.0");
         twins.refuse("", |net| net.check("stranger"));
         twins.accept(|net| net.del("a"));
     });

@@ -152,13 +152,14 @@ fn ip_in_cni_args_takes_a_list() {
 
 /// host-local crashes on `null`, and looks for a range that holds `<nil>` on `""`.
 #[test]
-fn a_blank_request_is_no_request() {
+fn a_blank_request_is_a_clean_error() {
     for_each([json!([null]), json!([""])], |ips| {
         let net = tiny_network();
         let reply = net
             .add("a")
             .with("runtimeConfig", json!({"ips": ips}))
             .run();
-        assert_eq!(reply.address(), "203.0.113.2");
+        assert_eq!(reply.fails_with("runtimeConfig.ips[0]").code, 7);
+        assert!(net.leases().is_empty());
     });
 }

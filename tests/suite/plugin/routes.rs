@@ -45,15 +45,13 @@ fn malformed_routes_are_refused() {
 /// host-local answers with `null` or `"<nil>"`, which no calling plugin can use.
 #[test]
 fn a_route_without_a_destination_never_reaches_the_caller() {
-    for_each(
-        [json!([null]), json!([{}]), json!([{"gw": "203.0.113.1"}])],
-        |routes| {
-            let net = tiny_network();
-            let reply = net.add("a").with_ipam("routes", routes.clone()).run();
-            reply.fails_with("route");
-            assert!(net.leases().is_empty());
-        },
-    );
+    let net = tiny_network();
+    let add = |routes: &serde_json::Value| net.add("a").with_ipam("routes", routes.clone()).run();
+    for_each([json!([{}]), json!([{"gw": "203.0.113.1"}])], |routes| {
+        add(routes).fails_with("route");
+        assert!(net.leases().is_empty());
+    });
+    assert_eq!(add(&json!([null])).ok().get("routes"), None);
 }
 
 #[test]

@@ -355,11 +355,9 @@ fn doctor_finds_a_nodes_address_that_another_node_may_lease() {
     );
     assert!(shown.contains("the address 10.62.0.5,"), "{shown}");
     net.config["ipam"]["exclude"] = json!(["10.62.0.5"]);
-    assert!(
-        !operate(&node, &net, "doctor")
-            .stdout
-            .contains("other-share")
-    );
+    let ran = operate(&node, &net, "doctor");
+    assert!(matches!(ran.status.code(), Some(0 | 1)), "{ran:#?}");
+    assert!(!ran.stdout.contains("other-share"), "{ran:#?}");
 }
 
 #[test]
