@@ -1,5 +1,9 @@
 //! The real binaries, run as their users run them. One test program, so that it links once.
 
+// Replaces `#[test]` in every module, so that a test which cannot run here shows as ignored.
+#[macro_use(test)]
+extern crate podlease_needs;
+
 mod agent;
 mod api_server;
 mod audit;

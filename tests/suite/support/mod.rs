@@ -15,10 +15,10 @@
 mod call;
 mod fuse;
 pub mod limits;
-mod needs;
 mod network;
 mod node;
 pub mod old_notes;
+mod peers;
 mod program;
 mod reply;
 mod saved;
@@ -27,10 +27,10 @@ pub mod subnets;
 
 pub use call::{Call, Plugin, Running, run_together};
 pub use fuse::Fuse;
-pub(crate) use needs::needs;
-pub use needs::{Need, met, peer, peer_dir, tool};
 pub use network::Network;
 pub use node::{Node, Pod};
+pub use peers::{peer, peer_dir, tool};
+pub(crate) use podlease_needs::needs;
 pub use program::{Process, Program, Ran, agent_bin, eventually, podlease, podlease_bin};
 pub use reply::{Failure, Reply};
 pub use saved::saved_forms;

@@ -9,7 +9,7 @@ use std::thread;
 
 use nix::sched::{CloneFlags, setns, unshare};
 
-use super::needs::search_path;
+use super::peers::search_path;
 use super::{Program, subnets, tool};
 
 /// The node's first process. It ends when its stdin closes, as it does however the test ends,

@@ -17,7 +17,7 @@ use nix::unistd::Pid;
 use serde_json::Value;
 
 use super::Node;
-use super::needs::search_path;
+use super::peers::search_path;
 
 /// Turns a hang into a failure. It is far too long to say anything about speed.
 const DEADLINE: Duration = Duration::from_secs(180);
