@@ -91,3 +91,20 @@ get_plugins() {
   apt_install containernetworking-plugins || apt_unpack containernetworking-plugins || true
   find_plugins || missing "host-local, bridge and ptp"
 }
+
+get_test_peers() {
+  get_plugins
+  get_cnitool
+  get_promtool
+  get_helm
+  get_kustomize
+  get_tool strace strace
+  get_tool prlimit util-linux
+  # Only tests that need root use these.
+  if [[ $EUID -eq 0 ]]; then
+    get_tool cc gcc
+    get_tool ip iproute2
+    get_tool iptables iptables
+    get_tool ping iputils-ping
+  fi
+}
