@@ -95,7 +95,7 @@ check_architecture() {
   done
   if grep -qaE 'rustls|HTTP/1' "$name/podlease"; then die "$name/podlease has TLS or HTTP in it"; fi
   if grep -qa GLIBC_TUNABLES "$name/podlease"; then die "$name/podlease has glibc in it"; fi
-  expect notices "$(grep -oE '^(=+ musl,|=+ glibc,|serde_json [0-9]|rustls [0-9])' "$name/$notices_name" | sort -u | wc -l)" 4
+  expect notices "$(grep -cE '^=+ (musl,|glibc,|serde_json|rustls) ' "$name/$notices_name")" 4
   exercise "$work/$name" "${emulator[@]}"
   expect podlease-sync "$(readlink "$name/podlease-sync")" podlease-agent
   for program in podlease-agent podlease-sync; do

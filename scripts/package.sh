@@ -57,6 +57,7 @@ fi
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir "$work/release"
+require jq jq
 notices >"$work/$notices_name"
 for arch; do package "$arch"; done
 krew_manifest "$version" "$work"/release/kubectl-*.tar.gz >"$work/release/podlease.yaml"
