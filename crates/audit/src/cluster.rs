@@ -14,7 +14,7 @@ use crate::Lease;
 /// Objects are keyed by name, so one that is in the input twice counts once, as its last copy.
 #[derive(Default)]
 pub struct Cluster {
-    pub nodes: BTreeMap<Name, Node>,
+    pub nodes: BTreeMap<Name, AuditedNode>,
     pub pods: BTreeMap<Name, Pod>,
     /// Endpoints and EndpointSlices, each with those of its addresses that name a pod.
     pub endpoints: BTreeMap<Name, Vec<Endpoint>>,
@@ -96,7 +96,7 @@ impl fmt::Display for Name {
     }
 }
 
-pub struct Node {
+pub struct AuditedNode {
     /// With host bits cleared.
     pub pod_cidrs: Vec<IpNet>,
     /// Its own: the internal ones first, in the order of its status.

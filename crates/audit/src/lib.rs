@@ -2,14 +2,14 @@
 //!
 //! `read` streams the dump, `object` picks the few fields that matter into a `cluster::Cluster`,
 //! and `checks` turns that into a `report::Report`. A caller that can reach the nodes adds their
-//! leases in between.
+//! leases in between. `node` reads a Node, for the other programs as well.
 
 mod checks;
 mod cluster;
 mod lease;
+pub mod node;
 mod object;
 mod print;
-mod quantity;
 mod read;
 mod report;
 mod section;

@@ -5,13 +5,12 @@
 
 use std::net::IpAddr;
 
-use anyhow::{Context, Result, bail};
-use ipnet::IpNet;
+use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::cluster::{Cluster, Endpoint, Kind, Name, Node, Pod, Stage, Uid, Word, Words};
-use super::quantity;
+use super::cluster::{AuditedNode, Cluster, Endpoint, Kind, Name, Pod, Stage, Uid, Word, Words};
+use super::node::Node;
 use super::section::Section;
 
 #[derive(Default, Deserialize, Serialize)]
@@ -87,13 +86,6 @@ struct SliceEndpoint<'a> {
     addresses: Option<Vec<&'a str>>,
     conditions: Option<Conditions>,
     target_ref: Option<Target<'a>>,
-}
-
-#[derive(Deserialize)]
-#[serde(expecting = "an object")]
-struct NodeAddress<'a> {
-    r#type: Option<&'a str>,
-    address: Option<&'a str>,
 }
 
 #[derive(Deserialize)]
@@ -192,31 +184,15 @@ impl Object {
         Ok(words.name(kind, namespace, name))
     }
 
-    fn node(&self) -> Result<Node> {
-        let (spec, status) = (&self.spec.0, &self.status.0);
-        let mut cidrs: Vec<&str> = field(&spec.pod_cidrs, "spec.podCIDRs")?;
-        cidrs.extend(text(&spec.pod_cidr, "spec.podCIDR")?);
-        let pod_cidrs = distinct(cidrs.into_iter().map(cidr))?;
-
-        let counts = [&status.allocatable["pods"], &status.capacity["pods"]];
-        let max_pods = counts
-            .into_iter()
-            .find(|count| !count.is_null())
-            .map(|count| {
-                let written = count
-                    .as_str()
-                    .map_or_else(|| count.to_string(), str::to_owned);
-                quantity::parse(&written)
-                    .with_context(|| format!("{count} is not a number of pods"))
-            });
-        let mut listed: Vec<NodeAddress> = field(&status.addresses, "status.addresses")?;
-        listed.sort_by_key(|it| it.r#type != Some("InternalIP"));
-        // The others are host names.
-        let addresses = listed.iter().filter_map(|it| address(it.address?).ok());
-        Ok(Node {
-            pod_cidrs,
-            addresses: addresses.collect(),
-            max_pods: max_pods.transpose()?,
+    fn node(&self) -> Result<AuditedNode> {
+        let node = Node::deserialize(serde_json::to_value(self)?)?;
+        let cidrs = node
+            .possible_pod_cidrs()
+            .map(|cidr| cidr.map_err(|text| anyhow!("{text:?} is not a CIDR")));
+        Ok(AuditedNode {
+            pod_cidrs: distinct(cidrs)?,
+            addresses: node.addresses(),
+            max_pods: node.max_pods().map(pod_count).transpose()?,
         })
     }
 
@@ -336,9 +312,16 @@ fn is_link_local(address: IpAddr) -> bool {
     }
 }
 
-fn cidr(text: &str) -> Result<IpNet> {
-    let cidr = text.parse().ok().map(|cidr: IpNet| cidr.trunc());
-    cidr.with_context(|| format!("{text:?} is not a CIDR"))
+/// The API server rewrites a capacity of 1000 pods as `1k`. It never writes a whole number in
+/// thousandths, whose `m` the library would take for millions.
+fn pod_count(quantity: &Value) -> Result<u64> {
+    let text = quantity
+        .as_str()
+        .map_or_else(|| quantity.to_string(), str::to_owned);
+    let count = parse_size::parse_size(&text)
+        .ok()
+        .filter(|_| !text.ends_with('m'));
+    count.with_context(|| format!("{quantity} is not a number of pods"))
 }
 
 fn distinct<T: Ord>(values: impl Iterator<Item = Result<T>>) -> Result<Vec<T>> {
@@ -346,4 +329,32 @@ fn distinct<T: Ord>(values: impl Iterator<Item = Result<T>>) -> Result<Vec<T>> {
     values.sort();
     values.dedup();
     Ok(values)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::pod_count;
+
+    #[test]
+    fn every_notation_of_the_api_server_has_its_value() {
+        for (text, value) in [
+            ("0", 0),
+            ("110", 110),
+            ("1k", 1000),
+            ("1.1k", 1100),
+            ("2M", 2_000_000),
+            ("1Ki", 1024),
+            ("1e3", 1000),
+            ("1E3", 1000),
+        ] {
+            assert_eq!(pod_count(&text.into()).unwrap(), value, "{text}");
+        }
+    }
+
+    #[test]
+    fn other_text_is_no_count() {
+        for text in ["", "k", "-1", "1500m", "inf", "NaN", "many", "1é"] {
+            assert!(pod_count(&text.into()).is_err(), "{text}");
+        }
+    }
 }

@@ -60,7 +60,6 @@ impl Site {
         };
         site.node.sh("mkdir /run/net.d /run/bin");
         site.configure(CONFIG, &site.net.config);
-        site.cluster.state().may_watch = true;
         site.register();
         site
     }

@@ -139,5 +139,5 @@ pub fn status(code: u16, reason: &str, details: Value) -> Response {
 
 /// Whether it is for a page of all the Nodes.
 pub fn is_list(request: &Request) -> bool {
-    request.query("limit").is_some()
+    request.query("limit").is_some() && request.query("fieldSelector").is_none()
 }

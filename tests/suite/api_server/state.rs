@@ -14,8 +14,6 @@ pub type Interception = Box<dyn FnMut(&Request) -> Option<Response> + Send>;
 
 pub struct State {
     pub token: String,
-    /// The role of 0.1.0 may not.
-    pub may_watch: bool,
     /// Each Node as JSON, by name.
     pub nodes: BTreeMap<String, String>,
     pub events: Vec<Value>,
@@ -31,7 +29,6 @@ impl State {
     pub(super) fn new() -> Self {
         Self {
             token: "first".into(),
-            may_watch: false,
             nodes: BTreeMap::new(),
             events: Vec::new(),
             requests: Vec::new(),
@@ -44,6 +41,19 @@ impl State {
     #[track_caller]
     pub fn node(&self, name: &str) -> Value {
         serde_json::from_str(&self.nodes[name]).unwrap()
+    }
+
+    /// Whether a watch of this Node has been asked for from the newest version of all.
+    pub fn is_watched_from_now(&self, name: &str) -> bool {
+        let (selector, version) = (
+            format!("metadata.name%3D{name}"),
+            self.changes.len().to_string(),
+        );
+        self.requests.iter().any(|request| {
+            request.query("watch").is_some()
+                && request.query("fieldSelector") == Some(&selector)
+                && request.query("resourceVersion") == Some(&version)
+        })
     }
 
     pub fn put(&mut self, node: Value) {
@@ -114,9 +124,6 @@ impl State {
     }
 
     fn watch(&mut self, name: &str, request: &Request) -> Response {
-        if !self.may_watch {
-            return status(403, "Forbidden", json!(null));
-        }
         let (watch, lines) = mpsc::channel();
         let seen = request.query("resourceVersion").unwrap().parse().unwrap();
         for (_, line) in self.changes.iter().skip(seen).filter(|it| it.0 == name) {

@@ -210,7 +210,7 @@ fn a_node_whose_file_is_deleted_does_not_give_its_pods_addresses_away() {
     let _daemon = cluster.daemon();
     cluster.register("old", 1, &[CIDR]);
     fs::remove_file(cluster.path("cidrs")).unwrap();
-    cluster.settle();
+    await_file(&cluster, "\n");
     assert_eq!(cluster.file(), "10.1.2.0/24\n");
 }
 
@@ -231,7 +231,6 @@ fn a_withheld_node_watches_its_rival_and_lists_again_only_when_that_one_is_gone(
     cluster.register("first", 1, &["10.1.0.0/24"]);
     cluster.register("second", 2, &["10.1.0.0/24"]);
     let _daemon = cluster.daemon();
-    cluster.settle();
     cluster.withholds("older node first");
     assert_eq!(cluster.pages_asked().len(), 1);
 

@@ -1,7 +1,10 @@
 //! Reaching the API server, and trusting only it.
 
 use std::fs;
-use std::net::TcpListener;
+use std::io::{self, BufRead, BufReader, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
 
 use super::agent_bin;
 use crate::api_server::{Authority, Cluster};
@@ -19,8 +22,6 @@ fn a_rotated_token_is_used_at_once() {
     cluster.write("token", "second");
     cluster.state().token = "second".into();
     cluster.register("me", 2, &["10.2.0.0/24"]);
-    // The round under way may have read the old token.
-    cluster.settle();
     cluster.settle();
     assert_eq!(cluster.file(), "10.2.0.0/24\n");
 }
@@ -108,14 +109,61 @@ fn outside_a_pod_it_goes_by_kubeconfig_and_never_quotes_it() {
     );
 }
 
+/// An HTTP proxy that leads only to `server`. It tells the first line of each request.
+fn proxy_to(server: SocketAddr) -> (String, Receiver<String>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let (tell, asked) = mpsc::channel();
+    thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            let lines = BufReader::new(&client).lines().map_while(Result::ok);
+            let head = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
+            tell.send(head[0].clone()).unwrap();
+            client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+            let server = TcpStream::connect(server).unwrap();
+            for ends in [[&client, &server], [&server, &client]] {
+                let [mut from, mut to] = ends.map(|end| end.try_clone().unwrap());
+                thread::spawn(move || io::copy(&mut from, &mut to));
+            }
+        }
+    });
+    (url, asked)
+}
+
+#[test]
+fn a_kubeconfigs_proxy_url_is_used() {
+    let cluster = registered(Cluster::new());
+    let (url, asked) = proxy_to(cluster.address);
+    let direct = fs::read_to_string(cluster.kubeconfig()).unwrap();
+    cluster.write(
+        "kubeconfig",
+        direct.replace("{server:", &format!("{{proxy-url: '{url}', server:")),
+    );
+    let outside = cluster.program().without_env("KUBERNETES_SERVICE_HOST");
+    outside
+        .env("KUBECONFIG", cluster.path("kubeconfig"))
+        .arg("--once")
+        .run()
+        .ok();
+    assert_eq!(cluster.file(), "10.1.0.0/24\n");
+    assert_eq!(
+        asked.try_recv().unwrap(),
+        format!("CONNECT {} HTTP/1.1", cluster.address)
+    );
+}
+
 #[test]
 fn proxy_variables_are_ignored() {
-    let (cluster, proxy) = (registered(Cluster::new()), Cluster::new());
+    let cluster = registered(Cluster::new());
+    let (url, asked) = proxy_to(cluster.address);
     let mut program = cluster.program().arg("--once");
     for name in ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "ALL_PROXY"] {
-        program = program.env(name, format!("http://{}", proxy.address));
+        program = program.env(name, &url);
     }
-    program.run().ok();
+    program.clone().run().ok();
+    let outside = program.without_env("KUBERNETES_SERVICE_HOST");
+    outside.env("KUBECONFIG", cluster.kubeconfig()).run().ok();
+    assert!(asked.try_recv().is_err());
 }
 
 #[test]

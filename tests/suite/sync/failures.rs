@@ -59,7 +59,6 @@ fn it_backs_off_through_an_outage_and_then_carries_on() {
     let mut failures = 0..5;
     cluster.intercept(move |_| failures.next().map(|_| Response::new(503, "")));
     let _daemon = cluster.daemon();
-    (0..3).for_each(|_| cluster.settle());
 
     assert_eq!(cluster.file(), GOOD);
     let requests = cluster.state().requests.clone();

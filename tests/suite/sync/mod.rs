@@ -50,13 +50,11 @@ impl Cluster {
         process
     }
 
-    /// Where it may not watch, waits until a round has begun and ended, which the beginning of the
-    /// next one shows.
+    /// Waits until it has dealt with the last change of a Node, which must be one that matters to it.
     #[track_caller]
     fn settle(&self) {
-        let earlier = self.state().requests.len();
         self.await_state("a round of podlease-sync", |state| {
-            state.requests[earlier..].iter().filter(is_own_get).count() >= 2
+            state.is_watched_from_now("me")
         });
     }
 }

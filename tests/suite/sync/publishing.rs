@@ -6,6 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use nix::sys::signal::Signal;
 use serde_json::json;
 
+use super::watching::await_file;
 use crate::api_server::{Cluster, node};
 use crate::support::needs;
 
@@ -49,18 +50,14 @@ fn an_unchanged_node_costs_no_write_and_no_list_even_after_a_restart() {
     // A second name keeps the inode's number from being used again.
     fs::hard_link(cluster.path("cidrs"), cluster.path("witness")).unwrap();
 
+    cluster.state().requests.clear();
     let daemon = cluster.daemon();
-    cluster.settle();
     daemon.signal(Signal::SIGTERM);
     let log = daemon.wait().ok().stderr;
 
     assert_eq!(fs::metadata(cluster.path("cidrs")).unwrap().nlink(), 2);
-    assert_eq!(cluster.pages_asked().len(), 1);
-    let [published, polled] = Vec::from_iter(log.lines())[..] else {
-        panic!("{log}");
-    };
-    assert_eq!(published, "podlease: published 10.1.0.0/24");
-    assert!(polled.contains("allowed to watch nodes"), "{polled}");
+    assert!(cluster.pages_asked().is_empty());
+    assert_eq!(log, "podlease: published 10.1.0.0/24\n");
 }
 
 #[test]
@@ -70,11 +67,11 @@ fn a_deleted_or_damaged_file_is_written_again() {
     let _daemon = cluster.daemon();
 
     fs::remove_file(cluster.path("cidrs")).unwrap();
-    cluster.settle();
+    await_file(&cluster, "\n");
     assert_eq!(cluster.file(), "10.1.0.0/24\n");
 
     cluster.write("cidrs", b"\0\0\xff");
-    cluster.settle();
+    await_file(&cluster, "\n");
     assert_eq!(cluster.file(), "10.1.0.0/24\n");
 }
 

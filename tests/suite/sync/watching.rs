@@ -1,15 +1,16 @@
-//! With a role that may watch, it asks nothing until something changes.
+//! It asks nothing until something changes.
 
 use std::fs;
+use std::time::Instant;
 
+use nix::sys::signal::Signal;
 use serde_json::json;
 
 use super::is_own_get;
-use crate::api_server::{Cluster, Response, State};
+use crate::api_server::{Cluster, Response, State, status};
 use crate::support::{Process, eventually};
 
 pub fn watching(cluster: &Cluster, names: &[&str]) -> Process {
-    cluster.state().may_watch = true;
     let process = cluster.program().args(["--interval", "10ms"]).spawn();
     await_watches(cluster, names);
     process
@@ -27,6 +28,14 @@ fn await_watches(cluster: &Cluster, names: &[&str]) {
 pub fn await_file(cluster: &Cluster, text: &str) {
     let file = || fs::read_to_string(cluster.path("cidrs")).unwrap_or_default();
     eventually(text, || file().contains(text));
+}
+
+fn watch_times(state: &State) -> Vec<Instant> {
+    let watches = state
+        .requests
+        .iter()
+        .filter(|request| request.query("watch").is_some());
+    watches.map(|request| request.at).collect()
 }
 
 fn gets(cluster: &Cluster) -> usize {
@@ -112,19 +121,33 @@ fn a_deleted_file_is_written_again() {
 }
 
 #[test]
-fn a_role_that_may_not_watch_is_not_asked_again_at_each_round() {
+fn a_role_that_may_not_watch_is_told_once_what_it_lacks() {
     let cluster = Cluster::new();
     cluster.register("me", 1, &["10.1.0.0/24"]);
+    cluster.intercept(|request| {
+        request
+            .query("watch")
+            .map(|_| status(403, "Forbidden", json!(null)))
+    });
+    let daemon = cluster.daemon();
+    cluster.await_state("three watches", |state| watch_times(state).len() >= 3);
+    daemon.signal(Signal::SIGTERM);
+    let log = daemon.wait().ok().stderr;
+    let cures = log.matches("allowed to list and watch nodes").count();
+    assert_eq!((cures, gets(&cluster)), (1, 1), "{log}");
+}
+
+#[test]
+fn watches_that_are_closed_at_once_cause_no_storm() {
+    let cluster = Cluster::new();
+    cluster.register("me", 1, &["10.1.0.0/24"]);
+    cluster.intercept(|request| request.query("watch").map(|_| Response::new(200, "")));
     let _daemon = cluster.daemon();
-    (0..3).for_each(|_| cluster.settle());
-    let requests = cluster.state().requests.clone();
-    assert_eq!(
-        requests
-            .iter()
-            .filter(|it| it.query("watch").is_some())
-            .count(),
-        1
-    );
+    cluster.await_state("two watches", |state| watch_times(state).len() >= 2);
+    // The round that this causes starts a new watch, which may ask twice as well.
+    fs::remove_file(cluster.path("cidrs")).unwrap();
+    await_file(&cluster, "10.1.0.0/24");
+    assert!(watch_times(&cluster.state()).len() <= 4);
 }
 
 #[test]
@@ -133,15 +156,8 @@ fn a_watch_that_keeps_failing_is_tried_ever_more_seldom() {
     cluster.register("me", 1, &["10.1.0.0/24"]);
     cluster.intercept(|it| it.query("watch").map(|_| Response::new(500, "")));
     let _daemon = cluster.daemon();
-    let watches = |state: &State| {
-        let watches = state
-            .requests
-            .iter()
-            .filter(|it| it.query("watch").is_some());
-        Vec::from_iter(watches.map(|it| it.at))
-    };
-    cluster.await_state("seven watches", |state| watches(state).len() >= 7);
-    for (pair, least) in watches(&cluster.state())
+    cluster.await_state("seven watches", |state| watch_times(state).len() >= 7);
+    for (pair, least) in watch_times(&cluster.state())
         .windows(2)
         .zip([10, 20, 40, 80, 160, 320])
     {

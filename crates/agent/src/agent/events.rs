@@ -4,7 +4,8 @@ use std::cell::RefCell;
 use std::time::Duration;
 
 use http::StatusCode;
-use serde_json::{Value, json};
+use k8s_openapi::api::core::v1::Event;
+use serde_json::json;
 use tokio::sync::Notify;
 use tokio::time::{self, Instant};
 
@@ -12,7 +13,7 @@ use super::PROGRAM;
 use crate::daemon::ChangeLog;
 use crate::facts::Reclaims;
 use crate::facts::Time;
-use crate::kubernetes::{Api, Backoff, Refusal};
+use crate::kubernetes::{Api, Backoff, Rejection};
 use crate::report::{Condition, ConditionStatus};
 use crate::{kernel, text};
 
@@ -45,7 +46,7 @@ impl<T> Pending<T> {
     }
 
     /// Sends what arrives, for ever, as the event that `describe` makes of it.
-    async fn post(&self, api: &Api, describe: impl Fn(T) -> Value) {
+    async fn post(&self, api: &Api, describe: impl Fn(T) -> Event) {
         let mut allowance = Allowance(Instant::now());
         loop {
             time::sleep_until(allowance.next()).await;
@@ -111,12 +112,13 @@ impl Events {
     }
 
     /// Its name follows from what it says, so that neither a retry nor a restart says it twice.
-    fn event(&self, kind: &str, reason: &str, message: &str, time: Time) -> Value {
+    /// kube's `Recorder` would name it for the present time, and drop the message of a repeated reason.
+    fn event(&self, kind: &str, reason: &str, message: &str, time: Time) -> Event {
         let node = &self.node_name;
         let stem = text::clip(node, 200).trim_end_matches(['.', '-']);
         let name = format!("{stem}.{}.{:x}", reason.to_lowercase(), time.millis());
         let time = text::time::rfc3339_seconds(time);
-        json!({
+        let event = json!({
             "apiVersion": "v1",
             "kind": "Event",
             "metadata": {"name": name, "namespace": "default"},
@@ -131,16 +133,17 @@ impl Events {
             "firstTimestamp": time,
             "lastTimestamp": time,
             "count": 1,
-        })
+        });
+        serde_json::from_value(event).expect("the fields are those of an Event")
     }
 }
 
 /// Tries until the server has it, or will never take it.
-async fn deliver(api: &Api, event: &Value) {
+async fn deliver(api: &Api, event: &Event) {
     let mut backoff = Backoff::for_writing();
     let mut log = ChangeLog::default();
     while let Err(error) = api.create_event(event).await {
-        let code = Refusal::code_of(&error);
+        let code = Rejection::code_of(&error);
         if code == Some(StatusCode::CONFLICT) {
             return;
         }

@@ -94,12 +94,11 @@ pub fn fuzz(bytes: &[u8]) {
         "--listen",
         &String::from_utf8_lossy(bytes),
     ]);
-    if let Ok(node) = serde_json::from_slice::<node::Node>(bytes) {
-        let (wanted, now) = (node.condition(), std::time::SystemTime::now());
-        let _ = (
-            node.condition_patch(wanted, now),
-            node.taint_patch(wanted, now),
-        );
-        assert!(wanted.is_none_or(|it| !node.next_patch_in(it, true, now).is_zero()));
+    if let Ok(node) = serde_json::from_slice(bytes) {
+        use node::patches::{condition_patch, next_patch_in, shown_condition, taint_patch};
+        let (wanted, now) = (shown_condition(&node), std::time::SystemTime::now());
+        let _ = condition_patch(&node, wanted.as_ref(), now);
+        let _ = taint_patch(&node, wanted.as_ref(), now);
+        assert!(wanted.is_none_or(|wanted| !next_patch_in(&node, &wanted, true, now).is_zero()));
     }
 }

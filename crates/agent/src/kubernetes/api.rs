@@ -1,24 +1,29 @@
 //! The Kubernetes calls that are needed.
 
+use std::borrow::Cow;
 use std::io::{self, BufReader};
-use std::time::{Duration, SystemTime};
+use std::pin::pin;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use futures_util::TryStreamExt;
-use http::Request;
 use http_body_util::BodyExt;
-use kube::api::{GetParams, ListParams, Patch, PatchParams, PostParams};
+use k8s_openapi::ClusterResourceScope;
+use k8s_openapi::api::core::v1::Event;
+use kube::api::{ListParams, ObjectList, ObjectMeta, Patch, PatchParams, PostParams};
 use kube::client::Body;
-use serde::de::{DeserializeOwned, IgnoredAny};
-use serde::{Deserialize, Deserializer, de};
+use kube::runtime::watcher;
+use kube::{Client, Resource};
+use podlease_audit::node::Node;
+use serde::Deserialize;
 use serde_json::Value;
-use tokio::io::AsyncRead;
-use tokio::{task, time};
+use tokio::task;
 use tokio_util::io::{StreamReader, SyncIoBridge};
+use tower::ServiceBuilder;
 
-use super::connection::Connection;
-use super::{Backoff, Refusal};
-use crate::text::time::parse_rfc3339;
+use super::Backoff;
+use super::failure::{Rejection, explain};
+use crate::daemon::ChangeLog;
 
 const PAGE_SIZE: u32 = 500;
 
@@ -26,77 +31,52 @@ const PAGE_SIZE: u32 = 500;
 /// instead would add to its load, and might never finish.
 const PAGE_ATTEMPTS: usize = 5;
 
-/// A little over the API server's own limit for a request.
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(65);
+/// kube opens a closed watch again at once, so a proxy that closes each would cause a storm. A watch
+/// may make only so many requests in each period.
+const WATCH_REQUESTS: u64 = 3;
+const WATCH_PERIOD: Duration = Duration::from_secs(60);
 
-pub(super) const READ_NODES: &str = "get and list nodes";
-
-/// The part of a Node that a program reads. The bulk of each is never held.
-pub trait NodeView: DeserializeOwned + Send + 'static {
-    fn metadata(&self) -> &Metadata;
-}
-
-#[derive(Clone, Default, Deserialize)]
-pub struct Metadata {
-    pub name: String,
-    #[serde(rename = "resourceVersion", default)]
-    pub version: String,
-    #[serde(rename = "creationTimestamp", default, deserialize_with = "timestamp")]
-    pub created: Option<SystemTime>,
-}
-
-#[derive(Deserialize)]
-pub(super) struct Page<N> {
-    #[serde(default)]
-    pub metadata: PageMetadata,
-    pub items: Vec<N>,
-}
-
-#[derive(Default, Deserialize)]
-pub(super) struct PageMetadata {
-    #[serde(rename = "resourceVersion", default)]
-    pub version: String,
-    #[serde(rename = "continue")]
-    next: Option<String>,
-}
+const READ_NODES: &str = "get and list nodes";
 
 pub struct Api {
-    connection: Connection,
-}
-
-pub(super) fn nodes() -> kube::core::Request {
-    kube::core::Request::new("/api/v1/nodes")
+    client: Client,
+    nodes: kube::Api<NodeResource>,
 }
 
 impl Api {
-    pub(super) fn new(connection: Connection) -> Self {
-        Self { connection }
+    pub(super) fn new(client: Client) -> Self {
+        let nodes = kube::Api::all(client.clone());
+        Self { client, nodes }
     }
 
     /// `None` only when the API itself says that there is no such Node.
-    pub async fn node<N: NodeView>(&self, name: &str) -> Result<Option<N>> {
-        let get = async {
-            let request = nodes().get(name, &GetParams::default())?;
-            let is_absent = |it: &Refusal| it.denies_existence_of(name);
-            let node: N = match self.call(request, READ_NODES).await {
-                Err(error) if error.downcast_ref().is_some_and(is_absent) => return Ok(None),
-                answer => answer?,
-            };
-            let found = &node.metadata().name;
-            ensure!(found == name, "the answer is for {found}");
-            Ok(Some(node))
+    pub async fn node(&self, name: &str) -> Result<Option<Node>> {
+        let answer = self.nodes.get(name).await.map_err(explain(READ_NODES));
+        let is_absent = |rejection: &Rejection| rejection.denies_existence_of(name);
+        let node = match answer {
+            Err(error) if error.downcast_ref().is_some_and(is_absent) => return Ok(None),
+            answer => {
+                answer
+                    .with_context(|| format!("cannot get node {name}"))?
+                    .node
+            }
         };
-        get.await.with_context(|| format!("cannot get node {name}"))
+        let found = node.name();
+        ensure!(
+            found == name,
+            "cannot get node {name}: the answer is for {found}"
+        );
+        Ok(Some(node))
     }
 
     /// Shows every Node to `visit`, holding one page at a time. Any error, an expired continue
     /// token (410) among them, means that some Nodes were not seen.
-    pub async fn each_node<N: NodeView>(&self, mut visit: impl FnMut(N)) -> Result<()> {
+    pub async fn each_node(&self, mut visit: impl FnMut(Node)) -> Result<()> {
         let mut params = ListParams::default().limit(PAGE_SIZE);
         loop {
             let page = self.page(&params).await.context("cannot list nodes")?;
-            page.items.into_iter().for_each(&mut visit);
-            let Some(next) = page.metadata.next.filter(|next| !next.is_empty()) else {
+            page.items.into_iter().for_each(|item| visit(item.node));
+            let Some(next) = page.metadata.continue_.filter(|next| !next.is_empty()) else {
                 return Ok(());
             };
             ensure!(
@@ -107,81 +87,146 @@ impl Api {
         }
     }
 
-    async fn page<N: NodeView>(&self, params: &ListParams) -> Result<Page<N>> {
+    async fn page(&self, params: &ListParams) -> Result<ObjectList<NodeResource>> {
         let mut backoff = Backoff::starting_at(Duration::from_millis(250));
         for _ in 1..PAGE_ATTEMPTS {
-            match self.call(nodes().list(params)?, READ_NODES).await {
-                Err(error) if Refusal::pause_asked_by(&error).is_some() => {
+            match self.list(params).await {
+                Err(error) if Rejection::pause_asked_by(&error).is_some() => {
                     backoff.wait_after(&error).await;
                 }
                 answer => return answer,
             }
         }
-        self.call(nodes().list(params)?, READ_NODES).await
+        self.list(params).await
+    }
+
+    /// Decodes a page as it arrives. kube's `list` would hold its many megabytes of text twice.
+    async fn list(&self, params: &ListParams) -> Result<ObjectList<NodeResource>> {
+        let request = kube::core::Request::new(self.nodes.resource_url()).list(params)?;
+        let response = self.client.send(request.map(Body::from)).await;
+        let body = response.map_err(explain(READ_NODES))?.into_body();
+        let chunks = TryStreamExt::map_err(body.into_data_stream(), io::Error::other);
+        let text = BufReader::new(SyncIoBridge::new(StreamReader::new(chunks)));
+        let decoded = task::spawn_blocking(|| serde_json::from_reader(text)).await?;
+        decoded.map_err(explain(READ_NODES))
+    }
+
+    /// Returns once `is_news` holds for the Node, which is `None` while there is none. A watch that
+    /// fails is started again after `first_pause`, and then ever more seldom.
+    pub async fn await_node(
+        &self,
+        name: &str,
+        first_pause: Duration,
+        is_news: impl Fn(Option<&Node>) -> bool,
+    ) {
+        let fresh = || (Backoff::starting_at(first_pause), ChangeLog::default());
+        let (mut backoff, mut log) = fresh();
+        loop {
+            let began = Instant::now();
+            let Err(error) = self.watch(name, &is_news).await else {
+                return;
+            };
+            // A watch that has lasted was working, so this failure is a new one.
+            if began.elapsed() > 2 * WATCH_PERIOD {
+                (backoff, log) = fresh();
+            }
+            log.note(format!(
+                "cannot watch node {name}: {error:#}; will keep trying"
+            ));
+            backoff.wait_after(&error).await;
+        }
+    }
+
+    async fn watch(&self, name: &str, is_news: impl Fn(Option<&Node>) -> bool) -> Result<()> {
+        let client = self.client.clone();
+        let paced = ServiceBuilder::new()
+            .rate_limit(WATCH_REQUESTS, WATCH_PERIOD)
+            .service_fn(move |request| {
+                let client = client.clone();
+                async move { client.send(request).await }
+            });
+        let nodes = kube::Api::<NodeResource>::all(Client::new(paced, "default"));
+        let mut states = pin!(watcher::watch_object(nodes, name));
+        let explain = explain("list and watch nodes");
+        while let Some(state) = states.try_next().await.map_err(&explain)? {
+            if is_news(state.as_ref().map(|resource| &resource.node)) {
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// Gives the Node as the patch has left it.
-    pub async fn patch_node<N: NodeView>(&self, name: &str, patch: Patch<Value>) -> Result<N> {
-        let request = nodes().patch(name, &PatchParams::default(), &patch)?;
-        self.call(request, "patch nodes").await
+    pub async fn patch_node(&self, name: &str, patch: Patch<Value>) -> Result<Node> {
+        let params = PatchParams::default();
+        let patched = self.nodes.patch(name, &params, &patch).await;
+        Ok(patched.map_err(explain("patch nodes"))?.node)
     }
 
-    pub async fn patch_status<N: NodeView>(&self, name: &str, patch: Patch<Value>) -> Result<N> {
-        let request = nodes().patch_subresource("status", name, &PatchParams::default(), &patch)?;
-        self.call(request, "patch nodes/status").await
+    pub async fn patch_status(&self, name: &str, patch: Patch<Value>) -> Result<Node> {
+        let params = PatchParams::default();
+        let patched = self.nodes.patch_status(name, &params, &patch).await;
+        Ok(patched.map_err(explain("patch nodes/status"))?.node)
     }
 
     /// Events about a Node belong in the namespace `default`.
-    pub async fn create_event(&self, event: &Value) -> Result<()> {
-        let events = kube::core::Request::new("/api/v1/namespaces/default/events");
-        let request = events.create(&PostParams::default(), serde_json::to_vec(event)?)?;
-        let created = self.call(request, "create events in the namespace default");
-        created.await.map(|IgnoredAny| ())
+    pub async fn create_event(&self, event: &Event) -> Result<()> {
+        let events = kube::Api::namespaced(self.client.clone(), "default");
+        let created = events.create(&PostParams::default(), event).await;
+        let permission = "create events in the namespace default";
+        created.map(drop).map_err(explain(permission))
     }
+}
 
-    /// Decodes the answer as its bytes arrive.
-    pub(super) async fn call<T: DeserializeOwned + Send + 'static>(
-        &self,
-        request: Request<Vec<u8>>,
-        permission: &'static str,
-    ) -> Result<T> {
-        within_timeout(async {
-            let body = SyncIoBridge::new(self.open(request, permission).await?);
-            let decoded = task::spawn_blocking(|| serde_json::from_reader(BufReader::new(body)));
-            decoded
-                .await?
-                .context("the answer is not what Kubernetes sends")
-        })
-        .await
-    }
+/// A [`Node`] in the form that kube needs.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Node")]
+struct NodeResource {
+    metadata: ObjectMeta,
+    node: Node,
+}
 
-    /// The body of a successful answer.
-    pub(super) async fn open(
-        &self,
-        request: Request<Vec<u8>>,
-        permission: &'static str,
-    ) -> Result<impl AsyncRead + Unpin + use<>> {
-        let response = self.connection.send(request).await?;
-        if !response.status().is_success() {
-            return Err(Refusal::read(response, permission).await.into());
+impl TryFrom<Node> for NodeResource {
+    type Error = &'static str;
+
+    fn try_from(mut node: Node) -> Result<Self, Self::Error> {
+        if node.name().is_empty() {
+            return Err("a Node has no name");
         }
-        let body: Body = response.into_body();
-        Ok(StreamReader::new(TryStreamExt::map_err(
-            body.into_data_stream(),
-            io::Error::other,
-        )))
+        node.forget_other_conditions();
+        let metadata = ObjectMeta {
+            resource_version: node.metadata.resource_version.clone(),
+            ..ObjectMeta::default()
+        };
+        Ok(Self { metadata, node })
     }
 }
 
-pub(super) async fn within_timeout<T>(request: impl Future<Output = Result<T>>) -> Result<T> {
-    let answer = time::timeout(REQUEST_TIMEOUT, request).await;
-    answer.ok().context("the server did not answer in time")?
-}
+impl Resource for NodeResource {
+    type DynamicType = ();
+    type Scope = ClusterResourceScope;
 
-fn timestamp<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SystemTime>, D::Error> {
-    let text = Option::<String>::deserialize(deserializer)?;
-    let parse = |text: String| {
-        parse_rfc3339(&text).ok_or_else(|| de::Error::custom(format!("{text:?} is no time")))
-    };
-    text.map(parse).transpose()
+    fn kind((): &()) -> Cow<'_, str> {
+        "Node".into()
+    }
+
+    fn group((): &()) -> Cow<'_, str> {
+        "".into()
+    }
+
+    fn version((): &()) -> Cow<'_, str> {
+        "v1".into()
+    }
+
+    fn plural((): &()) -> Cow<'_, str> {
+        "nodes".into()
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.metadata
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.metadata
+    }
 }

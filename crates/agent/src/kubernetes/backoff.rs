@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use http::StatusCode;
 
-use super::Refusal;
+use super::Rejection;
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 
@@ -38,8 +38,8 @@ impl Backoff {
     }
 
     pub async fn wait_after(&mut self, error: &anyhow::Error) {
-        let is_denied = Refusal::code_of(error) == Some(StatusCode::FORBIDDEN);
-        let delay = self.delay(is_denied, Refusal::pause_asked_by(error));
+        let is_denied = Rejection::code_of(error) == Some(StatusCode::FORBIDDEN);
+        let delay = self.delay(is_denied, Rejection::pause_asked_by(error));
         tokio::time::sleep(jittered(delay)).await;
     }
 

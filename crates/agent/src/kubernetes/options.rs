@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow};
 use http::Uri;
 
 use super::Api;
-use super::connection::{Connection, Source};
+use super::connection::{self, Source};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Kubernetes")]
@@ -43,7 +43,7 @@ impl ApiOptions {
             None if variable("KUBECONFIG").is_some() => Source::Kubeconfig,
             None => return Ok(None),
         };
-        Ok(Some(Api::new(Connection::new(source, program))))
+        Ok(Some(Api::new(connection::client(source, program))))
     }
 
     /// The API server's URL, without a final slash.

@@ -6,8 +6,9 @@
 use std::fmt;
 
 use ipnet::IpNet;
+use podlease_audit::node::Node;
 
-use super::node::{Node, Report};
+use super::standing::{Standing, is_older, rival_of};
 use crate::config::pod_cidrs::Rival;
 
 /// A node that wants to publish a podCIDR that its file lacks.
@@ -43,7 +44,7 @@ impl Claim<'_> {
             return None;
         }
         Some(Conflict {
-            rival: other.as_rival_of(node),
+            rival: rival_of(node, &other),
             claimant: node.name().to_owned(),
             holder: other,
             theirs,
@@ -53,7 +54,10 @@ impl Claim<'_> {
 
     /// Whether this node had the podCIDR before `other` existed, so that `other` has always seen it.
     fn predates(self, other: &Node) -> bool {
-        let times = self.node.assigned_by.zip(other.created());
+        let times = self
+            .node
+            .pod_cidrs_assigned_by()
+            .zip(other.metadata.creation_timestamp);
         times.is_some_and(|(assigned, created)| assigned < created)
     }
 
@@ -62,9 +66,10 @@ impl Claim<'_> {
         // A condition can be stale, and two nodes can give way to each other at once. So the
         // younger one's word is final, and the older one's holds only until the younger gives way.
         // The younger knows that it has not if it was serving until the node went down.
-        let has_never_conceded = self.is_first_of_boot && self.node.report == Report::Serving;
-        other.report == Report::WithheldFor(self.node.as_rival_of(other))
-            && (self.node.is_older_than(other) || has_never_conceded)
+        let has_never_conceded =
+            self.is_first_of_boot && Standing::of(self.node) == Standing::Serving;
+        Standing::of(other) == Standing::WithheldFor(rival_of(other, self.node))
+            && (is_older(self.node, other) || has_never_conceded)
     }
 }
 

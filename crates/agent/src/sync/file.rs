@@ -10,13 +10,13 @@ use crate::files::managed;
 use crate::text::{self, Printable};
 
 /// What the file should say.
-pub enum Verdict {
+pub enum Publication {
     Publish(Vec<IpNet>),
     /// No CIDRs, for this reason. It becomes a comment, which a failing ADD quotes.
     Withhold(String),
 }
 
-impl fmt::Display for Verdict {
+impl fmt::Display for Publication {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Publish(cidrs) => {
@@ -36,17 +36,17 @@ pub fn held(path: &Path) -> Vec<IpNet> {
 }
 
 /// Replaces the file, unless it says this already.
-pub fn write(path: &Path, verdict: &Verdict) -> anyhow::Result<()> {
-    managed::ensure(path, content(verdict).as_bytes(), 0o644).map(drop)
+pub fn write(path: &Path, publication: &Publication) -> anyhow::Result<()> {
+    managed::ensure(path, content(publication).as_bytes(), 0o644).map(drop)
 }
 
-pub fn says(path: &Path, verdict: &Verdict) -> bool {
-    text::read_file(path, text::MAX_NAMED_FILE).is_ok_and(|text| text == content(verdict))
+pub fn says(path: &Path, publication: &Publication) -> bool {
+    text::read_file(path, text::MAX_NAMED_FILE).is_ok_and(|text| text == content(publication))
 }
 
-fn content(verdict: &Verdict) -> String {
-    match verdict {
-        Verdict::Publish(cidrs) => cidrs.iter().map(|cidr| format!("{cidr}\n")).collect(),
-        Verdict::Withhold(reason) => format!("# {}\n", Printable(reason)),
+fn content(publication: &Publication) -> String {
+    match publication {
+        Publication::Publish(cidrs) => cidrs.iter().map(|cidr| format!("{cidr}\n")).collect(),
+        Publication::Withhold(reason) => format!("# {}\n", Printable(reason)),
     }
 }

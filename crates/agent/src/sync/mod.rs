@@ -2,9 +2,9 @@
 
 mod conflict;
 mod file;
-mod node;
 mod options;
 mod publisher;
+mod standing;
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -12,9 +12,9 @@ use std::time::Duration;
 use anyhow::Context;
 
 use crate::daemon::{self, ChangeLog};
-use crate::kubernetes::{Api, ApiOptions, Backoff, Watcher};
+use crate::kubernetes::{ApiOptions, Backoff};
 use crate::{FAILED, block_on, text};
-use file::Verdict;
+use file::Publication;
 pub use options::Options;
 use publisher::Publisher;
 
@@ -26,12 +26,12 @@ const ATTEMPTS: usize = 3;
 
 pub fn run(options: Options) -> anyhow::Result<ExitCode> {
     daemon::exit_on_termination(if options.once { FAILED.into() } else { 0 })?;
-    let api = options.api.api(PROGRAM)?.context(ApiOptions::NO_SERVER)?;
-    let publisher = Publisher::new(&api, options.node_name, options.output);
     block_on(async {
+        let api = options.api.api(PROGRAM)?.context(ApiOptions::NO_SERVER)?;
+        let publisher = Publisher::new(&api, options.node_name, options.output);
         match options.once {
             true => once(publisher).await,
-            false => repeat(&api, publisher, options.interval).await,
+            false => repeat(publisher, options.interval).await,
         }
     })
 }
@@ -39,32 +39,34 @@ pub fn run(options: Options) -> anyhow::Result<ExitCode> {
 async fn once(mut publisher: Publisher<'_>) -> anyhow::Result<ExitCode> {
     let mut backoff = Backoff::starting_at(Duration::from_millis(250));
     let mut attempts = 1;
-    let verdict = loop {
+    let publication = loop {
         match publisher.sync().await {
             Err(error) if attempts < ATTEMPTS => backoff.wait_after(&error).await,
             result => break result?,
         }
         attempts += 1;
     };
-    text::log(&verdict);
-    Ok(match verdict {
-        Verdict::Publish(_) => ExitCode::SUCCESS,
-        Verdict::Withhold(_) => ExitCode::from(NOTHING_PUBLISHED),
+    text::log(&publication);
+    Ok(match publication {
+        Publication::Publish(_) => ExitCode::SUCCESS,
+        Publication::Withhold(_) => ExitCode::from(NOTHING_PUBLISHED),
     })
 }
 
-async fn repeat(api: &Api, mut publisher: Publisher<'_>, interval: Duration) -> ! {
+async fn repeat(mut publisher: Publisher<'_>, interval: Duration) -> ! {
     // Soon at first: on a new node the API's service address works only once kube-proxy does.
-    let fresh_backoff = Backoff::starting_at(interval.min(Duration::from_secs(1)));
+    let first_pause = interval.min(Duration::from_secs(1));
+    let fresh_backoff = Backoff::starting_at(first_pause);
     let mut backoff = fresh_backoff;
-    let watcher = Watcher::new(api, interval);
     let mut log = ChangeLog::default();
     loop {
         match publisher.sync().await {
-            Ok(verdict) => {
-                log.note(verdict.to_string());
+            Ok(publication) => {
+                log.note(publication.to_string());
                 backoff = fresh_backoff;
-                publisher.await_change(&verdict, &watcher, interval).await;
+                publisher
+                    .await_change(&publication, interval, first_pause)
+                    .await;
             }
             Err(error) => {
                 log.note(format!("{error:#}; will keep trying"));
@@ -76,9 +78,9 @@ async fn repeat(api: &Api, mut publisher: Publisher<'_>, interval: Duration) -> 
 
 #[cfg(any(fuzzing, test))]
 pub fn fuzz(bytes: &[u8]) {
-    use kube::api::WatchEvent;
-    let _ = serde_json::from_slice::<WatchEvent<node::Node>>(bytes);
-    if let Ok([one, other]) = serde_json::from_slice::<[node::Node; 2]>(bytes) {
+    use podlease_audit::node::Node;
+    let _ = serde_json::from_slice::<kube::api::WatchEvent<Node>>(bytes);
+    if let Ok([one, other]) = serde_json::from_slice::<[Node; 2]>(bytes) {
         let claim = conflict::Claim {
             node: &one,
             is_first_of_boot: true,

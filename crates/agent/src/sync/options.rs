@@ -28,7 +28,7 @@ pub struct Options {
     #[arg(long, value_name = "FILE", default_value = crate::config::pod_cidrs::DEFAULT_FILE)]
     pub output: PathBuf,
 
-    /// How often to check the file, and to read the Node where it cannot be watched
+    /// How often to check that the file is as it was written
     #[arg(long, value_name = "DURATION", default_value = "10s")]
     #[arg(value_parser = daemon::parse_interval)]
     pub interval: Duration,

@@ -5,23 +5,24 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use ipnet::IpNet;
+use podlease_audit::node::Node;
 
 use super::conflict::{Claim, Conflict};
-use super::file::{self, Verdict};
-use super::node::Node;
-use crate::kubernetes::{Api, Watcher};
+use super::file::{self, Publication};
+use super::standing::{Standing, is_older, is_same_claim};
+use crate::kubernetes::Api;
 
 pub struct Publisher<'a> {
     api: &'a Api,
     node_name: String,
     path: PathBuf,
-    /// As it was at the last verdict.
+    /// As it was when the file was last decided.
     node: Option<Node>,
     /// The node that was in the way last time. While it still is, one get takes a list's place.
     blocker: Option<Node>,
     /// What this process has published. Pods still have those addresses if the file is deleted.
     published: Vec<IpNet>,
-    /// Whether there has been no verdict since the node booted, which removed the file.
+    /// Whether nothing has been decided since the node booted, which removed the file.
     is_first_of_boot: bool,
 }
 
@@ -40,40 +41,50 @@ impl<'a> Publisher<'a> {
 
     /// Brings the file up to date. An error costs it no CIDR, unless one is known to be this
     /// node's no longer.
-    pub async fn sync(&mut self) -> anyhow::Result<Verdict> {
+    pub async fn sync(&mut self) -> anyhow::Result<Publication> {
         let node = self.api.node(&self.node_name).await?;
         let mut blocker = None;
-        let verdict = match &node {
+        let publication = match &node {
             Some(node) => self.judge(node, &mut blocker).await?,
-            None => Verdict::Withhold(format!(
+            None => Publication::Withhold(format!(
                 "node {} is not registered in the cluster",
                 self.node_name
             )),
         };
         (self.node, self.blocker) = (node, blocker);
         self.is_first_of_boot = false;
-        self.write(&verdict)?;
-        Ok(verdict)
+        self.write(&publication)?;
+        Ok(publication)
     }
 
-    fn write(&mut self, verdict: &Verdict) -> anyhow::Result<()> {
-        let written = file::write(&self.path, verdict);
-        match verdict {
-            Verdict::Publish(cidrs) if written.is_ok() => self.published.clone_from(cidrs),
-            Verdict::Publish(_) => {}
-            Verdict::Withhold(_) => self.published.clear(),
+    fn write(&mut self, publication: &Publication) -> anyhow::Result<()> {
+        let written = file::write(&self.path, publication);
+        match publication {
+            Publication::Publish(cidrs) if written.is_ok() => self.published.clone_from(cidrs),
+            Publication::Publish(_) => {}
+            Publication::Withhold(_) => self.published.clear(),
         }
         written
     }
 
-    /// Returns when `verdict` may no longer hold, or the file no longer says it.
-    pub async fn await_change(&self, verdict: &Verdict, watcher: &Watcher<'_>, interval: Duration) {
+    /// Returns when `publication` may no longer hold, or the file no longer says it. The file
+    /// is checked at each `interval`, and a failed watch is first tried again after `first_pause`.
+    pub async fn await_change(
+        &self,
+        publication: &Publication,
+        interval: Duration,
+        first_pause: Duration,
+    ) {
         let blocker_changes = async {
             match &self.blocker {
                 Some(known) => {
-                    let is_same = |rival: &Node| rival == known && rival.report == known.report;
+                    let is_same = |rival: &Node| {
+                        is_same_claim(rival, known) && Standing::of(rival) == Standing::of(known)
+                    };
                     let is_news = |rival: Option<&Node>| !rival.is_some_and(is_same);
-                    watcher.until(known.name(), is_news).await;
+                    self.api
+                        .await_node(known.name(), first_pause, is_news)
+                        .await;
                 }
                 None => future::pending().await,
             }
@@ -81,30 +92,38 @@ impl<'a> Publisher<'a> {
         let file_changes = async {
             loop {
                 tokio::time::sleep(interval).await;
-                if !file::says(&self.path, verdict) {
+                if !file::says(&self.path, publication) {
                     break;
                 }
             }
         };
+        let is_news = |node: Option<&Node>| match (node, &self.node) {
+            (Some(node), Some(known)) => !is_same_claim(node, known),
+            (node, known) => node.is_some() != known.is_some(),
+        };
         tokio::select! {
-            () = watcher.until(&self.node_name, |it| it != self.node.as_ref()) => {}
+            () = self.api.await_node(&self.node_name, first_pause, is_news) => {}
             () = blocker_changes => {}
             () = file_changes => {}
         }
     }
 
     /// Sets `blocker` to the node that is in the way, if one is.
-    async fn judge(&mut self, node: &Node, blocker: &mut Option<Node>) -> anyhow::Result<Verdict> {
+    async fn judge(
+        &mut self,
+        node: &Node,
+        blocker: &mut Option<Node>,
+    ) -> anyhow::Result<Publication> {
         let name = node.name();
         let given: Vec<IpNet> = match node.pod_cidrs().collect() {
             Ok(given) => given,
             Err(text) => {
                 let reason = format!("the podCIDR of node {name}, {text:?}, is not a CIDR");
-                return Ok(Verdict::Withhold(reason));
+                return Ok(Publication::Withhold(reason));
             }
         };
         if given.is_empty() {
-            return Ok(Verdict::Withhold(format!(
+            return Ok(Publication::Withhold(format!(
                 "node {name} has no podCIDR; \
                  kube-controller-manager assigns one when run with --allocate-node-cidrs"
             )));
@@ -113,13 +132,13 @@ impl<'a> Publisher<'a> {
         let mut held = file::held(&self.path);
         held.extend(&self.published);
         if given.iter().all(|cidr| held.contains(cidr)) {
-            return Ok(Verdict::Publish(given));
+            return Ok(Publication::Publish(given));
         }
         let unchecked =
             format!("podlease-sync has yet to check that no other node has the podCIDR of {name}");
         if held.iter().any(|cidr| !given.contains(cidr)) {
             // Before the list, which may be slow or fail: another node may have the old CIDR.
-            self.write(&Verdict::Withhold(unchecked.clone()))?;
+            self.write(&Publication::Withhold(unchecked.clone()))?;
         }
         let conflict = self.find_conflict(node).await;
         if let Err(error) = &conflict
@@ -127,17 +146,17 @@ impl<'a> Publisher<'a> {
         {
             // Whatever reason the file gives is no longer the one for which pods wait.
             let reason = format!("{unchecked}: {error:#}");
-            self.write(&Verdict::Withhold(reason))?;
+            self.write(&Publication::Withhold(reason))?;
         }
         let Some(conflict) = conflict? else {
-            return Ok(Verdict::Publish(given));
+            return Ok(Publication::Publish(given));
         };
 
         // A conflict in one family withholds both. With half of its CIDRs a dual-stack node would
         // start single-stack pods, and nothing would say why.
         let reason = conflict.to_string();
         *blocker = Some(conflict.holder);
-        Ok(Verdict::Withhold(reason))
+        Ok(Publication::Withhold(reason))
     }
 
     async fn find_conflict(&self, node: &Node) -> anyhow::Result<Option<Conflict>> {
@@ -155,7 +174,7 @@ impl<'a> Publisher<'a> {
         let mut oldest: Option<Conflict> = None;
         let visit = |other: Node| {
             let known = oldest.as_ref().map(|conflict| &conflict.holder);
-            if known.is_none_or(|known| other.is_older_than(known))
+            if known.is_none_or(|known| is_older(&other, known))
                 && let Some(conflict) = claim.conflict_with(other)
             {
                 oldest = Some(conflict);

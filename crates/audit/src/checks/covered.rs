@@ -7,7 +7,7 @@ use ipnet::IpNet;
 use podlease_text::{Severity, some_of};
 
 use super::{ClusterCidrs, NodeCidr};
-use crate::cluster::{Cluster, Name, Node};
+use crate::cluster::{AuditedNode, Cluster, Name};
 use crate::report::{Check, Report};
 
 type NodeAddress<'a> = (IpAddr, &'a Name);
@@ -52,7 +52,7 @@ pub fn check<'a>(
 
 /// Some cloud providers list every interface of a node, the pods' bridge and tunnel too, and some
 /// give a node the first address of its own podCIDR.
-fn serves_pods(node: &Node, address: IpAddr) -> bool {
+fn serves_pods(node: &AuditedNode, address: IpAddr) -> bool {
     let main = (node.addresses.iter()).find(|it| it.is_ipv4() == address.is_ipv4());
     let mut own = node.pod_cidrs.iter().filter(|it| it.contains(&address));
     own.any(|cidr| main != Some(&address) || address == cidr.network())

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use podlease_text::{Severity, count, some_of};
 
-use crate::cluster::{Cluster, Name, Node};
+use crate::cluster::{AuditedNode, Cluster, Name};
 use crate::report::{Check, Report};
 
 pub fn check<'a>(cluster: &'a Cluster, report: &mut Report<'a>) {
@@ -21,7 +21,7 @@ pub fn check<'a>(cluster: &'a Cluster, report: &mut Report<'a>) {
     }
 }
 
-fn nodes(cluster: &Cluster, is_wanted: impl Fn(&Node) -> bool) -> Vec<&Name> {
+fn nodes(cluster: &Cluster, is_wanted: impl Fn(&AuditedNode) -> bool) -> Vec<&Name> {
     let wanted = cluster.nodes.iter().filter(|(_, node)| is_wanted(node));
     wanted.map(|(name, _)| name).collect()
 }
@@ -46,7 +46,8 @@ fn without_any<'a>(cluster: &Cluster, mut bare: Vec<&'a Name>, report: &mut Repo
 /// A node from before the cluster became dual-stack never gets its second podCIDR.
 fn without_a_family<'a>(cluster: &'a Cluster, report: &mut Report<'a>) {
     for (family, is_ipv4) in [("IPv4", true), ("IPv6", false)] {
-        let has = |node: &Node| (node.pod_cidrs.iter()).any(|it| it.addr().is_ipv4() == is_ipv4);
+        let has =
+            |node: &AuditedNode| (node.pod_cidrs.iter()).any(|it| it.addr().is_ipv4() == is_ipv4);
         let lacking = nodes(cluster, |node| !node.pod_cidrs.is_empty() && !has(node));
         let having = nodes(cluster, has).len();
         if !lacking.is_empty() && having >= lacking.len() {

@@ -1,17 +1,12 @@
-//! The few fields of Nodes, Pods and Events that the commands read.
-
-use std::net::IpAddr;
+//! The few fields of Pods and Events that the commands read.
 
 use anyhow::{Context, Result};
-use ipnet::IpNet;
 use jiff::Timestamp;
+pub use podlease_audit::node::{Node, StatusCondition as Condition, TAINT, joined};
+use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
 
 use super::{Kubectl, PodName};
-
-const CONDITION: &str = "PodAddressesUnavailable";
-pub const TAINT: &str = "podlease/pod-addresses-unavailable";
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -20,7 +15,6 @@ pub struct Metadata {
     pub namespace: String,
     pub uid: String,
     pub deletion_timestamp: Option<IgnoredAny>,
-    labels: Labels,
     annotations: Annotations,
 }
 
@@ -31,121 +25,10 @@ struct Annotations {
 }
 
 #[derive(Default, Deserialize)]
-struct Labels {
-    #[serde(rename = "kubernetes.io/os")]
-    os: Option<String>,
-}
-
-#[derive(Clone, Default, Deserialize, Serialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Condition {
-    #[serde(rename = "type")]
-    pub kind: String,
-    pub status: String,
-    pub reason: String,
-    pub message: String,
-    pub last_transition_time: Option<Timestamp>,
-}
-
-impl Condition {
-    pub fn is_true(&self) -> bool {
-        self.status == "True"
-    }
-
-    /// The reason and the message.
-    pub fn in_words(&self) -> String {
-        joined(&self.reason, &self.message)
-    }
-}
-
-pub fn joined(reason: &str, message: &str) -> String {
-    match (reason, message.trim()) {
-        (only, "") | ("", only) => only.to_owned(),
-        (reason, message) => format!("{reason}: {message}"),
-    }
-}
-
-#[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Node {
-    pub metadata: Metadata,
-    spec: NodeSpec,
-    status: NodeStatus,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct NodeSpec {
-    #[serde(rename = "podCIDR")]
-    pod_cidr: Option<String>,
-    #[serde(rename = "podCIDRs")]
-    pod_cidrs: Vec<String>,
-    taints: Vec<Keyed>,
-}
-
-/// A taint or a toleration.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Keyed {
+struct Toleration {
     key: String,
     effect: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct NodeStatus {
-    conditions: Vec<Condition>,
-    addresses: Vec<NodeAddress>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct NodeAddress {
-    address: String,
-}
-
-impl Node {
-    /// For a node of which only the name is known.
-    pub fn named(name: &str) -> Self {
-        let mut node = Self::default();
-        name.clone_into(&mut node.metadata.name);
-        node
-    }
-
-    pub fn name(&self) -> &str {
-        &self.metadata.name
-    }
-
-    pub fn is_windows(&self) -> bool {
-        self.metadata.labels.os.as_deref() == Some("windows")
-    }
-
-    pub fn has_in_pod_cidr(&self, address: IpAddr) -> bool {
-        let mut cidrs = self.spec.pod_cidrs.iter().chain(&self.spec.pod_cidr);
-        cidrs.any(|it| it.parse().is_ok_and(|it: IpNet| it.contains(&address)))
-    }
-
-    pub fn has_as_its_own(&self, address: IpAddr) -> bool {
-        let mut own = self.status.addresses.iter();
-        own.any(|it| it.address.parse() == Ok(address))
-    }
-
-    /// What the agent says of the node's addresses.
-    pub fn address_condition(&self) -> Option<&Condition> {
-        find(&self.status.conditions, CONDITION)
-    }
-
-    pub fn unreadiness(&self) -> Option<&Condition> {
-        find(&self.status.conditions, "Ready").filter(|it| !it.is_true())
-    }
-
-    pub fn is_tainted(&self) -> bool {
-        self.spec.taints.iter().any(|it| it.key == TAINT)
-    }
-}
-
-fn find<'a>(conditions: &'a [Condition], kind: &str) -> Option<&'a Condition> {
-    conditions.iter().find(|it| it.kind == kind)
 }
 
 #[derive(Default, Deserialize)]
@@ -164,7 +47,7 @@ pub struct PodSpec {
     #[serde(rename = "hostPID")]
     pub host_pid: bool,
     pub containers: Vec<Container>,
-    tolerations: Vec<Keyed>,
+    tolerations: Vec<Toleration>,
 }
 
 #[derive(Default, Deserialize)]
@@ -229,7 +112,8 @@ impl Pod {
     }
 
     pub fn condition(&self, kind: &str) -> Option<&Condition> {
-        find(&self.status.conditions, kind)
+        let mut conditions = self.status.conditions.iter();
+        conditions.find(|condition| condition.kind == kind)
     }
 
     pub fn is_terminating(&self) -> bool {

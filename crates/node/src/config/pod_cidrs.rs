@@ -5,9 +5,9 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use ipnet::IpNet;
+use podlease_audit::node::Node;
 
 use super::address::{parse_cidr, unmapped};
-use super::json::Object;
 use crate::cni::{Code, Error, os_reason};
 use crate::pool::RangeSpec;
 use crate::text;
@@ -63,8 +63,9 @@ impl PodCidrFile {
     pub fn parse(text: &str) -> Result<Self, String> {
         let mut file = Self::default();
         if text.trim_start().starts_with('{') {
-            for word in node_cidrs(text).map_err(|error| format!("not a Node as JSON: {error}"))? {
-                file.cidrs.push(pod_cidr(&word)?);
+            let node = read_node(text).map_err(|fault| format!("not a Node as JSON: {fault}"))?;
+            for word in node.pod_cidr_texts() {
+                file.cidrs.push(pod_cidr(word)?);
             }
         } else {
             for (line, number) in text.lines().zip(1..) {
@@ -106,22 +107,13 @@ impl PodCidrFile {
     }
 }
 
-fn node_cidrs(text: &str) -> Result<Vec<String>, Error> {
-    let node = Object::parse(text)?;
-    let Some(spec) = node.get("spec").object()? else {
-        return Err(Error::new(
-            Code::InvalidConfig,
-            "it has no spec; name one node to kubectl",
-        ));
-    };
-    let mut words = Vec::new();
-    for item in spec.get("podCIDRs").items()? {
-        words.extend(item.string()?.map(String::from));
+fn read_node(text: &str) -> Result<Node, String> {
+    // Case matters in no form of the file.
+    match serde_json::from_str::<Node>(&text.to_ascii_lowercase()) {
+        Ok(node) if node.has_spec() => Ok(node),
+        Ok(_) => Err("it has no spec; name one node to kubectl".to_owned()),
+        Err(error) => Err(error.to_string()),
     }
-    if words.is_empty() {
-        words.extend(spec.get("podCIDR").string()?.map(String::from));
-    }
-    Ok(words)
 }
 
 fn pod_cidr(word: &str) -> Result<IpNet, String> {

@@ -1,22 +1,23 @@
 //! Keeping the condition and the taint on the Node, and taking them off at the end.
 
-mod object;
+pub mod patches;
 
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
+use podlease_audit::node::Node;
 use tokio::sync::watch;
 use tokio::time;
 
 use super::events::Events;
 use crate::daemon::ChangeLog;
-use crate::kubernetes::{Api, Backoff, Watcher, jittered};
+use crate::kubernetes::{Api, Backoff, jittered};
 use crate::report::{Condition, ConditionStatus};
 use crate::text;
-pub use object::Node;
+use patches::{condition_patch, next_patch_in, own_part, shown_condition, taint_patch};
 
-/// How often the Node is read where it cannot be watched.
-const INTERVAL: Duration = Duration::from_secs(15);
+/// Before a watch that has failed is first tried again.
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
 
 /// Before another program's change is undone, so that two cannot quarrel at full speed.
 const RESTRAINT: Duration = Duration::from_secs(3);
@@ -54,7 +55,6 @@ impl<'a> Keeper<'a> {
     pub async fn run(&self, mut wishes: watch::Receiver<Wish>) {
         let fresh_backoff = Backoff::for_writing();
         let (mut backoff, mut log) = (fresh_backoff, ChangeLog::default());
-        let watcher = Watcher::new(self.api, INTERVAL);
         loop {
             let wish = wishes.borrow_and_update().clone();
             let condition = match wish {
@@ -71,7 +71,7 @@ impl<'a> Keeper<'a> {
                 match updated {
                     Ok(node) => {
                         (backoff, log) = (fresh_backoff, ChangeLog::default());
-                        self.await_need(&watcher, node, &condition).await;
+                        self.await_need(node, &condition).await;
                     }
                     Err(error) => {
                         log.note(format!("{error:#}; will keep trying"));
@@ -87,20 +87,20 @@ impl<'a> Keeper<'a> {
     }
 
     /// Returns when the Node, which was just brought up to date, may need another patch.
-    async fn await_need(&self, watcher: &Watcher<'_>, known: Option<Node>, condition: &Condition) {
+    async fn await_need(&self, known: Option<Node>, condition: &Condition) {
         if known.is_none() {
             let name = self.name;
             text::log(format_args!(
                 "node {name} is not registered, so it can have no condition"
             ));
         }
-        let own_part = known.as_ref().map(Node::own_part);
+        let known_part = known.as_ref().map(own_part);
         let is_changed = async {
-            let is_news = |node: Option<&Node>| node.map(Node::own_part) != own_part;
-            watcher.until(self.name, is_news).await;
+            let is_news = |node: Option<&Node>| node.map(own_part) != known_part;
+            self.api.await_node(self.name, FIRST_PAUSE, is_news).await;
             time::sleep(jittered(RESTRAINT)).await;
         };
-        let due = |node: &Node| node.next_patch_in(condition, self.may_taint, SystemTime::now());
+        let due = |node: &Node| next_patch_in(node, condition, self.may_taint, SystemTime::now());
         let _ = time::timeout(known.as_ref().map_or(Duration::MAX, due), is_changed).await;
     }
 
@@ -120,18 +120,22 @@ impl<'a> Keeper<'a> {
     /// Gives the Node as it is afterwards.
     async fn update(&self, condition: Option<&Condition>) -> Result<Option<Node>> {
         let name = self.name;
-        let Some(mut node) = self.api.node::<Node>(name).await? else {
+        let Some(mut node) = self.api.node(name).await? else {
             return Ok(None);
         };
         let now = SystemTime::now();
         let mut patched = Ok(());
-        if let Some(patch) = node.condition_patch(condition, now) {
-            let before = node.condition().cloned();
-            patched = self.api.patch_status(name, patch).await.map(|it| node = it);
-            let is_news = |it: &&Condition| match &before {
-                Some(before) => (before.status, &before.reason) != (it.status, &it.reason),
+        if let Some(patch) = condition_patch(&node, condition, now) {
+            let before = shown_condition(&node);
+            patched = self
+                .api
+                .patch_status(name, patch)
+                .await
+                .map(|patched| node = patched);
+            let is_news = |after: &&Condition| match &before {
+                Some(before) => (before.status, &before.reason) != (after.status, &after.reason),
                 // Or else every rollout would raise an event on every node.
-                None => it.status == ConditionStatus::True,
+                None => after.status == ConditionStatus::True,
             };
             if let Some(condition) = condition.filter(is_news).filter(|_| patched.is_ok()) {
                 self.events.condition_changed(condition);
@@ -139,7 +143,7 @@ impl<'a> Keeper<'a> {
         }
         // Even if that failed: a taint that is not taken off keeps pods from a node that is well.
         let cause = condition.filter(|_| self.may_taint);
-        if let Some(patch) = node.taint_patch(cause, now) {
+        if let Some(patch) = taint_patch(&node, cause, now) {
             let patched = self.api.patch_node(name, patch).await;
             node = patched.with_context(|| format!("cannot change the taint of node {name}"))?;
             let verb = if node.is_tainted() {

@@ -1,62 +1,70 @@
-//! An answer other than success.
+//! Why a call failed, in words that give the cure.
 
+use std::error::Error;
 use std::fmt;
 use std::time::Duration;
 
+use anyhow::anyhow;
 use http::{Response, StatusCode, header};
 use http_body_util::{BodyExt, Limited};
 use kube::client::Body;
-use serde::Deserialize;
+use kube::core::Status;
 
-/// The most that is read of its body.
+/// The most that is read of a rejection's body.
 const MAX_STATUS: usize = 64 << 10;
 
-#[derive(Debug, thiserror::Error)]
-pub struct Refusal {
-    pub code: StatusCode,
+/// An answer other than success. kube's own error lacks `Retry-After`, and kube takes a failed
+/// watch with an empty body for one that has ended well.
+#[derive(Clone, Debug, thiserror::Error)]
+pub struct Rejection {
+    code: StatusCode,
     /// The pause that the server asked for, with status 429 or a `Retry-After` header.
-    pub retry_after: Option<Duration>,
+    retry_after: Option<Duration>,
+    /// Empty when the answer came from something other than the API.
     status: Status,
     /// What the request needs permission for.
     permission: &'static str,
 }
 
-/// The body of the API's errors. All empty when the answer came from something else.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-struct Status {
-    kind: String,
-    reason: String,
-    message: String,
-    details: Option<StatusDetails>,
+/// Takes the cause out of kube's errors around it, which only repeat each other.
+pub(super) fn explain<E: Error + Send + Sync + 'static>(
+    permission: &'static str,
+) -> impl Fn(E) -> anyhow::Error {
+    move |error| {
+        let error = anyhow::Error::new(error);
+        let cause = error.root_cause();
+        match cause.downcast_ref::<Rejection>().cloned() {
+            Some(rejection) => anyhow!(Rejection {
+                permission,
+                ..rejection
+            }),
+            None if cause.is::<serde_json::Error>() => {
+                anyhow!("the answer is not what Kubernetes sends: {cause}")
+            }
+            None => anyhow!("{cause}"),
+        }
+    }
 }
 
-#[derive(Debug, Deserialize)]
-struct StatusDetails {
-    name: Option<String>,
-}
-
-impl Refusal {
-    pub(super) async fn read(response: Response<Body>, permission: &'static str) -> Self {
+impl Rejection {
+    pub(super) async fn read(response: Response<Body>) -> Self {
         let code = response.status();
         let header = response.headers().get(header::RETRY_AFTER);
         let seconds = header.and_then(|value| value.to_str().ok()?.parse().ok());
         let seconds = seconds.or((code == StatusCode::TOO_MANY_REQUESTS).then_some(1));
-        let body = Limited::new(response.into_body(), MAX_STATUS)
-            .collect()
-            .await;
-        let body = body.map(|it| it.to_bytes()).unwrap_or_default();
+        let body = Limited::new(response.into_body(), MAX_STATUS).collect();
+        let body = body.await.unwrap_or_default().to_bytes();
         Self {
             code,
             retry_after: seconds.map(Duration::from_secs),
             status: serde_json::from_slice(&body).unwrap_or_default(),
-            permission,
+            permission: "",
         }
     }
 
     /// The status with which the server answered, if `error` is that.
     pub fn code_of(error: &anyhow::Error) -> Option<StatusCode> {
-        error.downcast_ref::<Self>().map(|it| it.code)
+        Some(error.downcast_ref::<Self>()?.code)
     }
 
     pub(super) fn pause_asked_by(error: &anyhow::Error) -> Option<Duration> {
@@ -66,15 +74,15 @@ impl Refusal {
     /// A load balancer's 404 is no Status. The API server's 404 for a path that it does not serve
     /// is one, but its details name nothing.
     pub(super) fn denies_existence_of(&self, name: &str) -> bool {
-        let names_it = |details: &StatusDetails| details.name.as_deref() == Some(name);
+        let details = self.status.details.as_ref();
         self.code == StatusCode::NOT_FOUND
-            && self.status.kind == "Status"
+            && self.status.code == self.code.as_u16()
             && self.status.reason == "NotFound"
-            && self.status.details.as_ref().is_none_or(names_it)
+            && details.is_none_or(|details| details.name == name)
     }
 }
 
-impl fmt::Display for Refusal {
+impl fmt::Display for Rejection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "the server answered {}", self.code)?;
         if !self.status.message.is_empty() {
