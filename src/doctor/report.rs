@@ -152,14 +152,10 @@ impl<'a> Findings<'a> {
         }
         let advice = advice.into();
         self.report.findings.push(Finding {
-            node: None,
-            severity,
-            check: check.to_string(),
             network: self.network.clone(),
-            message: message.into(),
             advice: advice.words(None),
             advice_parts: advice.has_command().then_some(advice),
-            addresses: Vec::new(),
+            ..Finding::new(severity, check, message.into())
         });
     }
 

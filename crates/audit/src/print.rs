@@ -32,10 +32,11 @@ fn print_findings(screen: Screen, report: &Report, out: &mut impl Write) -> io::
     }
     let mut table = Table::new(["SEVERITY", "CHECK", "FINDING"]).ending_in_prose();
     for (&(severity, check), &total) in &report.totals {
+        let check = check.to_string();
         let findings = report
             .findings
             .iter()
-            .filter(|f| (f.severity, f.check) == (severity, check));
+            .filter(|finding| finding.severity == severity && finding.check == check);
         for finding in findings.take(MAX_ROWS) {
             table.row([&severity, &check, &finding.message]);
             table.tone("SEVERITY", severity.tone());

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 use super::cluster::{Cluster, Kind, Name};
+use podlease_report::Finding;
 use podlease_text::Severity;
 
 /// The most findings that are kept of one check and severity. The rest are only counted, so that a
@@ -18,7 +19,7 @@ pub struct Report<'a> {
     pub read: Census,
     pub problems: usize,
     pub notes: usize,
-    pub findings: Vec<Finding<'a>>,
+    pub findings: Vec<Finding<&'a Name>>,
     pub not_checked: Vec<String>,
     /// How many more nodes the cluster CIDRs have room for, if that was asked and can be told.
     pub more_nodes: Option<u64>,
@@ -38,15 +39,8 @@ pub struct Census {
     pub other: usize,
 }
 
-#[derive(Serialize)]
-pub struct Finding<'a> {
-    pub severity: Severity,
-    pub check: Check,
-    pub message: String,
-    pub objects: Vec<&'a Name>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Check {
     CidrOverlap,
     NoPodCidr,
@@ -109,44 +103,28 @@ impl<'a> Report<'a> {
         let total = self.totals.entry((severity, check)).or_default();
         *total += 1;
         if *total <= MAX_FINDINGS {
-            let objects = objects.into_iter().collect();
             self.findings.push(Finding {
-                severity,
-                check,
-                message,
-                objects,
+                objects: Some(objects.into_iter().collect()),
+                ..Finding::new(severity, check, message)
             });
         }
     }
 
+    /// Problems first, and then in the order of the checks.
+    pub(super) fn sort(&mut self) {
+        let checks = Vec::from_iter(
+            self.totals
+                .keys()
+                .map(|(severity, check)| (*severity, check.to_string())),
+        );
+        self.findings.sort_by_cached_key(|finding| {
+            (checks.iter()).position(|(severity, check)| {
+                (*severity, check) == (finding.severity, &finding.check)
+            })
+        });
+    }
+
     pub(super) fn skip(&mut self, what: &str, why: impl fmt::Display) {
         self.not_checked.push(format!("{what}: {why}"));
-    }
-}
-
-impl fmt::Display for Check {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::CidrOverlap => "cidr-overlap",
-            Self::NoPodCidr => "no-pod-cidr",
-            Self::CidrCoversNode => "cidr-covers-node",
-            Self::SharedAddress => "shared-address",
-            Self::SharedSecondaryAddress => "shared-secondary-address",
-            Self::UnleasedAddress => "unleased-address",
-            Self::LeaseMismatch => "lease-mismatch",
-            Self::HostNetwork => "host-network",
-            Self::PodOutsideCidr => "pod-outside-cidr",
-            Self::CidrsIgnored => "cidrs-ignored",
-            Self::StaleEndpoint => "stale-endpoint",
-            Self::CidrTooSmall => "cidr-too-small",
-            Self::UnusualCapacity => "unusual-capacity",
-            Self::ClusterCidr => "cluster-cidr",
-        })
-    }
-}
-
-impl Serialize for Check {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
     }
 }

@@ -1,4 +1,4 @@
-//! One of `doctor`'s findings.
+//! A finding of `doctor` or `audit`.
 
 use std::net::IpAddr;
 
@@ -10,7 +10,7 @@ use crate::{Advice, NONE};
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Finding {
+pub struct Finding<Object = ()> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
     pub severity: Severity,
@@ -18,6 +18,8 @@ pub struct Finding {
     /// `None` for a file, or the node as a whole.
     pub network: Option<String>,
     pub message: String,
+    /// Empty for `audit`, whose manual gives the advice.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub advice: String,
     /// What `advice` was made from, if it has a command that can be run from elsewhere.
     #[serde(default, deserialize_with = "if_known")]
@@ -26,6 +28,26 @@ pub struct Finding {
     /// The addresses of pods that it is about.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub addresses: Vec<IpAddr>,
+    /// The objects of the cluster that it is about. Only `audit` has any.
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    #[serde(bound(deserialize = ""))]
+    pub objects: Option<Vec<Object>>,
+}
+
+impl<Object> Finding<Object> {
+    pub fn new(severity: Severity, check: impl ToString, message: String) -> Self {
+        Self {
+            node: None,
+            severity,
+            check: check.to_string(),
+            network: None,
+            message,
+            advice: String::new(),
+            advice_parts: None,
+            addresses: Vec::new(),
+            objects: None,
+        }
+    }
 }
 
 impl Finding {

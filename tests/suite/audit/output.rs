@@ -40,6 +40,7 @@ fn json_has_the_documented_fields() {
             "findings": [{
                 "severity": "problem",
                 "check": "pod-outside-cidr",
+                "network": null,
                 "message": "n (10.0.0.0/24) has 1 pod outside its podCIDR: shop/web (10.0.1.2)",
                 "objects": [{"kind": "Node", "name": "n"}, {"kind": "Pod", "namespace": "shop", "name": "web"}],
             }],

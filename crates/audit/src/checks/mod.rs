@@ -58,9 +58,7 @@ pub fn check<'a>(cluster: &'a Cluster, cluster_cidrs: Option<&ClusterCidrs>) -> 
     if let Some(cluster_cidrs) = cluster_cidrs {
         room::check(cluster_cidrs, &pod_cidrs, &mut report);
     }
-    report
-        .findings
-        .sort_by_key(|finding| (finding.severity, finding.check));
+    report.sort();
     report
 }
 

@@ -179,7 +179,7 @@ impl RangeSet {
     pub fn size(&self) -> u128 {
         self.usable
             .iter()
-            .map(Span::len)
+            .map(Span::size)
             .fold(0, u128::saturating_add)
     }
 

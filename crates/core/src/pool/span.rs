@@ -71,7 +71,7 @@ impl Span {
         (self.0..=self.1).contains(&address)
     }
 
-    pub fn len(&self) -> u128 {
+    pub fn size(&self) -> u128 {
         (number(self.1) - number(self.0)).saturating_add(1)
     }
 

@@ -10,6 +10,6 @@ mod status;
 mod verbs;
 
 pub use observer::{Observer, Target};
-pub use refusal::{GROW_SHARE, Hoard, SHARES_MOVED_CURE, hoards, kept_for_leftovers, shares_moved};
+pub use refusal::{Hoard, hoards, kept_for_leftovers};
 pub use status::{Unready, status};
 pub use verbs::{check, collect_garbage, lease, release};

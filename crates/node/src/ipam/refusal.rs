@@ -7,6 +7,7 @@ use std::net::IpAddr;
 use crate::cni::{AttachmentId, Code, Error, Pod};
 use crate::facts::Event;
 use crate::pool::{Pool, RangeSet};
+use crate::report::Fault;
 use crate::rules::{Hindrance, Judged, Mismatch, Plan, Refusal, State, Usage};
 use crate::store;
 use crate::text::{count, some_of};
@@ -19,11 +20,6 @@ pub struct Hoard<'a> {
     pub pod: &'a Pod,
     pub sandboxes: usize,
 }
-
-pub const GROW_SHARE: &str = "add a range to the same set in ipam.perNode; \
-    do not edit this one, which would move every node's share";
-pub const SHARES_MOVED_CURE: &str =
-    "put back the range and clusterCIDR as they were, or delete the pods that have those leases";
 
 /// In host-local's words.
 fn for_set(code: Code, index: usize, cause: String) -> Error {
@@ -38,12 +34,6 @@ pub fn unwritten(index: usize, failure: Option<store::Error>) -> Error {
     let unknown = || Error::new(Code::Io, "cannot write the lease");
     let Error { code, msg, details } = failure.map_or_else(unknown, Error::from);
     for_set(code, index, msg).details(details)
-}
-
-pub fn shares_moved(network: &str) -> String {
-    format!(
-        "network {network} has leases that were made under another ipam.perNode, and may now lie in other nodes' shares"
-    )
 }
 
 pub fn error(
@@ -134,10 +124,10 @@ pub fn error(
                 Some(it) => format!("{address} ({})", it.holder()),
                 None => address.to_string(),
             };
-            Error::new(Code::InvalidConfig, shares_moved(network)).details(format!(
-                "{SHARES_MOVED_CURE}: {}",
-                some_of(addresses, holder)
-            ))
+            let network = network.to_owned();
+            let fault = Fault::SharesMoved { network };
+            let (cure, leases) = (fault.cure().words(None), some_of(addresses, holder));
+            Error::new(Code::InvalidConfig, fault.words()).details(format!("{cure}: {leases}"))
         }
         Refusal::Unplaced(ref addresses) => {
             let list: Vec<_> = addresses.iter().map(IpAddr::to_string).collect();

@@ -179,9 +179,10 @@ impl Store {
         });
         ledger.rotation.all_resting = all_resting;
 
-        let found = is_surveyed
-            .then(|| shortcut::plainly_free(self, &wanted.wish, &ledger, &self.state.leased_last))
-            .unwrap_or_default();
+        let found = match is_surveyed {
+            true => shortcut::plainly_free(self, &wanted.wish, &ledger, &self.state.leased_last),
+            false => Default::default(),
+        };
         for set in found.lapped {
             if is_last_pool && !self.state.all_released.contains(&set) {
                 self.state.all_released.push(set);
