@@ -28,6 +28,7 @@ pub struct NodeMetadata {
     #[serde(deserialize_with = "or_empty")]
     pub name: String,
     pub resource_version: Option<String>,
+    #[serde(deserialize_with = "time_or_none")]
     pub creation_timestamp: Option<Timestamp>,
     labels: Option<Labels>,
     managed_fields: Option<Vec<Manager>>,
@@ -41,6 +42,7 @@ struct Labels {
 
 #[derive(Clone, Debug, Deserialize)]
 struct Manager {
+    #[serde(default, deserialize_with = "time_or_none")]
     time: Option<Timestamp>,
     #[serde(rename = "fieldsV1")]
     fields: Option<OwnedFields>,
@@ -93,13 +95,17 @@ struct Resources {
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct StatusCondition {
-    #[serde(rename = "type")]
+    #[serde(rename = "type", deserialize_with = "or_empty")]
     pub kind: String,
+    #[serde(deserialize_with = "or_empty")]
     pub status: String,
+    #[serde(deserialize_with = "or_empty")]
     pub reason: String,
+    #[serde(deserialize_with = "or_empty")]
     pub message: String,
+    #[serde(deserialize_with = "time_or_none")]
     pub last_transition_time: Option<Timestamp>,
-    #[serde(skip_serializing)]
+    #[serde(skip_serializing, deserialize_with = "time_or_none")]
     pub last_heartbeat_time: Option<Timestamp>,
 }
 
@@ -242,9 +248,37 @@ fn parse_cidr(text: &str) -> Result<IpNet, &str> {
     text.parse().map(|cidr: IpNet| cidr.trunc()).or(Err(text))
 }
 
+/// Anyone may give a Node a condition, and the API server admits later times than jiff does. One such
+/// Node must not make the list of all unreadable.
+fn time_or_none<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Timestamp>, D::Error> {
+    let text: String = or_empty(deserializer)?;
+    Ok(text.parse().ok())
+}
+
 /// As in Go, null means the type's empty value.
 fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     deserializer: D,
 ) -> Result<T, D::Error> {
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_out_of_range_and_a_null_leave_the_rest_of_a_node_readable() {
+        let time = "9999-12-31T23:59:59Z";
+        let node = serde_json::json!({
+            "metadata": {"name": "odd", "creationTimestamp": time, "managedFields": [{"time": time}]},
+            "status": {"conditions": [
+                {"type": "Odd", "reason": null, "lastTransitionTime": time, "lastHeartbeatTime": time},
+            ]},
+        });
+        let node = Node::deserialize(node).unwrap();
+        assert_eq!(
+            (node.name(), node.metadata.creation_timestamp),
+            ("odd", None)
+        );
+    }
 }

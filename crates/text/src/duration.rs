@@ -2,28 +2,24 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use jiff::{SignedDuration, Span, SpanRelativeTo};
+use anyhow::{Context, Result, ensure};
 
-const FORMS: &str = "write a length such as 30s, 10m, 1h30m or 2d, with the largest unit first";
+/// With more, parts could add up to exactly 2⁶⁴ seconds, at which humantime panics.
+const MAX_DIGITS: usize = 15;
 
 pub fn parse(text: &str) -> Result<Duration> {
-    // Go's programs, such as kubectl, take a zero with no unit.
-    let text = match text.trim() {
-        "0" => "0s",
-        text => text,
-    };
-    let span = text.parse::<Span>();
-    let length = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
-    length.and_then(Duration::try_from).ok().context(FORMS)
+    let digits = text.bytes().filter(u8::is_ascii_digit).count();
+    ensure!(
+        digits <= MAX_DIGITS,
+        "a length has at most {MAX_DIGITS} digits"
+    );
+    let length = humantime::parse_duration(text.trim()).ok();
+    length.context("write a length such as 30s, 10m, 1h30m or 2d")
 }
 
 /// In a form that [`parse`] reads.
 pub fn show(duration: Duration) -> String {
-    format!(
-        "{:#}",
-        SignedDuration::try_from(duration).unwrap_or(SignedDuration::MAX)
-    )
+    humantime::format_duration(duration).to_string()
 }
 
 #[cfg(test)]
@@ -39,6 +35,9 @@ mod tests {
             ("1.5h", 5_400_000),
             ("2 days", 172_800_000),
             ("1w", 604_800_000),
+            ("30s1m", 90_000),
+            ("1.5h30m", 7_200_000),
+            ("1.5d", 129_600_000),
         ] {
             let duration = parse(text).unwrap();
             assert_eq!(duration.as_millis(), millis, "{text}");
@@ -57,9 +56,10 @@ mod tests {
             "1s 0",
             "1..2s",
             "14:02",
-            "1M",
-            "1y",
-            "99999999999999d",
+            "02:30:00",
+            "99999999999999y",
+            "18446744073709551615s 1000ms",
+            "18446744073709551615s 1s",
         ] {
             assert!(parse(text).is_err(), "{text}");
         }

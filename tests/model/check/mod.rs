@@ -175,9 +175,9 @@ fn a_late_del_overlaps_the_add_of_a_successor() {
 fn the_agent_looks_while_pods_start() {
     let scenario = Scenario {
         calls_at_once: 2,
-        ..Scenario::new(&[1], 2, 2, &[Agent, HostLocal])
+        ..Scenario::new(&[1], 2, 3, &[Agent, HostLocal])
     };
-    check(scenario, &[Reclaim]);
+    check(scenario, &[ByAgent, Reclaim]);
 }
 
 #[test]

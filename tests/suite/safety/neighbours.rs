@@ -183,3 +183,17 @@ fn host_locals_leases_count_on_a_kernel_without_openat2() {
     let add = scene.add("b").1.under(old_kernel.wrapper());
     assert_eq!(add.run().address(), FIVE[2]);
 }
+
+#[test]
+fn what_another_network_has_only_seen_of_our_pods_is_ours_again_after_their_dels() {
+    needs!(Node);
+    let scene = Scene::new();
+    let ours = ["a", "b", "c"].map(|name| scene.start_wired(name).0);
+    let theirs = ["x", "y"].map(|name| add(&scene, &sibling(&scene), name).run().address());
+    assert_eq!(theirs, FIVE[3..]);
+    for pod in ours {
+        scene.net.del(&pod.name).run().ok();
+        scene.leak(&pod);
+    }
+    assert_eq!(["d", "e", "f"].map(|name| scene.start(name).1), FIVE[..3]);
+}

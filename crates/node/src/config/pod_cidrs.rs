@@ -6,6 +6,7 @@ use std::path::Path;
 
 use ipnet::IpNet;
 use podlease_audit::node::Node;
+use serde_json::{Value, json};
 
 use super::PoolFault;
 use super::address::{parse_cidr, unmapped};
@@ -110,7 +111,15 @@ impl PodCidrFile {
 
 fn read_node(text: &str) -> Result<Node, String> {
     // Case matters in no form of the file.
-    match serde_json::from_str::<Node>(&text.to_ascii_lowercase()) {
+    let node = serde_json::from_str(&text.to_ascii_lowercase()).and_then(|mut node: Value| {
+        // Nothing else in it may fail an ADD.
+        let mut spec = node.get_mut("spec").map(Value::take).unwrap_or_default();
+        if let Some(Value::Array(cidrs)) = spec.get_mut("podcidrs") {
+            cidrs.retain(|cidr| !cidr.is_null());
+        }
+        serde_json::from_value::<Node>(json!({"spec": spec}))
+    });
+    match node {
         Ok(node) if node.has_spec() => Ok(node),
         Ok(_) => Err("it has no spec; name one node to kubectl".to_owned()),
         Err(error) => Err(error.to_string()),

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
+use podlease_core::call::{Call, Errand, Purpose, Step};
 use serde::Serialize;
 
 use super::contents::StoreContents;
@@ -15,9 +16,7 @@ use crate::ipam::{Observer, Target};
 use crate::kernel::Watchdog;
 use crate::pool::{Pool, PoolSpec, RangeSet};
 use crate::report::Shortage;
-use crate::rules::{
-    self, Answer, Judged, Need, Occasion, Plan, Refusal, Sighting, State, Usage, Uses,
-};
+use crate::rules::{self, Judged, Occasion, Plan, Refusal, Sighting, State, Usage, Uses};
 use crate::store::{self, Role};
 use crate::{runtime, text};
 
@@ -179,31 +178,35 @@ impl<'a> Snapshot<'a> {
     /// failure to remove one, which is then not among the plan's freed.
     pub fn carry_out(&self, occasion: Occasion<'_>) -> Result<(Plan, Option<store::Error>)> {
         // With no pool it begins no holds, which are the plugin's to keep.
-        let (pool, mut observation) = (Pool::default(), self.observation.clone());
+        let (pool, mut call) = (Pool::default(), Call::having_seen(self.observation.clone()));
         loop {
             let Some(mut store) = self.network.open(Role::Operator)? else {
                 let terms = self.settings.terms(&self.pool);
-                let plan = rules::plan(&Ledger::default(), &observation, terms, occasion);
+                let plan = rules::plan(&Ledger::default(), &call.observation, terms, occasion);
                 return Ok((plan, None));
             };
-            observation.caller = store.caller(true);
+            let caller = store.caller(true);
             let entries = match &self.only {
-                Some(addresses) => store.read_entries_at(addresses, &observation.caller),
-                None => store.read_entries(&observation.caller)?,
+                Some(addresses) => store.read_entries_at(addresses, &caller),
+                None => store.read_entries(&caller)?,
             };
-            let ledger = store.ledger(entries, None);
             let terms = self.network.settings(&store.state).terms(&pool);
-            let mut plan = rules::plan(&ledger, &observation, terms, occasion);
-            if let Answer::Need(Need::RemoveResults(owners)) = &plan.answer {
-                store.close();
-                runtime::remove_results(&mut Watchdog::default(), owners, &mut observation.cache);
-                continue;
+            let ledger = store.ledger(entries, None);
+            match call.whole_read(Purpose { terms, occasion }, caller, ledger) {
+                Step::Write(decision) => {
+                    let mut plan = decision.plan;
+                    let applied = store.apply(&plan);
+                    store.close().warning.iter().for_each(text::log);
+                    (plan.freed).retain(|address, _| !applied.failed.contains(address));
+                    return Ok((plan, applied.first_failure));
+                }
+                Step::TakeTurn(Errand::RemoveResults(owners)) => {
+                    store.close();
+                    let cache = &mut call.observation.cache;
+                    runtime::remove_results(&mut Watchdog::default(), &owners, cache);
+                }
+                _ => bail!("the rules ask for a step that only the runtime's calls can take"),
             }
-            let applied = store.apply(&plan);
-            store.close().warning.iter().for_each(text::log);
-            plan.freed
-                .retain(|address, _| !applied.failed.contains(address));
-            return Ok((plan, applied.first_failure));
         }
     }
 

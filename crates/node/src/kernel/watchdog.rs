@@ -147,7 +147,7 @@ impl Watchdog {
                 false => TICKS_LATER,
             };
             let Ok((output, child)) = in_child(jobs, look, patience) else {
-                // A limit on processes must not stop an ADD. No lock is held here. A path that is
+                // A limit on processes must not stop an ADD, so it looks for itself. A path that is
                 // known to hang would stop it for good, and so is left without an answer.
                 for &index in pending.iter().filter(|&&index| !is_suspect(index)) {
                     lines[index] = look(index, &|| ());

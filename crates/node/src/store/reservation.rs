@@ -8,7 +8,7 @@ use std::net::IpAddr;
 use std::os::fd::OwnedFd;
 use std::path::{self, Path, PathBuf};
 
-use rustix::fs::{Mode, OFlags, RawDir, ResolveFlags, lstat, openat2};
+use rustix::fs::{Mode, OFlags, RawDir, ResolveFlags, Stat, fstat, lstat, openat2};
 use rustix::io::Errno;
 
 use super::roster::{Line, Roster};
@@ -26,14 +26,23 @@ pub struct Reservation {
     /// Those of the addresses that another network has.
     pub leased_elsewhere: BTreeSet<IpAddr>,
     /// Where they were found.
-    directories: BTreeSet<PathBuf>,
+    directories: BTreeSet<(PathBuf, Sign)>,
 }
 
 impl Reservation {
     /// All that those networks have.
     pub fn their_leases(&self, watchdog: &mut Watchdog) -> impl Iterator<Item = IpAddr> + use<> {
-        let directories = Vec::from_iter(self.directories.iter().map(PathBuf::as_path));
-        let listed = watchdog.each(&directories, |index| leases_in(directories[index]));
+        let (directories, signs): (Vec<_>, Vec<_>) = (self.directories.iter())
+            .map(|(directory, sign)| (directory.as_path(), *sign))
+            .unzip();
+        let listed = watchdog.each(&directories, |index| {
+            let (directory, sign) = (directories[index], signs[index]);
+            let mut named = leases_in(directory)?;
+            named.retain(|address| {
+                sign == Sign::LeaseFile || sign.is_given(lstat(directory.join(address.to_string())))
+            });
+            Ok(named)
+        });
         listed.into_iter().flatten().flatten()
     }
 }
@@ -42,8 +51,30 @@ impl Reservation {
 struct Place {
     directory: PathBuf,
     address: IpAddr,
+    sign: Sign,
     /// Only a network that is known to overlap is worth the risk of entering a mount.
     overlaps: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Sign {
+    LeaseFile,
+    /// It outlasts a lease file that someone has removed. It is a link to its attachment's record,
+    /// unlike a note of what the network has merely seen, such as the addresses of our own pods.
+    AttachmentsNote,
+}
+
+impl Sign {
+    /// A passing fault may hide a lease. Any other error would be the same for every address.
+    fn is_given(self, found: Result<Stat, Errno>) -> bool {
+        match found {
+            Ok(file) => self == Self::LeaseFile || file.st_nlink > 1,
+            Err(error) => matches!(
+                error,
+                Errno::IO | Errno::NOMEM | Errno::MFILE | Errno::NFILE | Errno::INTR
+            ),
+        }
+    }
 }
 
 impl Store {
@@ -62,10 +93,11 @@ impl Store {
         let of_node = has_sandbox.then(Roster::of_node).and_then(Result::ok);
         let mut roster = of_node.or_else(|| Roster::of_data_dir(data_dir).ok());
         let (mut leased_elsewhere, mut places) = (BTreeSet::new(), Vec::new());
-        let mut look_in = |directory, address, overlaps| {
+        let mut look_in = |directory, address, sign, overlaps| {
             places.push(Place {
                 directory,
                 address,
+                sign,
                 overlaps,
             });
         };
@@ -73,10 +105,9 @@ impl Store {
             leased_elsewhere.extend(addresses.iter().filter(|&&chosen| !roster.reserve(chosen)));
             for Line { span, lease_dir } in self.enrol(roster, pool, surveyed) {
                 for &address in addresses.iter().filter(|&&chosen| span.contains(chosen)) {
-                    look_in(lease_dir.clone(), address, true);
-                    // A hold has a note, and no lease file.
+                    look_in(lease_dir.clone(), address, Sign::LeaseFile, true);
                     if let Some(records) = notes::records_beside(&lease_dir) {
-                        look_in(records, address, true);
+                        look_in(records, address, Sign::AttachmentsNote, true);
                     }
                 }
             }
@@ -85,13 +116,13 @@ impl Store {
         let opened = rustix::fs::open(data_dir, flags, Mode::empty()).ok();
         for name in opened.iter().flat_map(|opened| self.siblings(opened)) {
             for &address in addresses {
-                look_in(data_dir.join(&name), address, false);
+                look_in(data_dir.join(&name), address, Sign::LeaseFile, false);
             }
         }
         let mut directories = BTreeSet::new();
         for place in occupied(places, data_dir, opened.as_ref(), watchdog) {
             leased_elsewhere.insert(place.address);
-            directories.insert(place.directory);
+            directories.insert((place.directory, place.sign));
         }
         Reservation {
             _roster: roster,
@@ -155,20 +186,17 @@ fn occupied(
         match near {
             Some(Err(Errno::XDEV)) if !place.overlaps => {}
             None | Some(Err(Errno::XDEV | Errno::NOSYS | Errno::PERM)) => far.push((place, file)),
-            Some(answer) => found.extend(may_exist(answer).then_some(place)),
+            Some(answer) => {
+                found.extend(place.sign.is_given(answer.and_then(fstat)).then_some(place))
+            }
         }
     }
     let directories = Vec::from_iter(far.iter().map(|(place, _)| place.directory.as_path()));
-    let answers = watchdog.each(&directories, |index| Ok(may_exist(lstat(&far[index].1))));
+    let answers = watchdog.each(&directories, |index| {
+        let (place, file) = &far[index];
+        Ok(place.sign.is_given(lstat(file)))
+    });
     let answers = far.into_iter().zip(answers);
     found.extend(answers.filter_map(|((place, _), answer)| answer.ok()?.then_some(place)));
     found
-}
-
-/// A passing fault may hide a lease. Any other error would be the same for every address.
-fn may_exist<T>(found: Result<T, Errno>) -> bool {
-    matches!(
-        found,
-        Ok(_) | Err(Errno::IO | Errno::NOMEM | Errno::MFILE | Errno::NFILE | Errno::INTR)
-    )
 }
