@@ -1,4 +1,6 @@
 //! Lengths of time, such as `10m`, `1h 30m` or `2 days`.
+//!
+//! Not by jiff, which refuses `1.5d` and `30s1m`, and takes the time of day `02:30:00` for a length.
 
 use std::time::Duration;
 
