@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use podlease_text::{Screen, Table, count};
 
 use crate::Report;
+use crate::report::Tally;
 
 /// The most rows that the table gives to one check and severity.
 const MAX_ROWS: usize = 50;
@@ -31,17 +32,12 @@ fn print_findings(screen: Screen, report: &Report, out: &mut impl Write) -> io::
         return Ok(());
     }
     let mut table = Table::new(["SEVERITY", "CHECK", "FINDING"]).ending_in_prose();
-    for (&(severity, check), &total) in &report.totals {
-        let check = check.to_string();
-        let findings = report
-            .findings
-            .iter()
-            .filter(|finding| finding.severity == severity && finding.check == check);
-        for finding in findings.take(MAX_ROWS) {
-            table.row([&severity, &check, &finding.message]);
+    for (&(severity, check), Tally { total, kept }) in &report.findings {
+        for (message, _) in kept.iter().take(MAX_ROWS) {
+            table.row([&severity, &check, message]);
             table.tone("SEVERITY", severity.tone());
         }
-        if total > MAX_ROWS {
+        if *total > MAX_ROWS {
             let rest = format!("and {} more like these; see --json", total - MAX_ROWS);
             table.row([&severity, &check, &rest]);
         }

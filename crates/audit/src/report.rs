@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::cluster::{Cluster, Kind, Name};
 use podlease_report::Finding;
@@ -19,13 +19,31 @@ pub struct Report<'a> {
     pub read: Census,
     pub problems: usize,
     pub notes: usize,
-    pub findings: Vec<Finding<&'a Name>>,
+    /// Problems first, and then in the order of the checks.
+    #[serde(serialize_with = "as_findings")]
+    pub(super) findings: Tallies<'a>,
     pub not_checked: Vec<String>,
     /// How many more nodes the cluster CIDRs have room for, if that was asked and can be told.
     pub more_nodes: Option<u64>,
-    /// How many findings there were of each sort, kept or not.
-    #[serde(skip)]
-    pub totals: BTreeMap<(Severity, Check), usize>,
+}
+
+type Tallies<'a> = BTreeMap<(Severity, Check), Tally<'a>>;
+
+/// What one check has found with one severity.
+#[derive(Default)]
+pub(super) struct Tally<'a> {
+    pub total: usize,
+    /// Each message with its objects. A whole [`Finding`] would take four times the memory.
+    pub kept: Vec<(String, Vec<&'a Name>)>,
+}
+
+fn as_findings<S: Serializer>(tallies: &Tallies<'_>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(tallies.iter().flat_map(|(&(severity, check), tally)| {
+        tally.kept.iter().map(move |(message, objects)| Finding {
+            objects: Some(objects.clone()),
+            ..Finding::new(severity, check, message.clone())
+        })
+    }))
 }
 
 /// How many objects of each kind were read.
@@ -77,10 +95,9 @@ impl<'a> Report<'a> {
             },
             problems: 0,
             notes: 0,
-            findings: Vec::new(),
+            findings: Tallies::new(),
             not_checked: Vec::new(),
             more_nodes: None,
-            totals: BTreeMap::new(),
         }
     }
 
@@ -100,28 +117,11 @@ impl<'a> Report<'a> {
             Severity::Problem => self.problems += 1,
             Severity::Note => self.notes += 1,
         }
-        let total = self.totals.entry((severity, check)).or_default();
-        *total += 1;
-        if *total <= MAX_FINDINGS {
-            self.findings.push(Finding {
-                objects: Some(objects.into_iter().collect()),
-                ..Finding::new(severity, check, message)
-            });
+        let tally = self.findings.entry((severity, check)).or_default();
+        tally.total += 1;
+        if tally.total <= MAX_FINDINGS {
+            tally.kept.push((message, objects.into_iter().collect()));
         }
-    }
-
-    /// Problems first, and then in the order of the checks.
-    pub(super) fn sort(&mut self) {
-        let checks = Vec::from_iter(
-            self.totals
-                .keys()
-                .map(|(severity, check)| (*severity, check.to_string())),
-        );
-        self.findings.sort_by_cached_key(|finding| {
-            (checks.iter()).position(|(severity, check)| {
-                (*severity, check) == (finding.severity, &finding.check)
-            })
-        });
     }
 
     pub(super) fn skip(&mut self, what: &str, why: impl fmt::Display) {

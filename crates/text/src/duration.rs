@@ -16,7 +16,7 @@ pub fn parse(text: &str) -> Result<Duration> {
         "a length has at most {MAX_DIGITS} digits"
     );
     let length = humantime::parse_duration(text.trim()).ok();
-    length.context("write a length such as 30s, 10m, 1h30m or 2d")
+    length.context("write a length with its unit, such as 30s, 10m, 1h30m or 2d")
 }
 
 /// In a form that [`parse`] reads.

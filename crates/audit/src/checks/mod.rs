@@ -58,7 +58,6 @@ pub fn check<'a>(cluster: &'a Cluster, cluster_cidrs: Option<&ClusterCidrs>) -> 
     if let Some(cluster_cidrs) = cluster_cidrs {
         room::check(cluster_cidrs, &pod_cidrs, &mut report);
     }
-    report.sort();
     report
 }
 
