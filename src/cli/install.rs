@@ -1,4 +1,4 @@
-//! `podlease install` and `podlease uninstall`.
+//! `podlease install`, `podlease uninstall`, and the chart's `podlease ensure`.
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -11,8 +11,11 @@ use clap::Args;
 use super::{Outcome, Output};
 use crate::config::file::DEFAULT_CONF_DIR;
 use crate::daemon::{self, ChangeLog};
+use crate::install::ensure::{Ensure, HostLocal, Network};
 use crate::install::{Declined, Install, Reporter, Step, Uninstall};
 use crate::text::{self, Printable};
+
+const DEFAULT_CACHE_DIR: &str = "/var/lib/cni";
 
 const INSTALL_EXAMPLES: &str = "\
 Examples:
@@ -53,7 +56,38 @@ pub struct UninstallArgs {
     force: bool,
 
     /// Where runtimes, flannel and Multus save the configs of running pods
-    #[arg(long, value_name = "DIR", default_value = "/var/lib/cni")]
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_CACHE_DIR)]
+    cache_dir: PathBuf,
+
+    #[command(flatten)]
+    common: Common,
+}
+
+/// Make the node what the chart's values say, and undo what earlier values did
+#[derive(Args)]
+pub struct EnsureArgs {
+    /// Which program is to have the name host-local
+    #[arg(long, value_name = "ACTION")]
+    host_local: HostLocal,
+
+    /// Install podlease with this network config
+    #[arg(long, value_name = "FILE")]
+    conf: Option<PathBuf>,
+
+    /// Remove the config that --conf has installed
+    #[arg(long, conflicts_with = "conf")]
+    withdraw_conf: bool,
+
+    /// Remove podlease, and its notes under this directory; may be repeated
+    #[arg(long, value_name = "DIR", conflicts_with = "conf")]
+    purge: Vec<PathBuf>,
+
+    /// Where the node's root is mounted, for asking its plugins which versions they support
+    #[arg(long, value_name = "DIR")]
+    node_root: Option<PathBuf>,
+
+    /// Where runtimes, flannel and Multus save the configs of running pods
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_CACHE_DIR)]
     cache_dir: PathBuf,
 
     #[command(flatten)]
@@ -82,6 +116,7 @@ impl InstallArgs {
             as_host_local: self.as_host_local,
             conf: self.conf.as_deref(),
             conf_dir: &self.common.conf_dir,
+            node_root: None,
         };
         self.common.carry_out(|report| install.run(report), out)
     }
@@ -93,10 +128,30 @@ impl UninstallArgs {
             bin_dir: &self.common.bin_dir,
             conf_dir: &self.common.conf_dir,
             cache_dir: &self.cache_dir,
+            node_root: None,
             purge: self.purge,
             force: self.force,
         };
         self.common.carry_out(|report| uninstall.run(report), out)
+    }
+}
+
+impl EnsureArgs {
+    pub(super) fn run(self, out: &mut Output) -> Result<Outcome> {
+        let ensure = Ensure {
+            bin_dir: &self.common.bin_dir,
+            conf_dir: &self.common.conf_dir,
+            cache_dir: &self.cache_dir,
+            node_root: self.node_root.as_deref(),
+            host_local: self.host_local,
+            network: match &self.conf {
+                Some(file) => Network::Install(file),
+                None if self.withdraw_conf => Network::Withdraw,
+                None => Network::AsItIs,
+            },
+            purge: &self.purge,
+        };
+        self.common.carry_out(|report| ensure.run(report), out)
     }
 }
 

@@ -73,6 +73,9 @@ enum Command {
     Audit(audit::Args),
     Install(install::InstallArgs),
     Uninstall(install::UninstallArgs),
+    // Only the chart runs it.
+    #[command(hide = true)]
+    Ensure(install::EnsureArgs),
     /// Print a shell's completion script
     #[command(
         after_help = "Example:\n  podlease completions bash > /etc/bash_completion.d/podlease"
@@ -108,6 +111,7 @@ fn run(command: Command, out: &mut Output) -> anyhow::Result<Outcome> {
         Command::Audit(args) => audit::run(&args, out),
         Command::Install(args) => args.run(out),
         Command::Uninstall(args) => args.run(out),
+        Command::Ensure(args) => args.run(out),
         Command::Completions { shell } => {
             // Into memory first: the generator panics on a write error.
             let mut script = Vec::new();

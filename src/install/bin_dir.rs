@@ -14,10 +14,18 @@ use crate::files::occupant::{HOST_LOCAL, Occupant};
 use crate::files::{atomic, managed};
 
 /// In the same directory, so that a relative symlink keeps its meaning.
-const ORIGINAL: &str = "host-local.original";
+pub const ORIGINAL: &str = "host-local.original";
 
 /// A link on its way to that name. Only the holder of the lock makes one.
 const UNFINISHED_LINK: &str = ".host-local.original.new";
+
+/// What the chart has done to a node, so that other values can undo that and nothing else.
+#[derive(Clone, Copy)]
+pub enum Receipt {
+    Swap,
+    /// It holds the config as it was installed.
+    Config,
+}
 
 /// The directory, locked against other installers until this is dropped.
 pub struct BinDir {
@@ -167,6 +175,36 @@ impl BinDir {
         let removed = fs::remove_file(&path);
         self.change(removed, format!("removed {}", path.display()), report)
             .with_context(|| format!("cannot remove {}", path.display()))
+    }
+
+    /// Its content, if there is one.
+    pub fn receipt(&self, receipt: Receipt) -> Result<Option<Vec<u8>>> {
+        let path = self.path_of(receipt);
+        match fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            read => (read.map(Some)).with_context(|| format!("cannot read {}", path.display())),
+        }
+    }
+
+    pub fn keep_receipt(&self, receipt: Receipt, content: &[u8]) -> Result<()> {
+        managed::ensure(&self.path_of(receipt), content, 0o644).map(drop)
+    }
+
+    pub fn drop_receipt(&self, receipt: Receipt) -> Result<()> {
+        let path = self.path_of(receipt);
+        // The directory may be read-only, which is no fault while there is nothing to remove.
+        if !path.exists() {
+            return Ok(());
+        }
+        (fs::remove_file(&path).and_then(|()| self.handle.sync_all()))
+            .with_context(|| format!("cannot remove {}", path.display()))
+    }
+
+    fn path_of(&self, receipt: Receipt) -> PathBuf {
+        self.path(match receipt {
+            Receipt::Swap => ".podlease-chart-swap",
+            Receipt::Config => ".podlease-chart-config",
+        })
     }
 
     /// Makes a change durable before the next one, which may depend on it.

@@ -1,13 +1,20 @@
 //! A network config on its way into the runtime's directory.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::Declined;
+use super::bin_dir::BinDir;
+use super::plugins::Supported;
 use super::step::{Reporter, Step};
-use crate::config::file::{self, Object, UnknownKey};
+use crate::cni::Version;
+use crate::config::file::{self, Chain, Object, UnknownKey};
 use crate::config::{MAX_CONFIG, listing};
 use crate::files::managed;
+use crate::files::occupant::{Occupant, PODLEASE};
+use crate::inventory::PluginDirs;
 use crate::text;
 
 /// A config that is valid.
@@ -15,6 +22,8 @@ pub struct Conf {
     path: PathBuf,
     text: String,
     unknown_keys: Vec<UnknownKey>,
+    /// The other programs that it calls, each with the version that it is called with.
+    calls: BTreeSet<(String, Version)>,
 }
 
 impl Conf {
@@ -23,9 +32,9 @@ impl Conf {
             .with_context(|| format!("cannot read {}", path.display()))?;
         let unknown_keys =
             validate(path, &text).with_context(|| format!("cannot install {}", path.display()))?;
-        let path = path.to_owned();
         Ok(Self {
-            path,
+            path: path.to_owned(),
+            calls: calls_in(&text)?,
             text,
             unknown_keys,
         })
@@ -39,9 +48,63 @@ impl Conf {
         &self.text
     }
 
+    /// Declines unless `dir` has each plugin that the config calls.
+    pub fn require_plugins(&self, dir: &BinDir) -> Result<()> {
+        let dirs = PluginDirs::new(&[dir.path("")]);
+        for (name, _) in &self.calls {
+            ensure!(
+                dir.path(name).symlink_metadata().is_ok()
+                    && !name.contains('/')
+                    && dirs.unrunnable(name).is_none(),
+                Declined(format!(
+                    "{} calls {}, which is missing or cannot be run; \
+                     install that plugin, or set binDir to where the runtime finds it",
+                    self.name().display(),
+                    dir.path(name).display()
+                ))
+            );
+        }
+        Ok(())
+    }
+
+    /// Declines if a plugin in `dir` lacks the config's version, since no pod could then start.
+    /// `replaced` is a name that podlease is about to take.
+    pub fn require_version(
+        &self,
+        dir: &BinDir,
+        replaced: Option<&str>,
+        node_root: Option<&Path>,
+        report: Reporter,
+    ) -> Result<()> {
+        for (name, version) in &self.calls {
+            if name.contains('/')
+                || replaced == Some(name)
+                || !matches!(dir.occupant(name), Ok(Occupant::Other))
+            {
+                continue;
+            }
+            let file = dir.path(name);
+            let supported = Supported::by(&file, name, node_root, report);
+            if let Some(supported) = supported.filter(|supported| !supported.has(*version)) {
+                bail!(Declined(format!(
+                    "{} has the cniVersion {version}, which {} lacks ({}), so no pod could start; \
+                     lower the cniVersion, or upgrade that plugin",
+                    self.name().display(),
+                    file.display(),
+                    supported.in_words()
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    fn name(&self) -> &Path {
+        Path::new(self.path.file_name().unwrap_or_default())
+    }
+
     /// Writes plain UTF-8, however the file was saved: runtimes read nothing else.
     pub fn place(&self, conf_dir: &Path, report: Reporter) -> Result<()> {
-        let path = conf_dir.join(self.path.file_name().unwrap_or_default());
+        let path = conf_dir.join(self.name());
         if managed::ensure(&path, self.text.as_bytes(), 0o644)? {
             report(Step::installed(&path));
         }
@@ -61,6 +124,16 @@ impl Conf {
         }
         Ok(())
     }
+}
+
+fn calls_in(text: &str) -> Result<BTreeSet<(String, Version)>> {
+    let mut calls = BTreeSet::new();
+    for chain in Chain::all_in(text)? {
+        let programs = chain.plugins.iter().flat_map(file::programs_of);
+        let others = programs.filter(|name| name != PODLEASE);
+        calls.extend(others.filter_map(|name| Some((name, chain.version.clone().ok()?))));
+    }
+    Ok(calls)
 }
 
 /// Gives the keys that nothing reads. What the `podCIDRFile` holds today is not the config's fault.

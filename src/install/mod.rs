@@ -5,22 +5,25 @@
 
 mod bin_dir;
 mod conf;
+pub mod ensure;
+mod plugins;
 mod references;
 mod step;
+mod traces;
+mod uninstall;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 
-use crate::config::file::K3S_CONF_DIR;
 use crate::files::executable::Executable;
 use crate::files::occupant::{HOST_LOCAL, Occupant, PODLEASE};
-use bin_dir::BinDir;
+use bin_dir::{BinDir, Receipt};
 use conf::Conf;
 use references::Reference;
 pub use step::{Reporter, Step};
+pub use uninstall::Uninstall;
 
-const K3S_DIR: &str = "/var/lib/rancher/k3s";
 const BEYOND_HOST_LOCAL: &str =
     r#"a podCIDRFile, perNode, "gateway": "none", or a subnet of one or two addresses"#;
 
@@ -34,17 +37,27 @@ pub struct Install<'a> {
     pub as_host_local: bool,
     pub conf: Option<&'a Path>,
     pub conf_dir: &'a Path,
+    /// Where the node's root is, if this runs in a container.
+    pub node_root: Option<&'a Path>,
 }
 
 impl Install<'_> {
     pub fn run(&self, report: Reporter) -> Result<()> {
         let conf = self.conf.map(Conf::load).transpose()?;
-        let executable = Executable::own()?;
         let dir = BinDir::create(self.bin_dir)?;
+        // A swap that is made here is not the chart's, even if an earlier one was.
+        if self.as_host_local && dir.occupant(HOST_LOCAL)? != Occupant::Podlease {
+            dir.drop_receipt(Receipt::Swap)?;
+        }
+        self.run_in(&dir, conf.as_ref(), report)
+    }
+
+    fn run_in(&self, dir: &BinDir, conf: Option<&Conf>, report: Reporter) -> Result<()> {
+        let executable = Executable::own()?;
         let host_local = dir.occupant(HOST_LOCAL)?;
         // A podlease that has the name already is upgraded too: one store, one version.
         let take_name = self.as_host_local || host_local == Occupant::Podlease;
-        if let Some(conf) = &conf
+        if let Some(conf) = conf
             && !take_name
             && references::in_text(conf.text())
                 .iter()
@@ -56,6 +69,9 @@ impl Install<'_> {
                 conf.path().display()
             ))
             .into());
+        }
+        if let Some(conf) = conf {
+            conf.require_version(dir, take_name.then_some(HOST_LOCAL), self.node_root, report)?;
         }
 
         dir.place(PODLEASE, &executable, report)?;
@@ -75,101 +91,5 @@ impl Install<'_> {
         }
         // Last: a runtime calls the plugin as soon as it sees a config.
         conf.map_or(Ok(()), |conf| conf.place(self.conf_dir, report))
-    }
-}
-
-pub struct Uninstall<'a> {
-    pub bin_dir: &'a Path,
-    pub conf_dir: &'a Path,
-    pub cache_dir: &'a Path,
-    pub purge: bool,
-    pub force: bool,
-}
-
-impl Uninstall<'_> {
-    pub fn run(&self, report: Reporter) -> Result<()> {
-        let dir = BinDir::open(self.bin_dir)?;
-        let host_local = dir.occupant(HOST_LOCAL)?;
-        let has_original = dir.has_original()?;
-        let holds_name = host_local == Occupant::Podlease;
-        let is_installed = dir.occupant(PODLEASE)? == Occupant::Podlease;
-
-        if holds_name && has_original {
-            let harm = format!("host-local cannot serve a config that has {BEYOND_HOST_LOCAL}");
-            self.refuse_if(Reference::defeats_host_local, &harm)?;
-        }
-        if self.purge && holds_name && !has_original {
-            let harm = "there is no original host-local to put back, and a config calls one";
-            self.refuse_if(|it| it.plugin == HOST_LOCAL, harm)?;
-        }
-        if self.purge && is_installed {
-            self.refuse_if(|it| it.plugin == PODLEASE, "a config still calls podlease")?;
-        }
-
-        if host_local != Occupant::Other {
-            dir.follow_upgrade(report)?;
-        }
-        if holds_name
-            && !self.force
-            && let Some(target) = dir.lost_original()?
-        {
-            return Err(Declined(format!(
-                "the original host-local was a link to {}, which is gone, so no pod could start; \
-                 install host-local in {} again, or give --force to put the link back anyway",
-                target.display(),
-                self.bin_dir.display()
-            ))
-            .into());
-        }
-
-        match (host_local, has_original) {
-            // Its package has written host-local since, so the kept one is the older.
-            (Occupant::Other, true) if is_installed => dir.discard_original(report)?,
-            // With no sign of podlease, it is somebody's own backup.
-            (Occupant::Other, true) => {}
-            (_, true) => dir.restore_original(report)?,
-            (Occupant::Podlease, false) if self.purge => dir.remove(HOST_LOCAL, report)?,
-            (Occupant::Podlease, false) => report(Step::Remark(format!(
-                "left {}, which is podlease: there was no original to put back",
-                dir.path(HOST_LOCAL).display()
-            ))),
-            (_, false) => {}
-        }
-        if is_installed && self.purge {
-            dir.remove(PODLEASE, report)?;
-        } else if is_installed {
-            // Callers keep configs in memory and in places of their own, so no search can prove
-            // that no DEL will come for this name.
-            report(Step::Remark(format!(
-                "left {}: deleting a pod that it served may still call it; --purge removes it",
-                dir.path(PODLEASE).display()
-            )));
-        }
-        Ok(())
-    }
-
-    fn refuse_if(&self, harmed: impl Fn(&Reference) -> bool, harm: &str) -> Result<()> {
-        if self.force {
-            return Ok(());
-        }
-        let mut conf_dirs = vec![self.conf_dir];
-        let k3s = Path::new(K3S_CONF_DIR);
-        conf_dirs
-            .extend((self.bin_dir.starts_with(K3S_DIR) && self.conf_dir != k3s).then_some(k3s));
-        let mut files: Vec<PathBuf> = references::on_node(&conf_dirs, self.cache_dir)?
-            .into_iter()
-            .filter_map(|(file, found)| found.iter().any(&harmed).then_some(file))
-            .collect();
-        let more = match files.len() {
-            0 => return Ok(()),
-            1 => String::new(),
-            count => format!(" and {} more", count - 1),
-        };
-        Err(Declined(format!(
-            "{harm}: {}{more}; change the config and replace the pods that were started with it, \
-             or give --force if those are gone",
-            files.swap_remove(0).display()
-        ))
-        .into())
     }
 }

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
+use crate::cni::Version;
 use crate::config::MAX_CONFIG;
-use crate::config::file::{Caller, Object};
+use crate::config::file::{Caller, Object, version_of};
 use crate::config::listing::{entries, with_nested};
 use crate::files::occupant::HOST_LOCAL;
 use crate::text;
@@ -18,6 +19,8 @@ const MAX_WRAPPERS: usize = 8;
 /// One call of podlease or host-local.
 pub struct Reference {
     pub plugin: String,
+    /// `None` if podlease does not know it either.
+    pub version: Option<Version>,
     is_beyond_host_local: bool,
 }
 
@@ -70,22 +73,26 @@ fn collect_from_text(text: &str, depth: usize, found: &mut Vec<Reference>) {
         false => text,
     };
     if let Ok(config) = Object::parse(list) {
-        collect(config, depth, found);
+        collect(config, None, depth, found);
     }
 }
 
-/// Adds the reference that `config` makes itself, and those of the configs that it wraps.
-fn collect(config: Object<'_>, depth: usize, found: &mut Vec<Reference>) {
+/// Adds the reference that `config` makes itself, and those of the configs that it wraps. A plugin
+/// is called with the version of its list.
+fn collect(config: Object<'_>, of_list: Option<Version>, depth: usize, found: &mut Vec<Reference>) {
     let Some(depth) = depth.checked_sub(1) else {
         return;
     };
-    for key in ["plugins", "delegates"] {
+    let version = of_list.or(version_of(&config).ok());
+    // The list that `collect_from_text` makes up has no name, and passes no version on.
+    let of_plugins = version.filter(|_| config.get("name").is_given());
+    for (key, of_list) in [("plugins", of_plugins), ("delegates", None)] {
         let Ok(items) = config.get(key).items() else {
             continue;
         };
         for item in items {
             if let Ok(Some(inner)) = item.object() {
-                collect(inner, depth, found);
+                collect(inner, of_list, depth, found);
             }
         }
     }
@@ -101,6 +108,7 @@ fn collect(config: Object<'_>, depth: usize, found: &mut Vec<Reference>) {
         found.push(Reference {
             is_beyond_host_local: caller.is_beyond_host_local(),
             plugin: caller.ipam_type,
+            version,
         });
     }
 }

@@ -15,4 +15,8 @@ impl Step {
     pub(super) fn installed(path: &Path) -> Self {
         Self::Changed(format!("installed {}", path.display()))
     }
+
+    pub(super) fn removed(path: &Path) -> Self {
+        Self::Changed(format!("removed {}", path.display()))
+    }
 }

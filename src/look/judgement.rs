@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::sweep::Swept;
 use super::{Memory, PodNetwork, Taken};
 use crate::inventory::metrics::add_network;
 use crate::inventory::{Network, Snapshot, shortage};
@@ -17,12 +18,17 @@ const IN_USE: Metric = (
 );
 const INSTALLED_AS_HOST_LOCAL: Metric = (
     "installed_as_host_local",
-    "Whether podlease has the name host-local in the plugin directory.",
+    "Whether podlease has the name host-local in the runtime's plugin directory.",
+);
+const KEPT: Metric = (
+    "kept_attachments",
+    "Dead pods' attachments that the agent cannot free, by what they have left behind.",
 );
 
 pub(super) fn of(
     taken: &Taken<'_>,
     pod_network: &PodNetwork<'_>,
+    swept: &Swept,
     memory: &mut Memory,
 ) -> (Condition, Metrics) {
     let mut metrics = Metrics::default();
@@ -36,6 +42,11 @@ pub(super) fn of(
     for (network, snapshot) in taken.iter().filter(|(it, _)| blind_spot(it).is_none()) {
         let server = memory.host_local.server_of(network, snapshot.as_ref().ok());
         add_network(&mut metrics, network, snapshot.as_ref().ok(), server);
+        let kept = swept.kept.get(&network.lease_dir()).copied();
+        for (reason, count) in kept.unwrap_or_default().by_reason() {
+            let labels = [("network", network.name.as_str()), ("reason", reason)];
+            metrics.add(KEPT, &labels, count as u128);
+        }
         let is_in_use = pod_network.is(network) || snapshot.as_ref().is_ok_and(Snapshot::is_in_use);
         shortages.insert(
             &network.name,

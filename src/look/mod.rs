@@ -5,6 +5,7 @@ mod host_local;
 mod judgement;
 mod mounts;
 mod pod_network;
+mod runtime_dirs;
 mod sweep;
 
 use std::io::{self, BufWriter, Write};
@@ -80,8 +81,10 @@ fn look(question: &Question, memory: &mut Memory) -> Result<Report, LostMount> {
     memory.hung = observer.watchdog.remembered();
     remarks.extend(taken.iter().filter_map(remark_on));
 
-    memory.host_local.refresh(&question.bin_dir);
-    let (condition, metrics) = judgement::of(&taken, &pod_network, memory);
+    let dirs = question.runtime_dirs.as_ref().map(runtime_dirs::Found::of);
+    let dirs = dirs.unwrap_or_default();
+    memory.host_local.refresh(&dirs.dir_of_host_local(question));
+    let (condition, metrics) = judgement::of(&taken, &pod_network, &swept, memory);
     // If one was lost meanwhile, what has been found is not the node's.
     memory.mounts.check(question, &networks)?;
     // A network that could not be read may be on a mount that hangs.
@@ -97,6 +100,7 @@ fn look(question: &Question, memory: &mut Memory) -> Result<Report, LostMount> {
         reclaims,
         next_sweep: swept.next,
         doubt: swept.doubt,
+        wrong_directory: dirs.fault(question),
         remarks,
     })
 }

@@ -12,7 +12,7 @@ use super::history::Bookmarks;
 use super::{PodNetwork, Question, Taken};
 use crate::cni::{self, AttachmentId};
 use crate::inventory::Snapshot;
-use crate::rules::{Ages, Answer, Clock, Listing, Occasion, Sandboxes, Witnesses};
+use crate::rules::{Ages, Answer, Clock, Hindrance, Listing, Occasion, Plan, Sandboxes, Witnesses};
 use crate::text::count;
 use crate::{ipam, kernel};
 
@@ -31,6 +31,33 @@ pub struct Swept {
     pub next: Option<Duration>,
     /// Why the leases speak against the list.
     pub doubt: Option<String>,
+    /// By lease directory.
+    pub kept: BTreeMap<PathBuf, Kept>,
+}
+
+/// How many forgotten attachments stay for what their pods have left behind.
+#[derive(Clone, Copy, Default)]
+pub struct Kept {
+    for_host_ports: usize,
+    for_cached_result: usize,
+}
+
+impl Kept {
+    fn in_plan(plan: &Plan) -> Self {
+        let is_for_ports = |why: &&Hindrance| matches!(why, Hindrance::HostPorts(_));
+        let for_host_ports = plan.kept.values().filter(is_for_ports).count();
+        Self {
+            for_host_ports,
+            for_cached_result: plan.kept.len() - for_host_ports,
+        }
+    }
+
+    pub fn by_reason(self) -> [(&'static str, usize); 2] {
+        [
+            ("host_ports", self.for_host_ports),
+            ("cached_result", self.for_cached_result),
+        ]
+    }
 }
 
 impl Sweeper {
@@ -82,6 +109,7 @@ impl Sweeper {
             let has_more = sweep.forgotten > sweep.step.len();
             let (step, occasion) = (snapshot.only(sweep.step), Occasion::Agent(sandboxes));
             let plan = step.rehearse(occasion);
+            swept.kept.insert(network.lease_dir(), Kept::in_plan(&plan));
             if let Answer::Objected(_) = plan.answer {
                 remark(MAY_BE_LIVE.to_owned());
             } else if plan.freed.is_empty() && plan.kept.is_empty() {

@@ -1,5 +1,6 @@
 //! The one reader of a Node. It keeps only the fields that some program of podlease uses.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use ipnet::IpNet;
@@ -30,14 +31,9 @@ pub struct NodeMetadata {
     pub resource_version: Option<String>,
     #[serde(deserialize_with = "time_or_none")]
     pub creation_timestamp: Option<Timestamp>,
-    labels: Option<Labels>,
+    #[serde(deserialize_with = "or_empty")]
+    labels: BTreeMap<String, Option<String>>,
     managed_fields: Option<Vec<Manager>>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-struct Labels {
-    #[serde(rename = "kubernetes.io/os")]
-    os: Option<String>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -139,9 +135,12 @@ impl Node {
         &self.metadata.name
     }
 
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.metadata.labels.get(key)?.as_deref()
+    }
+
     pub fn is_windows(&self) -> bool {
-        let labels = self.metadata.labels.as_ref();
-        labels.is_some_and(|labels| labels.os.as_deref() == Some("windows"))
+        self.label("kubernetes.io/os") == Some("windows")
     }
 
     pub fn has_spec(&self) -> bool {

@@ -20,7 +20,24 @@ pub struct Question {
     pub grace: Duration,
     pub may_free: bool,
     pub runtime_name: Option<String>,
+    pub runtime_dirs: Option<RuntimeDirs>,
     pub listing: Option<ListedSandboxes>,
+}
+
+/// Where the runtime says that it looks on the node.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct RuntimeDirs {
+    pub plugins: Vec<PathBuf>,
+    pub configs: PathBuf,
+}
+
+/// A directory that the runtime uses, where the agent was given another.
+#[derive(Debug, Serialize, Deserialize, thiserror::Error)]
+pub enum WrongDirectory {
+    #[error("the runtime runs the plugins in {0}; set the chart's binDir or preset to match")]
+    Plugins(PathBuf),
+    #[error("the runtime reads the configs in {0}; set the chart's confDir or preset to match")]
+    Configs(PathBuf),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -45,6 +62,7 @@ pub struct Report {
     pub next_sweep: Option<Duration>,
     /// Why the leases speak against the runtime's list.
     pub doubt: Option<String>,
+    pub wrong_directory: Option<WrongDirectory>,
     /// For the log.
     pub remarks: Vec<String>,
 }

@@ -62,9 +62,13 @@ pub enum Fault {
 #[serde(tag = "kind")]
 pub enum Crowding {
     LivePods,
-    Sandboxes { pod: String },
+    Sandboxes {
+        pod: String,
+    },
     UnseenPods,
     HostLocalLeaks,
+    /// Leaks of host-local's that the agent has marked as dead, and cannot free.
+    HostLocalLeftovers,
 }
 
 impl Fault {
@@ -156,7 +160,11 @@ impl Crowding {
             }
             Self::HostLocalLeaks => Advice::from(
                 "host-local keeps the leases of pods that are gone; \
-                 put podlease in its place, as the chart's swap mode does",
+                 the chart's modes heal and swap free them",
+            ),
+            Self::HostLocalLeftovers => Advice::from(
+                "some leases are of dead pods whose host ports or firewall rules \
+                 host-local would leave to the next pod; the chart's mode swap frees them",
             ),
         }
     }

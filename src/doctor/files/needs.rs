@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::File;
-use crate::config::file::{Object, object_at, text_at};
+use crate::config::file::{Object, object_at, programs_of, text_at};
 use crate::doctor::report::{Check, Findings, problem_if};
 use crate::doctor::runtime::Runtime;
 use crate::doctor::spelling;
@@ -48,22 +48,6 @@ pub fn plugins(file: &File<'_>, runtime: &Runtime, dirs: &PluginDirs, findings: 
             );
         }
     }
-}
-
-fn programs_of(plugin: &Object<'_>) -> Vec<String> {
-    let type_in = |key| text_at(&object_at(plugin, key)?, "type");
-    let (own, mut ipam, mut delegate) = (text_at(plugin, "type"), type_in("ipam"), None);
-    if own.as_deref() == Some("flannel") {
-        ipam = ipam.or(Some("host-local".into()));
-        delegate = type_in("delegate").or(Some("bridge".into()));
-    }
-    // Cilium writes no IPAM plugin's name there, and podman writes this word for none.
-    let ipam = ipam.filter(|it| it != "none" && own.as_deref() != Some("cilium-cni"));
-    [own, delegate, ipam]
-        .into_iter()
-        .flatten()
-        .map(String::from)
-        .collect()
 }
 
 fn getting(program: &str, dirs: &PluginDirs) -> String {

@@ -161,7 +161,7 @@ fn each_reason_for_which_an_add_would_fail_is_named_with_its_cure() {
                 site.name_host_local(Plugin::HostLocal);
             },
             "PoolExhausted",
-            "put podlease in its place",
+            "modes heal and swap free them",
         ),
         (
             json!({"subnet": TINY, "maxLeases": 1}),

@@ -13,6 +13,7 @@ use hyper::body::Bytes;
 use hyper::server::conn::http2;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo};
+use serde_json::Value;
 use tokio::sync::oneshot;
 
 use crate::support::Node;
@@ -27,9 +28,12 @@ pub enum Answer {
     NoCri,
 }
 
+/// The answer, and what containerd gives as `cniconfig`.
+type State = (Answer, Option<Value>);
+
 /// Dropping it closes the socket, and leaves its file.
 pub struct Runtime {
-    answer: Arc<Mutex<Answer>>,
+    state: Arc<Mutex<State>>,
     _running: oneshot::Sender<()>,
 }
 
@@ -48,8 +52,8 @@ impl Runtime {
         } else {
             "containerd"
         };
-        let (answer, (running, stopped)) = (Arc::new(Mutex::new(answer)), oneshot::channel());
-        let shared = answer.clone();
+        let state = Arc::new(Mutex::new((answer, None)));
+        let (shared, (running, stopped)) = (state.clone(), oneshot::channel());
         thread::spawn(move || {
             let runtime = tokio::runtime::Builder::new_current_thread()
                 .enable_io()
@@ -60,22 +64,26 @@ impl Runtime {
             });
         });
         Self {
-            answer,
+            state,
             _running: running,
         }
     }
 
     pub fn answers(&self, answer: Answer) {
-        *self.answer.lock().unwrap() = answer;
+        self.state.lock().unwrap().0 = answer;
+    }
+
+    pub fn uses(&self, directories: Value) {
+        self.state.lock().unwrap().1 = Some(directories);
     }
 }
 
-async fn accept(listener: UnixListener, name: &'static str, answer: Arc<Mutex<Answer>>) {
+async fn accept(listener: UnixListener, name: &'static str, state: Arc<Mutex<State>>) {
     let listener = tokio::net::UnixListener::from_std(listener).unwrap();
     while let Ok((stream, _)) = listener.accept().await {
-        let answer = answer.lock().unwrap().clone();
+        let state = state.lock().unwrap().clone();
         let service = service_fn(move |request: http::Request<_>| {
-            let answer = answer.clone();
+            let (answer, directories) = state.clone();
             async move {
                 let method = request
                     .uri()
@@ -87,6 +95,7 @@ async fn accept(listener: UnixListener, name: &'static str, answer: Arc<Mutex<An
                     ("ListPodSandbox", Answer::List(ids)) => {
                         (0, ids.iter().flat_map(sandbox).collect())
                     }
+                    ("Status", Answer::List(_)) => (0, directories.iter().flat_map(info).collect()),
                     (_, Answer::Hangs) => future::pending().await,
                     _ => (14, Vec::new()),
                 };
@@ -108,6 +117,11 @@ async fn accept(listener: UnixListener, name: &'static str, answer: Arc<Mutex<An
                 .serve_connection(TokioIo::new(stream), service),
         );
     }
+}
+
+fn info(cni_config: &Value) -> Vec<u8> {
+    let value = field(2, cni_config.to_string().as_bytes());
+    field(2, &[field(1, b"cniconfig"), value].concat())
 }
 
 /// One that is not ready.

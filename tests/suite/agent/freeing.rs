@@ -244,6 +244,19 @@ fn a_lease_with_host_ports_is_marked_once_and_left_to_the_next_add() {
     let marked = site.fingerprint();
     site.agent("--grace 0s").await_sweep();
     assert_eq!(site.fingerprint(), marked);
+
+    // The real host-local would never free it, and the agent says so.
+    let mut config = site.net.config.clone();
+    config["ipam"]["type"] = "host-local".into();
+    site.configure(CONFIG, config);
+    site.name_host_local(Plugin::HostLocal);
+    let agent = site.agent("--grace 0s");
+    agent.await_log("only an ADD that podlease serves can remove them");
+    agent.shows(r#"podlease_kept_attachments{network="pods",reason="host_ports"} 1"#);
+    let message = site.await_reason("PoolExhausted")["message"].to_string();
+    assert!(message.contains("host ports"), "{message}");
+    agent.stop();
+
     site.node.sh("cp /bin/true /run/bin/portmap");
     assert_eq!(
         site.add("next").env("CNI_PATH", "/run/bin").run().address(),

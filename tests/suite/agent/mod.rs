@@ -8,6 +8,8 @@ mod lost_mounts;
 mod partial_sight;
 mod reporting;
 mod scale;
+mod setup;
+mod succession;
 
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};

@@ -16,6 +16,8 @@ pub struct State {
     pub token: String,
     /// Each Node as JSON, by name.
     pub nodes: BTreeMap<String, String>,
+    /// Those of the namespace `system`, by name.
+    pub daemon_sets: BTreeMap<String, Value>,
     pub events: Vec<Value>,
     pub requests: Vec<Request>,
     /// The open watches, each with its Node's name.
@@ -30,6 +32,7 @@ impl State {
         Self {
             token: "first".into(),
             nodes: BTreeMap::new(),
+            daemon_sets: BTreeMap::new(),
             events: Vec::new(),
             requests: Vec::new(),
             watches: Vec::new(),
@@ -98,6 +101,12 @@ impl State {
             ("GET", ["nodes", name], _) => Response::new(200, &self.nodes[*name]),
             ("PATCH", ["nodes", name], _) => self.patch_taints(name, &request),
             ("PATCH", ["nodes", name, "status"], _) => self.patch_conditions(name, &request),
+            ("GET", ["v1", "namespaces", "system", "daemonsets", name], _) => {
+                match self.daemon_sets.get(*name) {
+                    Some(set) => Response::new(200, set),
+                    None => status(404, "NotFound", json!({"name": name})),
+                }
+            }
             ("POST", ["namespaces", "default", "events"], _) => self.create_event(&request),
             _ => status(405, "MethodNotAllowed", json!(null)),
         }

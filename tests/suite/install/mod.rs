@@ -1,11 +1,13 @@
 //! `podlease install` and `podlease uninstall`, on directories of the test's own.
 
+mod chart;
 mod conf;
 mod faults;
 mod host_local;
 mod links;
 mod nested;
 mod stranding;
+mod versions;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -16,6 +18,12 @@ use tempfile::TempDir;
 use crate::support::{Program, podlease, podlease_bin};
 
 const ORIGINAL: &str = "#!/bin/sh\necho the original\n";
+
+/// A plugin that answers VERSION.
+fn plugin_of(versions: &[&str]) -> String {
+    let answer = serde_json::json!({"supportedVersions": versions});
+    format!("#!/bin/sh\n[ $CNI_COMMAND = VERSION ] && echo '{answer}'\n")
+}
 
 /// A node's `bin`, `net.d` and `cache` directories. None exists at first.
 struct Host(TempDir);

@@ -9,9 +9,10 @@ use super::{Host, ORIGINAL};
 use crate::support::{Network, subnets};
 
 /// Each place where a config may wait for a DEL, with the config as it is wrapped there.
-fn saved_forms(ipam: Value) -> [(&'static str, Value); 5] {
-    let plugin = json!({"name": "pods", "type": "bridge", "ipam": ipam});
-    let list = json!({"name": "pods", "plugins": [plugin]});
+pub fn saved_forms(version: &str, ipam: Value) -> [(&'static str, Value); 5] {
+    let mut plugin = json!({"name": "pods", "type": "bridge", "ipam": ipam});
+    let list = json!({"cniVersion": version, "name": "pods", "plugins": [plugin]});
+    plugin["cniVersion"] = version.into();
     let encoded = |config: &Value| BASE64_STANDARD.encode(config.to_string());
     let result = json!({"kind": "cniCacheV1", "config": encoded(&list)});
     [
@@ -50,7 +51,10 @@ fn host_local_does_not_come_back_while_its_del_would_reject_a_config() {
         json!({"type": "host-local", "ranges": [[{"subnet": "10.0.0.0/24", "gateway": "none"}]]}),
         json!({"type": "host-local", "ranges": [[{"subnet": "10.0.0.0/24"}], [{"subnet": "fd00::1/128"}]]}),
     ];
-    for (place, config) in rejected.into_iter().flat_map(saved_forms) {
+    for (place, config) in rejected
+        .into_iter()
+        .flat_map(|ipam| saved_forms("1.0.0", ipam))
+    {
         let host = Host::with_host_local();
         host.swap().run().ok();
         let saved = host.write(place, config.to_string());
@@ -67,7 +71,7 @@ fn host_local_does_not_come_back_while_its_del_would_reject_a_config() {
 
 #[test]
 fn purge_is_refused_whole_while_a_config_calls_podlease() {
-    for (place, config) in saved_forms(json!({"type": "podlease"})) {
+    for (place, config) in saved_forms("1.0.0", json!({"type": "podlease"})) {
         let host = Host::with_host_local();
         host.swap().run().ok();
         host.write(place, config.to_string());
@@ -101,7 +105,10 @@ fn a_saved_config_is_read_as_the_plugin_reads_it() {
 fn files_that_need_no_podlease_are_no_obstacle() {
     let host = Host::with_host_local();
     host.swap().run().ok();
-    for (place, config) in saved_forms(json!({"type": "host-local", "subnet": "10.0.0.0/30"})) {
+    for (place, config) in saved_forms(
+        "1.0.0",
+        json!({"type": "host-local", "subnet": "10.0.0.0/30"}),
+    ) {
         host.write(place, config.to_string());
     }
     host.write("net.d/old.conf.bak", r#"{"ipam": {"type": "podlease"}}"#);

@@ -1,14 +1,18 @@
-//! The two calls of the Container Runtime Interface that are needed, with the fields that are read.
+//! The three calls of the Container Runtime Interface that are needed, with the fields that are read.
 
-use std::path::Path;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use http::uri::PathAndQuery;
 use prost::Message;
+use serde::Deserialize;
 use tonic::client::Grpc;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Request};
 use tonic_prost::ProstCodec;
+
+use crate::look::RuntimeDirs;
 
 /// The kubelet's own limit.
 const MAX_ANSWER: usize = 16 << 20;
@@ -17,6 +21,34 @@ const MAX_ANSWER: usize = 16 << 20;
 struct VersionResponse {
     #[prost(string, tag = "2")]
     runtime_name: String,
+}
+
+#[derive(Clone, PartialEq, Message)]
+struct StatusRequest {
+    #[prost(bool, tag = "1")]
+    verbose: bool,
+}
+
+#[derive(Clone, PartialEq, Message)]
+struct StatusResponse {
+    #[prost(map = "string, string", tag = "2")]
+    info: HashMap<String, String>,
+}
+
+/// What containerd has under `cniconfig` in that `info`.
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct CniConfig {
+    plugin_dirs: Vec<PathBuf>,
+    plugin_conf_dir: PathBuf,
+}
+
+pub fn directories_in(cni_config: &str) -> Option<RuntimeDirs> {
+    let config: CniConfig = serde_json::from_str(cni_config).ok()?;
+    Some(RuntimeDirs {
+        plugins: config.plugin_dirs,
+        configs: config.plugin_conf_dir,
+    })
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -75,28 +107,36 @@ impl Cri {
 
     /// Such as `containerd` or `cri-o`.
     pub async fn runtime_name(&mut self) -> Result<String, Failure> {
-        let answer: VersionResponse = self.call("/runtime.v1.RuntimeService/Version").await?;
+        let method = "/runtime.v1.RuntimeService/Version";
+        let answer: VersionResponse = self.call(method, ()).await?;
         Ok(answer.runtime_name)
+    }
+
+    /// `None` if the runtime does not say. Only containerd does.
+    pub async fn directories(&mut self) -> Result<Option<RuntimeDirs>, Failure> {
+        let method = "/runtime.v1.RuntimeService/Status";
+        let answer: StatusResponse = self.call(method, StatusRequest { verbose: true }).await?;
+        Ok((answer.info.get("cniconfig")).and_then(|config| directories_in(config)))
     }
 
     /// In every state.
     pub async fn sandboxes(&mut self) -> Result<Vec<PodSandbox>, Failure> {
         let method = "/runtime.v1.RuntimeService/ListPodSandbox";
-        let answer: ListPodSandboxResponse = self.call(method).await?;
+        let answer: ListPodSandboxResponse = self.call(method, ()).await?;
         Ok(answer.items)
     }
 
-    /// Neither request needs a field.
     async fn call<T: Message + Default + 'static>(
         &mut self,
         method: &'static str,
+        request: impl Message + 'static,
     ) -> Result<T, Failure> {
         let ready = self.0.ready().await;
         ready.map_err(|error| Failure::Other(error.to_string()))?;
         let path = PathAndQuery::from_static(method);
         match self
             .0
-            .unary(Request::new(()), path, ProstCodec::default())
+            .unary(Request::new(request), path, ProstCodec::default())
             .await
         {
             Ok(answer) => Ok(answer.into_inner()),

@@ -14,6 +14,7 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time;
 
 use super::options::Listen;
+use super::setup::Unready;
 use crate::text;
 
 /// Several times as long as a round can take, however it fails.
@@ -29,8 +30,7 @@ pub struct Page {
     pub metrics: String,
     /// When the last round ended, or else the agent started.
     pub updated: Instant,
-    /// Whether any look has been made, whatever it found.
-    pub is_ready: bool,
+    pub unready: Option<Unready>,
 }
 
 /// Starts to serve the page that is put into the channel.
@@ -42,7 +42,7 @@ pub async fn serve(Listen(addresses): &Listen) -> Result<watch::Sender<Page>> {
     let (sender, page) = watch::channel(Page {
         metrics: String::new(),
         updated: Instant::now(),
-        is_ready: false,
+        unready: Some(Unready::NoLook),
     });
     tokio::spawn(accept(listener, page));
     Ok(sender)
@@ -75,14 +75,18 @@ async fn accept(listener: TcpListener, page: watch::Receiver<Page>) {
 
 fn answer<B>(request: &Request<B>, page: &Page) -> Response<String> {
     let is_stalled = page.updated.elapsed() > STALLED;
+    let unready = (page.unready.as_ref()).map(|why| format!("{}\n", text::Printable(why)));
     let (status, body) = match request.uri().path() {
         _ if ![Method::GET, Method::HEAD].contains(request.method()) => {
             (StatusCode::METHOD_NOT_ALLOWED, "only GET is served\n")
         }
         "/metrics" => (StatusCode::OK, page.metrics.as_str()),
         "/healthz" | "/readyz" if is_stalled => (StatusCode::SERVICE_UNAVAILABLE, "stalled\n"),
-        "/readyz" if !page.is_ready => (StatusCode::SERVICE_UNAVAILABLE, "no look has been made\n"),
-        "/healthz" | "/readyz" => (StatusCode::OK, "ok\n"),
+        "/healthz" => (StatusCode::OK, "ok\n"),
+        "/readyz" => match &unready {
+            Some(why) => (StatusCode::SERVICE_UNAVAILABLE, why.as_str()),
+            None => (StatusCode::OK, "ok\n"),
+        },
         _ => (
             StatusCode::NOT_FOUND,
             "there are /metrics, /healthz and /readyz\n",

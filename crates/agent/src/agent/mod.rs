@@ -14,11 +14,12 @@ mod node;
 mod options;
 mod rounds;
 mod runtime;
+mod setup;
 
 use std::future;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio::time;
@@ -26,7 +27,7 @@ use tokio::time;
 use crate::kubernetes::ApiOptions;
 use crate::text;
 use events::Events;
-use node::{Keeper, Wish};
+use node::{Keeper, Wish, clearing};
 pub use options::Options;
 use rounds::Rounds;
 
@@ -36,6 +37,10 @@ pub const PROGRAM: &str = "podlease-agent";
 const TIME_TO_STOP: Duration = Duration::from_secs(10);
 
 pub async fn run(options: Options) -> Result<()> {
+    if options.clear_nodes {
+        let api = options.api.api(PROGRAM)?.context(ApiOptions::NO_SERVER)?;
+        return clearing::clear_all(&api, &options.daemon_set).await;
+    }
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let node_name = options.node_name()?;
@@ -55,6 +60,7 @@ pub async fn run(options: Options) -> Result<()> {
         if let Some(api) = &api {
             let keeper = Keeper::new(api, &node_name, options.taint, &events);
             keeper.run(wish.subscribe()).await;
+            clearing::leave(api, &node_name, &options.daemon_set).await;
         }
     };
     let post_events = async {
@@ -94,6 +100,10 @@ pub fn fuzz(bytes: &[u8]) {
         "--listen",
         &String::from_utf8_lossy(bytes),
     ]);
+    let _ = cri::directories_in(&String::from_utf8_lossy(bytes));
+    let mut sets = node::daemon_sets::DaemonSets::default();
+    let _ = sets.add(&serde_json::from_slice(bytes).unwrap_or_default());
+    sets.upkeep_of(&podlease_audit::node::Node::named("node"));
     if let Ok(node) = serde_json::from_slice(bytes) {
         use node::patches::{condition_patch, next_patch_in, shown_condition, taint_patch};
         let (wanted, now) = (shown_condition(&node), std::time::SystemTime::now());

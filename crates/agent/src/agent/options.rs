@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use clap::Parser;
 
+use super::node::daemon_sets::DaemonSetName;
 use crate::config::DEFAULT_BIN_DIR;
 use crate::kubernetes::{ApiOptions, parse_node_name};
 
@@ -58,6 +59,18 @@ pub struct Options {
     /// Taint the node NoSchedule once it has had no addresses for two minutes
     #[arg(long)]
     pub taint: bool,
+
+    /// Be ready only once the runtime has answered, and the two directories are the ones that it uses
+    #[arg(long)]
+    pub check_setup: bool,
+
+    /// A DaemonSet that runs agents; may be repeated. A shortage stays on the Node for the next agent
+    #[arg(long, value_name = "NAMESPACE/NAME")]
+    pub daemon_set: Vec<DaemonSetName>,
+
+    /// Only take from every Node what the agents of those DaemonSets will not keep, and exit
+    #[arg(long, requires = "daemon_set")]
+    pub clear_nodes: bool,
 
     #[command(flatten)]
     pub api: ApiOptions,

@@ -15,6 +15,7 @@ use super::looker::Looker;
 use super::node::Wish;
 use super::options::Options;
 use super::runtime::{self, Runtime};
+use super::setup::Setup;
 use crate::look::Question;
 use crate::report::{Condition, Metric, Metrics};
 use crate::{kernel, text};
@@ -38,6 +39,8 @@ const LAST_LOOK: Metric = (
 pub struct Rounds<'a> {
     question: Question,
     runtime: Runtime,
+    /// If readiness depends on it.
+    setup: Option<Setup>,
     looker: Looker,
     damper: Damper,
     journal: Journal,
@@ -70,9 +73,11 @@ impl<'a> Rounds<'a> {
                 grace: options.grace,
                 may_free: !options.observe,
                 runtime_name: None,
+                runtime_dirs: None,
                 listing: None,
             },
             runtime: Runtime::new(options.runtime_endpoint.clone(), options.pod_uid.clone()),
+            setup: options.check_setup.then(Setup::default),
             looker: Looker::default(),
             damper: Damper::default(),
             journal: Journal::open()?,
@@ -128,7 +133,9 @@ impl<'a> Rounds<'a> {
             Some(Err(error)) => self.doubt = Some(format!("{error:#}")),
             None => {}
         }
-        self.question.runtime_name.clone_from(&self.runtime.name);
+        let told = self.runtime.told.clone();
+        self.question.runtime_name = told.name;
+        self.question.runtime_dirs = told.directories.clone().flatten();
         let mut report = self.looker.look(&self.question).await?;
 
         if self.question.listing.is_some() {
@@ -149,6 +156,14 @@ impl<'a> Rounds<'a> {
             }
             None => "the runtime lists its sandboxes".to_owned(),
         });
+        let list = match (&self.question.listing, doubt) {
+            (None, Some(why)) => Err(why.as_str()),
+            _ => Ok(()),
+        };
+        let unready = (self.setup.as_mut()).and_then(|setup| {
+            setup.fault(list, told.directories.is_some(), report.wrong_directory)
+        });
+        remarks.extend(unready.iter().map(|why| format!("not ready: {why}")));
         self.journal.write(report.history);
         if !report.reclaims.is_empty() {
             text::log(&report.reclaims);
@@ -156,7 +171,7 @@ impl<'a> Rounds<'a> {
         }
         let metrics = encode(report.metrics);
         self.page
-            .send_modify(|page| (page.metrics, page.is_ready) = (metrics, true));
+            .send_modify(|page| (page.metrics, page.unready) = (metrics, unready));
         Ok(report.condition)
     }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use futures_util::StreamExt;
@@ -16,7 +16,7 @@ use tokio::time::timeout;
 
 use super::cri::{Cri, Failure, PodSandbox};
 use crate::kernel;
-use crate::look::ListedSandboxes;
+use crate::look::{ListedSandboxes, RuntimeDirs};
 
 const CRI_DOCKERD: &str = "/run/cri-dockerd.sock";
 const SOCKETS: [&str; 5] = [
@@ -32,13 +32,24 @@ const PATIENCE: Duration = Duration::from_secs(1);
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// How long the other runtimes have, once one has listed the agent's own pod.
 const PATIENCE_FOR_OTHERS: Duration = Duration::from_millis(500);
+/// The runtime's directories change only when it is restarted, and asking makes it call the plugins.
+const DIRECTORIES_PERIOD: Duration = Duration::from_secs(60);
+/// So that a plugin that hangs holds up no list.
+const TIME_FOR_DIRECTORIES: Duration = Duration::from_secs(5);
 pub const SLOW: &str = "the runtime is slow to answer";
 
 pub struct Runtime {
     asker: Arc<Mutex<Asker>>,
     asking: Option<JoinHandle<Result<ListedSandboxes>>>,
-    /// As the runtime last gave it.
+    pub told: Told,
+}
+
+/// What the runtime last said of itself.
+#[derive(Clone, Default)]
+pub struct Told {
     pub name: Option<String>,
+    /// `None` until it has answered, which it may do without naming any.
+    pub directories: Option<Option<RuntimeDirs>>,
 }
 
 impl Runtime {
@@ -47,12 +58,13 @@ impl Runtime {
             endpoint,
             own_pod: OwnPod(pod_uid.filter(|uid| !uid.is_empty())),
             have_served: BTreeSet::new(),
-            name: None,
+            told: Told::default(),
+            directories_told: None,
         };
         Self {
             asker: Arc::new(Mutex::new(asker)),
             asking: None,
-            name: None,
+            told: Told::default(),
         }
     }
 
@@ -68,7 +80,7 @@ impl Runtime {
         let asking = self.asking.get_or_insert_with(|| tokio::spawn(ask));
         let answer = timeout(PATIENCE, asking).await.ok()?;
         self.asking = None;
-        self.name.clone_from(&self.asker.lock().await.name);
+        self.told.clone_from(&self.asker.lock().await.told);
         Some(answer.unwrap_or_else(|error| Err(error.into())))
     }
 }
@@ -78,7 +90,8 @@ struct Asker {
     own_pod: OwnPod,
     /// One of these that is down may be restarting, and so is still a choice.
     have_served: BTreeSet<PathBuf>,
-    name: Option<String>,
+    told: Told,
+    directories_told: Option<Instant>,
 }
 
 impl Asker {
@@ -100,7 +113,7 @@ impl Asker {
             let Some((socket, listed)) = next else { break };
             let is_expected = self.endpoint.is_some() || self.have_served.contains(&socket);
             match listed {
-                Ok((name, sandboxes)) => {
+                Ok((cri, name, sandboxes)) => {
                     self.have_served.insert(socket.clone());
                     let pods = sandboxes.iter().flat_map(|sandbox| &sandbox.metadata);
                     match self
@@ -111,7 +124,7 @@ impl Asker {
                             "the list from {} omits the agent's own pod",
                             socket.display()
                         )),
-                        true => lists.push((socket, name, sandboxes)),
+                        true => lists.push((socket, cri, name, sandboxes)),
                     }
                 }
                 Err(Failure::NoCri) if self.endpoint.is_none() => {}
@@ -127,15 +140,16 @@ impl Asker {
             bail!(faults.join("; "));
         }
         let busiest = lists
-            .iter()
-            .max_by_key(|(socket, _, sandboxes)| (sandboxes.len(), socket));
-        let Some((socket, name, _)) = busiest else {
+            .iter_mut()
+            .max_by_key(|(socket, .., sandboxes)| (sandboxes.len(), socket.clone()));
+        let Some((socket, cri, name, _)) = busiest else {
             bail!(
                 "no CRI answers at {}; give --runtime-endpoint",
                 SOCKETS.join(", ")
             );
         };
-        self.name = Some(name.clone());
+        self.told.name = Some(name.clone());
+        self.ask_for_directories(cri).await;
         let is_of_docker = name == "docker" || socket == Path::new(CRI_DOCKERD);
         let sandboxes = lists.into_iter().flat_map(|(.., sandboxes)| sandboxes);
         Ok(ListedSandboxes {
@@ -144,6 +158,16 @@ impl Asker {
             names_own_pod: self.own_pod.0.is_some(),
             is_of_docker,
         })
+    }
+
+    async fn ask_for_directories(&mut self, cri: &mut Cri) {
+        if (self.directories_told).is_some_and(|then| then.elapsed() < DIRECTORIES_PERIOD) {
+            return;
+        }
+        if let Ok(Ok(directories)) = timeout(TIME_FOR_DIRECTORIES, cri.directories()).await {
+            self.told.directories = Some(directories);
+            self.directories_told = Some(Instant::now());
+        }
     }
 
     /// Each by its usual name, and by the path that leads to it from here.
@@ -170,8 +194,9 @@ impl Asker {
     }
 }
 
-/// The runtime's name, and its sandboxes.
-async fn list(socket: &Path) -> Result<(String, Vec<PodSandbox>), Failure> {
+/// The runtime, its name and its sandboxes.
+async fn list(socket: &Path) -> Result<(Cri, String, Vec<PodSandbox>), Failure> {
     let mut cri = Cri::connect(socket).await?;
-    Ok((cri.runtime_name().await?, cri.sandboxes().await?))
+    let (name, sandboxes) = (cri.runtime_name().await?, cri.sandboxes().await?);
+    Ok((cri, name, sandboxes))
 }

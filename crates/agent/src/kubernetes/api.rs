@@ -10,7 +10,7 @@ use futures_util::TryStreamExt;
 use http_body_util::BodyExt;
 use k8s_openapi::ClusterResourceScope;
 use k8s_openapi::api::core::v1::Event;
-use kube::api::{ListParams, ObjectList, ObjectMeta, Patch, PatchParams, PostParams};
+use kube::api::{GetParams, ListParams, ObjectList, ObjectMeta, Patch, PatchParams, PostParams};
 use kube::client::Body;
 use kube::runtime::watcher;
 use kube::{Client, Resource};
@@ -52,9 +52,8 @@ impl Api {
     /// `None` only when the API itself says that there is no such Node.
     pub async fn node(&self, name: &str) -> Result<Option<Node>> {
         let answer = self.nodes.get(name).await.map_err(explain(READ_NODES));
-        let is_absent = |rejection: &Rejection| rejection.denies_existence_of(name);
         let node = match answer {
-            Err(error) if error.downcast_ref().is_some_and(is_absent) => return Ok(None),
+            Err(error) if Rejection::denies_existence_of(&error, name) => return Ok(None),
             answer => {
                 answer
                     .with_context(|| format!("cannot get node {name}"))?
@@ -167,6 +166,18 @@ impl Api {
         let params = PatchParams::default();
         let patched = self.nodes.patch_status(name, &params, &patch).await;
         Ok(patched.map_err(explain("patch nodes/status"))?.node)
+    }
+
+    /// `None` only when the API itself says that there is no such DaemonSet.
+    pub async fn daemon_set(&self, namespace: &str, name: &str) -> Result<Option<Value>> {
+        let url = format!("/apis/apps/v1/namespaces/{namespace}/daemonsets");
+        let request = kube::core::Request::new(url).get(name, &GetParams::default())?;
+        let answer = self.client.request(request).await;
+        match answer.map_err(explain("get podlease's daemonsets")) {
+            Err(error) if Rejection::denies_existence_of(&error, name) => Ok(None),
+            answer => (answer.map(Some))
+                .with_context(|| format!("cannot get daemonset {namespace}/{name}")),
+        }
     }
 
     /// Events about a Node belong in the namespace `default`.

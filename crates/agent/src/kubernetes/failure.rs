@@ -73,12 +73,15 @@ impl Rejection {
 
     /// A load balancer's 404 is no Status. The API server's 404 for a path that it does not serve
     /// is one, but its details name nothing.
-    pub(super) fn denies_existence_of(&self, name: &str) -> bool {
-        let details = self.status.details.as_ref();
-        self.code == StatusCode::NOT_FOUND
-            && self.status.code == self.code.as_u16()
-            && self.status.reason == "NotFound"
-            && details.is_none_or(|details| details.name == name)
+    pub(super) fn denies_existence_of(error: &anyhow::Error, name: &str) -> bool {
+        error
+            .downcast_ref()
+            .is_some_and(|Self { code, status, .. }| {
+                *code == StatusCode::NOT_FOUND
+                    && status.code == code.as_u16()
+                    && status.reason == "NotFound"
+                    && (status.details.as_ref()).is_none_or(|details| details.name == name)
+            })
     }
 }
 

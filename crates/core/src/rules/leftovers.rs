@@ -51,7 +51,9 @@ fn host_ports(draft: &Draft<'_>, attachment: &Attachment, cached: &Cached) -> Le
     match &cached.host_ports {
         HostPorts::None => Leftovers::None,
         HostPorts::Stuck(why) => stuck(why),
-        HostPorts::Open if runs_elsewhere => stuck("only the runtime's next ADD can remove them"),
+        HostPorts::Open if runs_elsewhere => {
+            stuck("only an ADD that podlease serves can remove them")
+        }
         HostPorts::Open if draft.entries.values().any(is_sibling) => {
             stuck("its sandbox is running on another interface")
         }

@@ -3,4 +3,5 @@
 pub mod atomic;
 pub mod executable;
 pub mod managed;
+pub mod node_root;
 pub mod occupant;

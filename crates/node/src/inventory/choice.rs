@@ -32,7 +32,7 @@ impl Chosen {
 impl Choice {
     /// containerd `stops_at_fault`. CRI-O and cri-dockerd go on to the next file.
     pub fn of(conf_dir: Option<&Path>, stops_at_fault: bool) -> Self {
-        let dir = conf_dir.unwrap_or_else(|| usual_dir());
+        let dir = conf_dir.unwrap_or_else(|| usual_conf_dir());
         let files = match listing::files(dir) {
             Ok(files) => files,
             Err(error) => return Self::Unknown(format!("{error:#}")),
@@ -98,7 +98,7 @@ fn is_named(cluster_network: &str, path: &Path, chains: &[Chain<'_>]) -> bool {
 }
 
 /// On a node of k3s, whatever is in the usual directory is another runtime's.
-fn usual_dir() -> &'static Path {
+pub fn usual_conf_dir() -> &'static Path {
     let k3s = Path::new(file::K3S_CONF_DIR);
     match listing::files(k3s) {
         Ok(files) if !files.is_empty() => k3s,

@@ -13,7 +13,7 @@ mod server;
 mod shortage;
 mod snapshot;
 
-pub use choice::{Choice, Chosen};
+pub use choice::{Choice, Chosen, usual_conf_dir};
 pub use discovery::{Inventory, Scope};
 pub use network::{ConfigEntry, Network};
 pub use period::{End, Period, periods};

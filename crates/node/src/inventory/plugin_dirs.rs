@@ -11,6 +11,7 @@ use std::{env, fs};
 
 use super::{Network, Server, Snapshot};
 use crate::config::listing;
+use crate::files::node_root;
 use crate::files::occupant::{HOST_LOCAL, Occupant};
 use crate::text::some_of;
 
@@ -25,9 +26,6 @@ const USUAL: [&str; 8] = [
     "/usr/local/lib/cni",
     "/home/kubernetes/bin",
 ];
-
-/// The node's own root, for a container that shares its processes.
-const NODE_ROOT: &str = "/proc/1/root";
 
 pub struct PluginDirs {
     dirs: Vec<PathBuf>,
@@ -183,7 +181,7 @@ impl PluginDirs {
 fn views(path: &Path) -> [PathBuf; 2] {
     let on_node = path
         .strip_prefix("/")
-        .map(|it| Path::new(NODE_ROOT).join(it));
+        .map(|it| Path::new(node_root::OF_FIRST_PROCESS).join(it));
     [path.to_owned(), on_node.unwrap_or_else(|_| path.to_owned())]
 }
 

@@ -114,9 +114,16 @@ fn under_host_local(snapshot: &Snapshot<'_>) -> Option<Fault> {
         is_share: false,
         crowding: match is_all_live(snapshot) {
             true => crowding(snapshot),
+            false if has_marked_dead(snapshot) => Crowding::HostLocalLeftovers,
             false => Crowding::HostLocalLeaks,
         },
     })
+}
+
+fn has_marked_dead(snapshot: &Snapshot<'_>) -> bool {
+    let dead = (snapshot.entries.values()).filter(|judged| judged.verdict.state() == State::Stale);
+    (dead.filter_map(|judged| judged.entry.attachment()))
+        .any(|attachment| attachment.is_marked_dead)
 }
 
 fn is_all_live(snapshot: &Snapshot<'_>) -> bool {

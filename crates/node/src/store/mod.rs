@@ -42,7 +42,7 @@ pub use leases::{address_named, path_of as lease_dir};
 use lock::Lock;
 pub use neighbours::{DirectoryId, directory_id, lease_dirs_in_roster, leases_in, names_in};
 use notes::Notes;
-pub use notes::{fingerprint, path_of as notes_dir};
+pub use notes::{DIRECTORY as NOTES_DIRECTORY, fingerprint, path_of as notes_dir};
 pub use read::Wanted;
 pub use refusals::record_refusal;
 use released::Released;

@@ -1,5 +1,7 @@
-//! Keeping the condition and the taint on the Node, and taking them off at the end.
+//! Keeping the condition and the taint on the Node.
 
+pub mod clearing;
+pub mod daemon_sets;
 pub mod patches;
 
 use std::time::{Duration, SystemTime};
@@ -21,9 +23,6 @@ const FIRST_PAUSE: Duration = Duration::from_secs(1);
 
 /// Before another program's change is undone, so that two cannot quarrel at full speed.
 const RESTRAINT: Duration = Duration::from_secs(3);
-
-/// How often a stopping agent tries to clear the Node.
-const LAST_ATTEMPTS: usize = 4;
 
 /// What the Node should show.
 #[derive(Clone)]
@@ -63,10 +62,10 @@ impl<'a> Keeper<'a> {
                     continue;
                 }
                 Wish::Show(condition) => condition,
-                Wish::Gone => return self.clear().await,
+                Wish::Gone => return,
             };
             // Never given up half way, or a patch might land after the Node has been cleared.
-            let updated = self.update(Some(&condition)).await;
+            let updated = self.update(&condition).await;
             let wait = async {
                 match updated {
                     Ok(node) => {
@@ -104,45 +103,34 @@ impl<'a> Keeper<'a> {
         let _ = time::timeout(known.as_ref().map_or(Duration::MAX, due), is_changed).await;
     }
 
-    async fn clear(&self) {
-        let mut backoff = Backoff::starting_at(Duration::from_millis(200));
-        for attempts_left in (0..LAST_ATTEMPTS).rev() {
-            match self.update(None).await {
-                Ok(_) => break,
-                Err(error) if attempts_left > 0 => backoff.wait_after(&error).await,
-                Err(error) => text::log(format_args!(
-                    "{error:#}; the Node may still have the condition and the taint"
-                )),
-            }
-        }
-    }
-
     /// Gives the Node as it is afterwards.
-    async fn update(&self, condition: Option<&Condition>) -> Result<Option<Node>> {
+    async fn update(&self, condition: &Condition) -> Result<Option<Node>> {
         let name = self.name;
         let Some(mut node) = self.api.node(name).await? else {
             return Ok(None);
         };
         let now = SystemTime::now();
         let mut patched = Ok(());
-        if let Some(patch) = condition_patch(&node, condition, now) {
+        if let Some(patch) = condition_patch(&node, Some(condition), now) {
             let before = shown_condition(&node);
             patched = self
                 .api
                 .patch_status(name, patch)
                 .await
                 .map(|patched| node = patched);
-            let is_news = |after: &&Condition| match &before {
-                Some(before) => (before.status, &before.reason) != (after.status, &after.reason),
+            let is_news = match &before {
+                Some(before) => {
+                    (before.status, &before.reason) != (condition.status, &condition.reason)
+                }
                 // Or else every rollout would raise an event on every node.
-                None => after.status == ConditionStatus::True,
+                None => condition.status == ConditionStatus::True,
             };
-            if let Some(condition) = condition.filter(is_news).filter(|_| patched.is_ok()) {
+            if is_news && patched.is_ok() {
                 self.events.condition_changed(condition);
             }
         }
         // Even if that failed: a taint that is not taken off keeps pods from a node that is well.
-        let cause = condition.filter(|_| self.may_taint);
+        let cause = self.may_taint.then_some(condition);
         if let Some(patch) = taint_patch(&node, cause, now) {
             let patched = self.api.patch_node(name, patch).await;
             node = patched.with_context(|| format!("cannot change the taint of node {name}"))?;

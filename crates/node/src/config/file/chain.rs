@@ -36,7 +36,7 @@ impl<'a> Chain<'a> {
     }
 
     fn of(root: Object<'a>, delegate: Option<usize>) -> Result<Self, Error> {
-        let (name, version) = (network_name(&root), version(&root));
+        let (name, version) = (network_name(&root), version_of(&root));
         let list = root.get("plugins");
         let is_list = list.is_given();
         let mut plugins = Vec::from_iter((!is_list).then_some(root));
@@ -68,6 +68,23 @@ impl<'a> Chain<'a> {
     }
 }
 
+/// The programs that a call of `plugin` runs: itself, its delegate and its IPAM plugin.
+pub fn programs_of(plugin: &Object<'_>) -> Vec<String> {
+    let type_in = |key| text_at(&object_at(plugin, key)?, "type");
+    let (own, mut ipam, mut delegate) = (text_at(plugin, "type"), type_in("ipam"), None);
+    if own.as_deref() == Some("flannel") {
+        ipam = ipam.or(Some("host-local".into()));
+        delegate = type_in("delegate").or(Some("bridge".into()));
+    }
+    // Cilium writes no IPAM plugin's name there, and podman writes this word for none.
+    let ipam = ipam.filter(|name| name != "none" && own.as_deref() != Some("cilium-cni"));
+    [own, delegate, ipam]
+        .into_iter()
+        .flatten()
+        .map(String::from)
+        .collect()
+}
+
 /// `None` also where the value is no string.
 pub fn text_at<'a>(object: &Object<'a>, key: &str) -> Option<Cow<'a, str>> {
     object.get(key).string().ok()?
@@ -79,7 +96,7 @@ pub fn object_at<'a>(object: &Object<'a>, key: &str) -> Option<Object<'a>> {
 }
 
 /// A runtime uses the newest that it knows of `cniVersion` and `cniVersions`.
-fn version(root: &Object<'_>) -> Result<Version, Error> {
+pub fn version_of(root: &Object<'_>) -> Result<Version, Error> {
     let mut newest = None;
     for item in root.get("cniVersions").items()? {
         newest = newest.max(Version::parse(item.string()?.as_deref()).ok());

@@ -10,7 +10,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 pub use bridge::Bridge;
-pub use chain::{Chain, object_at, text_at};
+pub use chain::{Chain, object_at, programs_of, text_at, version_of};
 pub use keys::UnknownKey;
 
 pub use super::json::Object;
