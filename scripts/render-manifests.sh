@@ -16,10 +16,10 @@ header() {
 render() {
   local template
   for template in "${@:3}"; do
-    # Helm 3 and 4 differ in their blank lines.
+    # Helm 3 and 4 differ in their blank lines. These objects belong to no release.
     helm template podlease "$chart" --namespace kube-system --kube-version "$1" \
-      --set "rbac.keepOnUninstall=false,$2" --show-only "templates/$template.yaml" |
-      sed '/^# Source: /d; /^$/d'
+      --set "$2" --show-only "templates/$template.yaml" |
+      sed -E '/^# Source: /d; /^$/d; \#^ *(helm.sh/chart|app.kubernetes.io/(instance|managed-by)):#d'
   done
 }
 
@@ -56,14 +56,14 @@ manifest swap-host-local mode=swap rbac daemonset <<'EOF'
 podlease for an existing cluster: it takes host-local's name on every node and runs the agent.
 No config changes. restore-host-local.yaml undoes it. See docs/install.md.
 
-Where the plugins or configs are elsewhere, change the hostPaths at the end.
+Where the plugins or configs are elsewhere, render the chart with a preset instead.
 EOF
 
-manifest restore-host-local mode=swap,restoreHostLocal=true,observeAfterRestore=false rbac daemonset <<'EOF'
+manifest restore-host-local mode=swap,restoreHostLocal=true,agent.enabled=false rbac daemonset <<'EOF'
 Undoes swap-host-local.yaml. It has the same objects, so applying it replaces that one node by
 node, and deleting it once it has rolled out leaves nothing. See docs/install.md.
 
-Where the plugins or configs are elsewhere, change the hostPaths at the end.
+Where the plugins or configs are elsewhere, render the chart with a preset instead.
 EOF
 
 {

@@ -8,36 +8,46 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: podlease-nodes
   labels:
+    app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
+    app.kubernetes.io/version: 0.2.0
+  annotations:
+    argocd.argoproj.io/sync-wave: "-1"
 spec:
   failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
       - apiGroups: [""]
         apiVersions: [v1]
         operations: [UPDATE]
         resources: [nodes, nodes/status]
+        scope: "*"
   matchConditions:
     - name: from-podlease
       expression: request.userInfo.username == 'system:serviceaccount:kube-system:podlease'
   variables:
-    - name: claimed
-      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
     - name: both
       expression: "[dyn(object), dyn(oldObject)]"
     # The server itself rewrites managedFields at each change.
     - name: exempt
       expression: "{'metadata': 'managedFields', 'spec': 'taints', 'status': 'conditions'}"
+    - name: conditions
+      expression: variables.both.map(node, node.?status.?conditions.orValue([]))
+    - name: taints
+      expression: variables.both.map(node, node.?spec.?taints.orValue([]))
     - name: otherConditions
       expression: >-
-        variables.both.map(node, node.?status.?conditions.orValue([])
-          .filter(it, it.?type.orValue('') != 'PodAddressesUnavailable'))
+        variables.conditions.map(conditions, conditions
+          .filter(condition, condition.?type.orValue('') != 'PodAddressesUnavailable'))
     - name: otherTaints
       expression: >-
-        variables.both.map(node, node.?spec.?taints.orValue([])
-          .filter(it, it.key != 'podlease/pod-addresses-unavailable' || it.effect != 'NoSchedule' || has(it.value)))
+        variables.taints.map(taints, taints.filter(taint,
+          taint.key != 'podlease/pod-addresses-unavailable' || taint.effect != 'NoSchedule' || has(taint.value)))
   validations:
-    - expression: variables.claimed == [object.metadata.name]
+    - expression: "request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([]) == [object.metadata.name]"
       message: podlease may change only the Node that its token names
       reason: Forbidden
     # It names no field, so that it also covers those that Kubernetes adds later.
@@ -58,15 +68,23 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: podlease-events
   labels:
+    app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
+    app.kubernetes.io/version: 0.2.0
+  annotations:
+    argocd.argoproj.io/sync-wave: "-1"
 spec:
   failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
       - apiGroups: [""]
         apiVersions: [v1]
         operations: [CREATE, UPDATE]
         resources: [events]
+        scope: "*"
   matchConditions:
     - name: from-podlease
       expression: request.userInfo.username == 'system:serviceaccount:kube-system:podlease'
@@ -89,7 +107,11 @@ kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: podlease-nodes
   labels:
+    app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
+    app.kubernetes.io/version: 0.2.0
+  annotations:
+    argocd.argoproj.io/sync-wave: "-1"
 spec:
   policyName: podlease-nodes
   validationActions: [Deny]
@@ -99,7 +121,11 @@ kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: podlease-events
   labels:
+    app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
+    app.kubernetes.io/version: 0.2.0
+  annotations:
+    argocd.argoproj.io/sync-wave: "-1"
 spec:
   policyName: podlease-events
   validationActions: [Deny]
@@ -109,14 +135,12 @@ kind: ClusterRole
 metadata:
   name: podlease-node-writer
   labels:
+    app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups: [""]
     resources: [nodes/status]
-    verbs: [get, patch]
-  # For the taint. An agent that sets none still removes one that another left.
-  - apiGroups: [""]
-    resources: [nodes]
     verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -124,7 +148,9 @@ kind: ClusterRoleBinding
 metadata:
   name: podlease-node-writer
   labels:
+    app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole

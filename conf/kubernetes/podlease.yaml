@@ -14,25 +14,36 @@ metadata:
   name: podlease
   namespace: kube-system
   labels:
+    app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
+    app.kubernetes.io/version: 0.2.0
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: podlease
   labels:
+    app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch]
+  # To tell a Node that will get another agent from one that will not.
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    resourceNames: [podlease, podlease-host-local, podlease-canary]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: podlease
   labels:
+    app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -49,7 +60,9 @@ metadata:
   name: podlease-events
   namespace: default
   labels:
+    app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups: [""]
     resources: [events]
@@ -61,7 +74,9 @@ metadata:
   name: podlease-events
   namespace: default
   labels:
+    app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -77,7 +92,9 @@ metadata:
   name: podlease
   namespace: kube-system
   labels:
+    app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
+    app.kubernetes.io/version: 0.2.0
 data:
   10-podlease.conflist: |
     {
@@ -106,7 +123,9 @@ metadata:
   name: podlease
   namespace: kube-system
   labels:
+    app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
+    app.kubernetes.io/version: 0.2.0
 spec:
   selector:
     matchLabels:
@@ -120,6 +139,8 @@ spec:
       labels:
         app.kubernetes.io/name: podlease
         app.kubernetes.io/part-of: podlease
+        app.kubernetes.io/version: 0.2.0
+        podlease.io/mode: standalone
       annotations:
         checksum/config: 62924a29bc31d353ada53d139452c1ee4a60d7b19cb962a780f364d2a309e446
         container.apparmor.security.beta.kubernetes.io/agent: unconfined
@@ -143,10 +164,17 @@ spec:
         # Under SELinux, no lesser type may use the node's directories.
         seLinuxOptions:
           type: spc_t
-      # The pod becomes ready only once this has succeeded.
+      # The pod becomes ready only once the node is as the values say.
       initContainers:
         - name: install
-          command: [/podlease, install, --conf, /config/10-podlease.conflist]
+          command:
+            - /podlease
+            - ensure
+            - --host-local=revert
+            - --bin-dir=/opt/cni/bin
+            - --conf-dir=/etc/cni/net.d
+            - --node-root=/node
+            - --conf=/config/10-podlease.conflist
           image: localhost/podlease:0.2.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
@@ -161,10 +189,12 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              add: [DAC_OVERRIDE]
+              add: [DAC_OVERRIDE, SYS_CHROOT]
           volumeMounts:
-            - { name: bin-dir, mountPath: /opt/cni/bin }
-            - { name: conf-dir, mountPath: /etc/cni/net.d }
+            - { name: bin-dir, mountPath: "/opt/cni/bin" }
+            - { name: conf-dir, mountPath: "/etc/cni/net.d", readOnly: false }
+            - { name: cache-dir, mountPath: /var/lib/cni, readOnly: true }
+            - { name: node-root, mountPath: /node, readOnly: true }
             - { name: config, mountPath: /config, readOnly: true }
       containers:
         - name: agent
@@ -172,15 +202,20 @@ spec:
             - /podlease-agent
             - --listen=[$(NODE_IP)]:9756
             - --grace=10m
+            - --check-setup
+            - --daemon-set=kube-system/podlease
+            - --daemon-set=kube-system/podlease-host-local
+            - --daemon-set=kube-system/podlease-canary
             - --token-file=/api/token
             - --ca-file=/api/ca.crt
             # Where kube-proxy does not run, add --api-server=https://HOST:6443
           env:
-            - { name: NODE_NAME, valueFrom: { fieldRef: { fieldPath: spec.nodeName } } }
-            - { name: NODE_IP, valueFrom: { fieldRef: { fieldPath: status.hostIP } } }
-            - { name: POD_UID, valueFrom: { fieldRef: { fieldPath: metadata.uid } } }
+            - { name: NODE_NAME, valueFrom: { fieldRef: { apiVersion: v1, fieldPath: spec.nodeName } } }
+            - { name: NODE_IP, valueFrom: { fieldRef: { apiVersion: v1, fieldPath: status.hostIP } } }
+            - { name: POD_UID, valueFrom: { fieldRef: { apiVersion: v1, fieldPath: metadata.uid } } }
+          # The hostPort keeps a canary's pod from running beside the one that it replaces.
           ports:
-            - { name: metrics, containerPort: 9756, protocol: TCP }
+            - { name: metrics, containerPort: 9756, hostPort: 9756, protocol: TCP }
           readinessProbe:
             httpGet: { path: /readyz, port: metrics }
             periodSeconds: 5
@@ -225,7 +260,7 @@ spec:
             - --ca-file=/api/ca.crt
             # Where kube-proxy does not run, add --api-server=https://HOST:6443
           env:
-            - { name: NODE_NAME, valueFrom: { fieldRef: { fieldPath: spec.nodeName } } }
+            - { name: NODE_NAME, valueFrom: { fieldRef: { apiVersion: v1, fieldPath: spec.nodeName } } }
           image: localhost/podlease:0.2.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
@@ -243,33 +278,60 @@ spec:
           volumeMounts:
             - { name: api, mountPath: /api, readOnly: true }
             - { name: run-dir, mountPath: /run/podlease }
+        # After a swap, it takes the name again whenever Calico, k3s or a package has written its own
+        # host-local. Every mode has it, since server-side apply cannot always remove a container.
+        - name: keep-installed
+          command:
+            - /podlease
+            - ensure
+            - --host-local=revert
+            - --bin-dir=/opt/cni/bin
+            - --conf-dir=/etc/cni/net.d
+            - --interval=30s
+          image: localhost/podlease:0.2.0
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources:
+            limits:
+              memory: 64Mi
+            requests:
+              cpu: 5m
+              memory: 16Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+              add: [DAC_OVERRIDE]
+          volumeMounts:
+            - { name: bin-dir, mountPath: "/opt/cni/bin" }
+            - { name: conf-dir, mountPath: "/etc/cni/net.d", readOnly: true }
+            - { name: cache-dir, mountPath: /var/lib/cni, readOnly: true }
+      # A hostPath has no type, since the kubelet would check that, and on Talos it cannot see /opt.
       volumes:
         - name: bin-dir
-          hostPath:
-            path: /opt/cni/bin
-            type: DirectoryOrCreate
+          hostPath: { path: "/opt/cni/bin" }
         - name: conf-dir
-          hostPath:
-            path: /etc/cni/net.d
-            type: DirectoryOrCreate
-        # A node lacks this until its first pod with an address.
+          hostPath: { path: "/etc/cni/net.d" }
         - name: cache-dir
-          hostPath: { path: /var/lib/cni, type: DirectoryOrCreate }
+          hostPath: { path: /var/lib/cni }
+        - name: node-root
+          hostPath: { path: / }
         # Never mount this at /run, where CRI-O would write into it.
         - name: run
-          hostPath: { path: /run, type: Directory }
+          hostPath: { path: /run }
         - name: run-containerd
-          hostPath: { path: /run/containerd, type: DirectoryOrCreate }
+          hostPath: { path: /run/containerd }
         - name: run-dir
-          hostPath: { path: /run/podlease, type: DirectoryOrCreate }
+          hostPath: { path: /run/podlease }
         - name: run-flannel
-          hostPath: { path: /run/flannel, type: DirectoryOrCreate }
+          hostPath: { path: /run/flannel }
         - name: run-netns
-          hostPath: { path: /run/netns, type: DirectoryOrCreate }
+          hostPath: { path: /run/netns }
         - name: api
           projected:
             sources:
-              - serviceAccountToken: { path: token }
+              - serviceAccountToken: { path: token, expirationSeconds: 3600 }
               - configMap:
                   name: kube-root-ca.crt
                   items: [{ key: ca.crt, path: ca.crt }]

@@ -1,7 +1,7 @@
 # Undoes swap-host-local.yaml. It has the same objects, so applying it replaces that one node by
 # node, and deleting it once it has rolled out leaves nothing. See docs/install.md.
 #
-# Where the plugins or configs are elsewhere, change the hostPaths at the end.
+# Where the plugins or configs are elsewhere, render the chart with a preset instead.
 #
 # scripts/render-manifests.sh writes this file from conf/helm/podlease.
 ---
@@ -11,25 +11,36 @@ metadata:
   name: podlease
   namespace: kube-system
   labels:
+    app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
+    app.kubernetes.io/version: 0.2.0
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: podlease
   labels:
+    app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch]
+  # To tell a Node that will get another agent from one that will not.
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    resourceNames: [podlease, podlease-host-local, podlease-canary]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: podlease
   labels:
+    app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -46,11 +57,10 @@ metadata:
   name: podlease-events
   namespace: default
   labels:
+    app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
+    app.kubernetes.io/version: 0.2.0
 rules:
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -58,7 +68,9 @@ metadata:
   name: podlease-events
   namespace: default
   labels:
+    app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -74,7 +86,9 @@ metadata:
   name: podlease-host-local
   namespace: kube-system
   labels:
+    app.kubernetes.io/name: podlease-host-local
     app.kubernetes.io/part-of: podlease
+    app.kubernetes.io/version: 0.2.0
 spec:
   selector:
     matchLabels:
@@ -88,6 +102,8 @@ spec:
       labels:
         app.kubernetes.io/name: podlease-host-local
         app.kubernetes.io/part-of: podlease
+        app.kubernetes.io/version: 0.2.0
+        podlease.io/mode: observe
     spec:
       # So that it starts on a node that has no address to give.
       hostNetwork: true
@@ -106,10 +122,17 @@ spec:
         # Under SELinux, no lesser type may use the node's directories.
         seLinuxOptions:
           type: spc_t
-      # The pod becomes ready only once this has succeeded.
+      # The pod becomes ready only once the node is as the values say.
       initContainers:
         - name: install
-          command: [/podlease, uninstall]
+          command:
+            - /podlease
+            - ensure
+            - --host-local=restore
+            - --bin-dir=/opt/cni/bin
+            - --conf-dir=/etc/cni/net.d
+            - --node-root=/node
+            - --withdraw-conf
           image: localhost/podlease:0.2.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
@@ -124,15 +147,23 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              add: [DAC_OVERRIDE]
+              add: [DAC_OVERRIDE, SYS_CHROOT]
           volumeMounts:
-            - { name: bin-dir, mountPath: /opt/cni/bin }
-            - { name: conf-dir, mountPath: /etc/cni/net.d, readOnly: true }
+            - { name: bin-dir, mountPath: "/opt/cni/bin" }
+            - { name: conf-dir, mountPath: "/etc/cni/net.d", readOnly: false }
             - { name: cache-dir, mountPath: /var/lib/cni, readOnly: true }
+            - { name: node-root, mountPath: /node, readOnly: true }
       containers:
-        # What it keeps installed is host-local.
+        # After a swap, it takes the name again whenever Calico, k3s or a package has written its own
+        # host-local. Every mode has it, since server-side apply cannot always remove a container.
         - name: keep-installed
-          command: [/podlease, uninstall, --interval=24h]
+          command:
+            - /podlease
+            - ensure
+            - --host-local=restore
+            - --bin-dir=/opt/cni/bin
+            - --conf-dir=/etc/cni/net.d
+            - --interval=30s
           image: localhost/podlease:0.2.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
@@ -149,18 +180,16 @@ spec:
               drop: [ALL]
               add: [DAC_OVERRIDE]
           volumeMounts:
-            - { name: bin-dir, mountPath: /opt/cni/bin }
-            - { name: conf-dir, mountPath: /etc/cni/net.d, readOnly: true }
+            - { name: bin-dir, mountPath: "/opt/cni/bin" }
+            - { name: conf-dir, mountPath: "/etc/cni/net.d", readOnly: true }
             - { name: cache-dir, mountPath: /var/lib/cni, readOnly: true }
+      # A hostPath has no type, since the kubelet would check that, and on Talos it cannot see /opt.
       volumes:
         - name: bin-dir
-          hostPath:
-            path: /opt/cni/bin
-            type: Directory
+          hostPath: { path: "/opt/cni/bin" }
         - name: conf-dir
-          hostPath:
-            path: /etc/cni/net.d
-            type: DirectoryOrCreate
-        # A node lacks this until its first pod with an address.
+          hostPath: { path: "/etc/cni/net.d" }
         - name: cache-dir
-          hostPath: { path: /var/lib/cni, type: DirectoryOrCreate }
+          hostPath: { path: /var/lib/cni }
+        - name: node-root
+          hostPath: { path: / }

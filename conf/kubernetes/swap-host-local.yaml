@@ -1,7 +1,7 @@
 # podlease for an existing cluster: it takes host-local's name on every node and runs the agent.
 # No config changes. restore-host-local.yaml undoes it. See docs/install.md.
 #
-# Where the plugins or configs are elsewhere, change the hostPaths at the end.
+# Where the plugins or configs are elsewhere, render the chart with a preset instead.
 #
 # scripts/render-manifests.sh writes this file from conf/helm/podlease.
 ---
@@ -11,25 +11,36 @@ metadata:
   name: podlease
   namespace: kube-system
   labels:
+    app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
+    app.kubernetes.io/version: 0.2.0
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: podlease
   labels:
+    app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch]
+  # To tell a Node that will get another agent from one that will not.
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    resourceNames: [podlease, podlease-host-local, podlease-canary]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: podlease
   labels:
+    app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -46,7 +57,9 @@ metadata:
   name: podlease-events
   namespace: default
   labels:
+    app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups: [""]
     resources: [events]
@@ -58,7 +71,9 @@ metadata:
   name: podlease-events
   namespace: default
   labels:
+    app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -74,7 +89,9 @@ metadata:
   name: podlease-host-local
   namespace: kube-system
   labels:
+    app.kubernetes.io/name: podlease-host-local
     app.kubernetes.io/part-of: podlease
+    app.kubernetes.io/version: 0.2.0
 spec:
   selector:
     matchLabels:
@@ -88,6 +105,8 @@ spec:
       labels:
         app.kubernetes.io/name: podlease-host-local
         app.kubernetes.io/part-of: podlease
+        app.kubernetes.io/version: 0.2.0
+        podlease.io/mode: swap
       annotations:
         container.apparmor.security.beta.kubernetes.io/agent: unconfined
         kubectl.kubernetes.io/default-container: agent
@@ -110,10 +129,16 @@ spec:
         # Under SELinux, no lesser type may use the node's directories.
         seLinuxOptions:
           type: spc_t
-      # The pod becomes ready only once this has succeeded.
+      # The pod becomes ready only once the node is as the values say.
       initContainers:
         - name: install
-          command: [/podlease, install, --as-host-local]
+          command:
+            - /podlease
+            - ensure
+            - --host-local=swap
+            - --bin-dir=/opt/cni/bin
+            - --conf-dir=/etc/cni/net.d
+            - --withdraw-conf
           image: localhost/podlease:0.2.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
@@ -130,22 +155,29 @@ spec:
               drop: [ALL]
               add: [DAC_OVERRIDE]
           volumeMounts:
-            - { name: bin-dir, mountPath: /opt/cni/bin }
+            - { name: bin-dir, mountPath: "/opt/cni/bin" }
+            - { name: conf-dir, mountPath: "/etc/cni/net.d", readOnly: false }
+            - { name: cache-dir, mountPath: /var/lib/cni, readOnly: true }
       containers:
         - name: agent
           command:
             - /podlease-agent
             - --listen=[$(NODE_IP)]:9756
             - --grace=10m
+            - --check-setup
+            - --daemon-set=kube-system/podlease
+            - --daemon-set=kube-system/podlease-host-local
+            - --daemon-set=kube-system/podlease-canary
             - --token-file=/api/token
             - --ca-file=/api/ca.crt
             # Where kube-proxy does not run, add --api-server=https://HOST:6443
           env:
-            - { name: NODE_NAME, valueFrom: { fieldRef: { fieldPath: spec.nodeName } } }
-            - { name: NODE_IP, valueFrom: { fieldRef: { fieldPath: status.hostIP } } }
-            - { name: POD_UID, valueFrom: { fieldRef: { fieldPath: metadata.uid } } }
+            - { name: NODE_NAME, valueFrom: { fieldRef: { apiVersion: v1, fieldPath: spec.nodeName } } }
+            - { name: NODE_IP, valueFrom: { fieldRef: { apiVersion: v1, fieldPath: status.hostIP } } }
+            - { name: POD_UID, valueFrom: { fieldRef: { apiVersion: v1, fieldPath: metadata.uid } } }
+          # The hostPort keeps a canary's pod from running beside the one that it replaces.
           ports:
-            - { name: metrics, containerPort: 9756, protocol: TCP }
+            - { name: metrics, containerPort: 9756, hostPort: 9756, protocol: TCP }
           readinessProbe:
             httpGet: { path: /readyz, port: metrics }
             periodSeconds: 5
@@ -180,9 +212,16 @@ spec:
             - { name: run-dir, mountPath: /run/podlease, readOnly: true, mountPropagation: HostToContainer }
             - { name: run-flannel, mountPath: /run/flannel, readOnly: true, mountPropagation: HostToContainer }
             - { name: run-netns, mountPath: /run/netns, readOnly: true, mountPropagation: HostToContainer }
-        # Takes the name again whenever Calico, k3s or a package has written its own host-local.
+        # After a swap, it takes the name again whenever Calico, k3s or a package has written its own
+        # host-local. Every mode has it, since server-side apply cannot always remove a container.
         - name: keep-installed
-          command: [/podlease, install, --as-host-local, --interval=30s]
+          command:
+            - /podlease
+            - ensure
+            - --host-local=swap
+            - --bin-dir=/opt/cni/bin
+            - --conf-dir=/etc/cni/net.d
+            - --interval=30s
           image: localhost/podlease:0.2.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
@@ -199,34 +238,32 @@ spec:
               drop: [ALL]
               add: [DAC_OVERRIDE]
           volumeMounts:
-            - { name: bin-dir, mountPath: /opt/cni/bin }
+            - { name: bin-dir, mountPath: "/opt/cni/bin" }
+            - { name: conf-dir, mountPath: "/etc/cni/net.d", readOnly: true }
+            - { name: cache-dir, mountPath: /var/lib/cni, readOnly: true }
+      # A hostPath has no type, since the kubelet would check that, and on Talos it cannot see /opt.
       volumes:
         - name: bin-dir
-          hostPath:
-            path: /opt/cni/bin
-            type: Directory
+          hostPath: { path: "/opt/cni/bin" }
         - name: conf-dir
-          hostPath:
-            path: /etc/cni/net.d
-            type: DirectoryOrCreate
-        # A node lacks this until its first pod with an address.
+          hostPath: { path: "/etc/cni/net.d" }
         - name: cache-dir
-          hostPath: { path: /var/lib/cni, type: DirectoryOrCreate }
+          hostPath: { path: /var/lib/cni }
         # Never mount this at /run, where CRI-O would write into it.
         - name: run
-          hostPath: { path: /run, type: Directory }
+          hostPath: { path: /run }
         - name: run-containerd
-          hostPath: { path: /run/containerd, type: DirectoryOrCreate }
+          hostPath: { path: /run/containerd }
         - name: run-dir
-          hostPath: { path: /run/podlease, type: DirectoryOrCreate }
+          hostPath: { path: /run/podlease }
         - name: run-flannel
-          hostPath: { path: /run/flannel, type: DirectoryOrCreate }
+          hostPath: { path: /run/flannel }
         - name: run-netns
-          hostPath: { path: /run/netns, type: DirectoryOrCreate }
+          hostPath: { path: /run/netns }
         - name: api
           projected:
             sources:
-              - serviceAccountToken: { path: token }
+              - serviceAccountToken: { path: token, expirationSeconds: 3600 }
               - configMap:
                   name: kube-root-ca.crt
                   items: [{ key: ca.crt, path: ca.crt }]

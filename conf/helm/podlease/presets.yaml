@@ -2,12 +2,26 @@
 containerd:
   binDir: /opt/cni/bin
   confDir: /etc/cni/net.d
-  runtimeEndpoint: ""
+crio:
+  binDir: /opt/cni/bin
+  confDir: /etc/cni/net.d
+  runtimeEndpoint: /run/crio/crio.sock
+gke:
+  binDir: /home/kubernetes/bin
+  confDir: /etc/cni/net.d
+k0s:
+  binDir: /opt/cni/bin
+  confDir: /etc/cni/net.d
+  runtimeEndpoint: /run/k0s/containerd.sock
 k3s:
   binDir: /var/lib/rancher/k3s/data/cni
   confDir: /var/lib/rancher/k3s/agent/etc/cni/net.d
   runtimeEndpoint: /run/k3s/containerd/containerd.sock
-crio:
-  binDir: /usr/libexec/cni
+kind:
+  binDir: /opt/cni/bin
   confDir: /etc/cni/net.d
-  runtimeEndpoint: /run/crio/crio.sock
+  dataDirs: [/run/cni-ipam-state]
+microk8s:
+  binDir: /var/snap/microk8s/current/opt/cni/bin
+  confDir: /var/snap/microk8s/current/args/cni-network
+  runtimeEndpoint: /var/snap/microk8s/common/run/containerd.sock

@@ -1,21 +1,30 @@
 # docs/install.md describes the modes, and what each mount and capability is for.
 
-# observe:    the agent alone, beside host-local. It only reads the node.
+# For a chart that has this one as a dependency. With false, nothing is rendered.
+enabled: true
+
+# What each node is to be. Going back to an earlier mode undoes the later one.
+# observe:    the agent watches host-local, and frees nothing.
+# heal:       the agent frees what host-local leaks. No program is replaced.
 # swap:       podlease takes host-local's name. No network config changes.
-# standalone: podlease, a network config and podlease-sync, for a new cluster.
+# standalone: podlease, a network config and podlease-sync, for a new cluster. It routes nothing.
+# remove:     host-local is put back, and podlease's files are deleted.
 mode: observe
 
-# With mode swap, puts host-local back. The agent then only observes.
-restoreHostLocal: false
-# Set to false to restore host-local with no agent.
-observeAfterRestore: true
+# Another mode for the nodes that have all of these labels.
+canary:
+  mode: ""
+  nodeSelector: {}
 
-# The node's directories and runtime socket: containerd, k3s or crio.
+# For an emergency: every node gets host-local back, whoever swapped it, and the agents only observe.
+restoreHostLocal: false
+
+# The node's directories and runtime socket: containerd, crio, gke, k0s, k3s, kind or microk8s.
 preset: containerd
 # These override the preset's plugin directory and config directory.
 binDir: ""
 confDir: ""
-# Each dataDir that is not under /var/lib/cni, such as kind's /run/cni-ipam-state.
+# Each dataDir that is not under /var/lib/cni, nor the preset's.
 extraDataDirs: []
 
 # https://HOST:PORT, for a cluster without kube-proxy.
@@ -25,20 +34,26 @@ image:
   repository: localhost/podlease
   # By default, the chart's appVersion.
   tag: ""
+  # sha256:…, which pins the image whatever the tag is.
+  digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
 agent:
+  # Without it no container has the node's processes, but nothing is reported, and only ADD frees leases.
+  enabled: true
   # How old a lease must be before it is freed because the runtime does not list it.
   grace: 10m
   # Taints a node NoSchedule once it has had no address to give for two minutes.
   taint: false
-  # Overrides the preset's socket. It must be under /run.
+  # Overrides the preset's socket.
   runtimeEndpoint: ""
   # A port of the node, for metrics and probes.
   port: 9756
   # By default it listens only on the node's own address.
   listenOnAllAddresses: false
+  # More flags for podlease-agent.
+  extraArgs: []
   # The limit leaves room for commands that are run by kubectl exec.
   resources:
     requests: { cpu: 10m, memory: 32Mi }
@@ -53,14 +68,24 @@ resources:
   requests: { cpu: 5m, memory: 16Mi }
   limits: { memory: 64Mi }
 
-# Add a label here for a canary.
+# A node that these leave out stays as it is.
 nodeSelector:
   kubernetes.io/os: linux
 affinity: {}
 tolerations:
   - operator: Exists
 priorityClassName: system-node-critical
+
+# A rollout stops once this many nodes are not as the values say.
 maxUnavailable: 10%
+# RollingUpdate or OnDelete. A rollingUpdate.maxUnavailable here overrides the one above.
+updateStrategy:
+  type: RollingUpdate
+# How long a node's pod must have been Ready before the rollout goes on.
+minReadySeconds: 0
+
+# For every object, and every pod.
+commonLabels: {}
 podLabels: {}
 podAnnotations: {}
 
@@ -87,9 +112,17 @@ networkConfig: |
     ]
   }
 
+serviceAccount:
+  create: true
+  # By default, podlease.
+  name: ""
+  annotations: {}
+
 rbac:
-  # Helm does not wait for the agents to stop, and they need these rights to clear their Nodes.
-  keepOnUninstall: true
+  # With false there are no roles, and no hooks to clear the Nodes.
+  create: true
+  # Lets the agents write Nodes even with no admission policy. Any node's token can then change every Node.
+  allowUnconfined: false
 
 admissionPolicy:
   # Confines each agent to its own Node's condition and taint. Ignored before Kubernetes 1.30.

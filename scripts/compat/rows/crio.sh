@@ -1,7 +1,6 @@
 # shellcheck shell=bash
 # CRI-O's calls: CHECK straight after each ADD, and STATUS and then GC when it starts.
 
-bin_dir=/usr/libexec/cni
 # shellcheck source=scripts/compat/callers/direct.sh
 . scripts/compat/callers/direct.sh
 
@@ -13,7 +12,6 @@ under() { echo CRI-O; }
 get_peers() { get_plugins_of 1.9; }
 
 set_up() {
-  cover /usr
   use_plugins 1.9
   bridge_config 1.1.0 >"$conf_dir/10-pods.conf"
 }

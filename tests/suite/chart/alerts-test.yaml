@@ -8,7 +8,8 @@ tests:
       - { series: 'up{job="other",node="a"}', values: '0x40' }
       - { series: 'kube_daemonset_status_desired_number_scheduled{daemonset="podlease"}', values: '1x40' }
       - { series: 'podlease_build_info{node="a",version="1"}', values: '1x40' }
-      - { series: 'podlease_installed_as_host_local{node="a"}', values: '1x40' }
+      - { series: 'podlease_installed_as_host_local{node="a",mode="swap"}', values: '1x40' }
+      - { series: 'podlease_installed_as_host_local{node="b",mode="heal"}', values: '0x40' }
       - { series: 'podlease_runtime_list_trusted{node="a"}', values: '0x10 1x30' }
       - { series: 'podlease_last_look_timestamp_seconds{node="a"}', values: '0+60x40' }
       - { series: 'podlease_can_allocate{node="a",network="pods"}', values: '1x10 0 1x30' }
@@ -34,7 +35,7 @@ tests:
       - { series: 'podlease_network_in_use{node="full",network="left-behind"}', values: '0x40' }
       - { series: 'podlease_last_look_timestamp_seconds{node="stalled"}', values: '0x40' }
       - { series: 'podlease_runtime_list_trusted{node="doubting"}', values: '0x40' }
-      - { series: 'podlease_installed_as_host_local{node="overwritten"}', values: '0x40' }
+      - { series: 'podlease_installed_as_host_local{node="overwritten",mode="swap"}', values: '0x40' }
       - { series: 'podlease_store_readable{node="locked",network="pods"}', values: '0x40' }
     promql_expr_test:
       - expr: count by (alertname, node) (ALERTS{alertstate="firing"})
@@ -74,9 +75,10 @@ tests:
     interval: 1m
     input_series:
       - { series: 'up{job="kube-system/podlease",node="a"}', values: '1x10' }
-      - { series: 'kube_daemonset_status_desired_number_scheduled{daemonset="podlease-host-local"}', values: '2x10' }
+      - { series: 'kube_daemonset_status_desired_number_scheduled{daemonset="podlease-host-local"}', values: '1x10' }
+      - { series: 'kube_daemonset_status_desired_number_scheduled{daemonset="podlease-canary"}', values: '1x10' }
     promql_expr_test:
-      - expr: count by (alertname, daemonset) (ALERTS{alertstate="firing"})
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 10m
         exp_samples:
-          - { labels: '{alertname="PodleaseAgentMissing",daemonset="podlease-host-local"}', value: 1 }
+          - { labels: '{alertname="PodleaseAgentMissing"}', value: 1 }

@@ -73,7 +73,7 @@ fn the_manifests_suit_old_clusters_and_cannot_change_a_node() {
         assert!(!objects.grants("patch", "nodes/status"));
     }
     let addition = manifest("node-condition");
-    assert!(addition.grants("patch", "nodes/status"));
+    assert!(addition.grants("patch", "nodes/status") && !addition.grants("patch", "nodes"));
     // kubectl applies in order, and the right must not come before its limit.
     let mut kinds = addition.0.iter().map(|it| text(&it["kind"]));
     assert!(kinds.any(|it| it == "ClusterRole"));
@@ -115,7 +115,7 @@ fn an_overlay_of_the_kustomization_sets_the_image() {
     let build = Program::new(tool("kustomize")).arg("build");
     let built = Objects::parse(&build.arg(overlay.path()).run().ok().stdout);
     assert_eq!(names(&built), names(&manifest("podlease")));
-    assert_eq!(items(&built.pod()["containers"]).len(), 2);
+    assert_eq!(items(&built.pod()["containers"]).len(), 3);
     for container in built.containers() {
         assert_eq!(container["image"], "example.com/ipam:v9");
     }

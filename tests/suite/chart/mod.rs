@@ -1,5 +1,6 @@
 //! The Helm chart, and the files that are rendered from it. No cluster is involved.
 
+mod canary;
 mod files;
 mod monitoring;
 mod pods;
@@ -20,14 +21,25 @@ fn helm(command: &str, chart: &str) -> Program {
         .arg(repo_path(chart))
 }
 
-/// Values for each shape that the pod can take.
-fn every_mode() -> [Value; 4] {
+/// Values for each shape that the pod can take with an agent.
+fn every_mode() -> [Value; 6] {
     [
         json!({"mode": "observe"}),
+        json!({"mode": "heal", "preset": "microk8s"}),
+        json!({"mode": "swap", "preset": "kind"}),
         json!({"mode": "swap"}),
         json!({"mode": "swap", "restoreHostLocal": true}),
         json!({"mode": "standalone"}),
     ]
+}
+
+fn every_mode_without_agent() -> Vec<Value> {
+    let mut all = Vec::from(every_mode());
+    for values in &mut all {
+        values["agent"]["enabled"] = false.into();
+    }
+    all.push(json!({"mode": "remove", "preset": "kind"}));
+    all
 }
 
 fn template(kubernetes: &str, values: &Value) -> Ran {
@@ -57,8 +69,21 @@ impl Objects {
         Self::parse(&fs::read_to_string(repo_path(file)).unwrap())
     }
 
+    /// The hooks, and the objects that last.
+    fn split(kubernetes: &str, values: &Value) -> (Self, Self) {
+        let all = Self::parse(&template(kubernetes, values).ok().stdout).0;
+        let is_hook =
+            |object: &Value| object["metadata"]["annotations"]["helm.sh/hook"].is_string();
+        let (hooks, others) = all.into_iter().partition(is_hook);
+        (Self(hooks), Self(others))
+    }
+
+    fn hooks_for(kubernetes: &str, values: &Value) -> Self {
+        Self::split(kubernetes, values).0
+    }
+
     fn render_for(kubernetes: &str, values: &Value) -> Self {
-        Self::parse(&template(kubernetes, values).ok().stdout)
+        Self::split(kubernetes, values).1
     }
 
     fn render(values: &Value) -> Self {
@@ -74,6 +99,13 @@ impl Objects {
         let found = Vec::from_iter(self.all(kind));
         assert_eq!(found.len(), 1, "{kind}: {found:#?}");
         found[0]
+    }
+
+    #[track_caller]
+    fn named(&self, kind: &str, name: &str) -> &Value {
+        let mut all = self.all(kind);
+        all.find(|object| object["metadata"]["name"] == name)
+            .unwrap()
     }
 
     fn pod(&self) -> &Value {
@@ -101,8 +133,12 @@ impl Objects {
         Some((text(&volume["hostPath"]["path"]), mount["readOnly"] != true))
     }
 
+    fn has_flag(&self, container: &str, flag: &str) -> bool {
+        items(&self.container(container)["command"]).contains(&flag.into())
+    }
+
     fn agent_has_flag(&self, flag: &str) -> bool {
-        items(&self.container("agent")["command"]).contains(&flag.into())
+        self.has_flag("agent", flag)
     }
 
     /// Whether any role allows it.

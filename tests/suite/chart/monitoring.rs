@@ -31,8 +31,12 @@ fn the_pod_monitor_finds_the_agent_and_names_its_node() {
     assert_eq!(Objects::render(&json!({})).all("PodMonitor").count(), 0);
     for objects in ["observe", "standalone"].map(monitored) {
         let monitor = &objects.one("PodMonitor")["spec"];
-        let pods = &objects.one("DaemonSet")["spec"]["selector"];
-        assert_eq!(&monitor["selector"], pods);
+        let labels = &objects.one("DaemonSet")["spec"]["template"]["metadata"]["labels"];
+        let part_of = "app.kubernetes.io/part-of";
+        assert_eq!(
+            monitor["selector"],
+            json!({"matchLabels": {part_of: labels[part_of]}})
+        );
         let endpoint = &monitor["podMetricsEndpoints"][0];
         let port = &objects.container("agent")["ports"][0];
         assert_eq!(endpoint["port"], port["name"]);
@@ -68,7 +72,7 @@ fn each_alert_links_to_its_own_section() {
 #[test]
 fn only_a_swap_expects_podlease_under_host_locals_name() {
     needs!(Tool("helm"));
-    for (mode, expected) in [("swap", true), ("observe", false), ("standalone", false)] {
+    for (mode, expected) in [("swap", true), ("heal", false), ("standalone", false)] {
         let objects = monitored(mode);
         let mut all = rules(&objects.one("PrometheusRule")["spec"]).iter();
         assert_eq!(

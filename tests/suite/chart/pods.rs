@@ -4,14 +4,13 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::{Objects, every_mode, items, text};
+use super::{Objects, every_mode, every_mode_without_agent, items, text};
 use crate::support::needs;
 
 #[test]
 fn by_default_it_only_observes() {
     needs!(Tool("helm"));
     let objects = Objects::render(&json!({"extraDataDirs": ["/srv/leases"]}));
-    assert_eq!(objects.containers().count(), 1);
     assert!(objects.agent_has_flag("--observe"));
     assert!(!objects.agent_has_flag("--taint"));
     let agent = objects.container("agent");
@@ -26,20 +25,22 @@ fn by_default_it_only_observes() {
 #[test]
 fn an_agent_that_heals_can_write_every_store() {
     needs!(Tool("helm"));
-    for mode in ["swap", "standalone"] {
+    for mode in ["heal", "swap", "standalone"] {
         let values = json!({"mode": mode, "extraDataDirs": ["/run/cni-ipam-state"]});
         let objects = Objects::render(&values);
         assert!(!objects.agent_has_flag("--observe"));
         for path in ["/var/lib/cni", "/run/cni-ipam-state"] {
             assert_eq!(objects.mounted("agent", path), Some((path, true)));
         }
+        let (_, may_install) = objects.mounted("agent", "/opt/cni/bin").unwrap();
+        assert_eq!(may_install, mode != "heal");
     }
 }
 
 #[test]
 fn every_mode_starts_on_a_full_or_tainted_node_without_being_privileged() {
     needs!(Tool("helm"));
-    for values in every_mode() {
+    for values in every_mode().into_iter().chain(every_mode_without_agent()) {
         let objects = Objects::render(&values);
         let pod = objects.pod();
         assert_eq!(pod["hostNetwork"], true);
@@ -56,6 +57,8 @@ fn every_mode_starts_on_a_full_or_tainted_node_without_being_privileged() {
             let mounts = items(&container["volumeMounts"]).iter();
             used.extend(mounts.map(|it| text(&it["name"])));
         }
+        // The kubelet would check a type, and Talos's cannot see these directories.
+        assert!((items(&pod["volumes"]).iter()).all(|volume| volume["hostPath"]["type"].is_null()));
         let volumes = items(&pod["volumes"]).iter().map(|it| text(&it["name"]));
         assert_eq!(used, volumes.collect(), "{values}");
     }
@@ -78,27 +81,78 @@ fn nothing_is_mounted_into_the_nodes_run() {
     }
 }
 
-/// Server-side apply would leave a container of another name running, to undo the rollback.
+/// Server-side apply could leave a container of another name running, to undo the change.
 #[test]
-fn a_rollback_turns_each_of_the_swaps_installers_round() {
+fn the_same_two_containers_keep_host_local_as_each_mode_says() {
     needs!(Tool("helm"));
-    let swap = Objects::render(&json!({"mode": "swap"}));
-    let restore = Objects::render(&json!({"mode": "swap", "restoreHostLocal": true}));
-    let installers = Vec::from_iter(swap.containers().filter(|it| it["command"][1] == "install"));
-    assert_eq!(installers.len(), 2);
-    for name in installers.iter().map(|it| text(&it["name"])) {
-        assert_eq!(restore.container(name)["command"][1], "uninstall");
+    for (mode, action) in [
+        ("observe", "revert"),
+        ("heal", "revert"),
+        ("swap", "swap"),
+        ("standalone", "revert"),
+        ("remove", "restore"),
+    ] {
+        for (restores, action) in [(false, action), (true, "restore")] {
+            let objects = Objects::render(&json!({"mode": mode, "restoreHostLocal": restores}));
+            for container in ["install", "keep-installed"] {
+                assert!(objects.has_flag(container, &format!("--host-local={action}")));
+                let purges = objects.has_flag(container, "--purge=/var/lib/cni");
+                assert_eq!(purges, mode == "remove");
+            }
+            let withdraws = objects.has_flag("install", "--withdraw-conf");
+            assert_eq!(withdraws, mode != "standalone");
+            assert_eq!(objects.mounted("keep-installed", "/node"), None);
+            if mode != "remove" {
+                let observes = objects.agent_has_flag("--observe");
+                assert_eq!(observes, restores || mode == "observe");
+            }
+        }
     }
-    assert!(restore.agent_has_flag("--observe"));
 }
 
 #[test]
-fn a_preset_moves_the_nodes_directories_and_not_the_containers() {
+fn without_the_agent_no_container_has_the_nodes_processes_or_a_wide_capability() {
+    needs!(Tool("helm"));
+    for values in every_mode_without_agent() {
+        let objects = Objects::render(&values);
+        assert!(objects.pod()["hostPID"].is_null());
+        for container in objects.containers() {
+            let context = &container["securityContext"];
+            assert!(context["appArmorProfile"].is_null());
+            for capability in items(&context["capabilities"]["add"]) {
+                assert!(["DAC_OVERRIDE", "SYS_CHROOT"].contains(&text(capability)));
+            }
+        }
+        let syncs = objects
+            .containers()
+            .any(|container| container["name"] == "sync");
+        assert_eq!(syncs, values["mode"] == "standalone");
+    }
+}
+
+/// The taint outlasts a restart, and would keep away the only program that takes it off.
+#[test]
+fn other_tolerations_still_admit_the_agent_to_a_node_with_its_taint() {
+    needs!(Tool("helm"));
+    let objects = Objects::render(&json!({"tolerations": [{"key": "gpu", "operator": "Exists"}]}));
+    let keys = items(&objects.pod()["tolerations"])
+        .iter()
+        .map(|one| text(&one["key"]));
+    assert_eq!(
+        Vec::from_iter(keys),
+        ["gpu", "podlease/pod-addresses-unavailable"]
+    );
+}
+
+#[test]
+fn a_preset_gives_the_nodes_directories_and_the_installers_keep_their_paths() {
     needs!(Tool("helm"));
     let k3s = Objects::render(&json!({"mode": "swap", "preset": "k3s"}));
-    let plugins = Some(("/var/lib/rancher/k3s/data/cni", true));
-    for container in ["install", "keep-installed", "agent"] {
-        assert_eq!(k3s.mounted(container, "/opt/cni/bin"), plugins);
+    let plugins = "/var/lib/rancher/k3s/data/cni";
+    assert_eq!(k3s.mounted("agent", "/opt/cni/bin"), Some((plugins, true)));
+    for container in ["install", "keep-installed"] {
+        assert_eq!(k3s.mounted(container, plugins), Some((plugins, true)));
+        assert!(k3s.has_flag(container, &format!("--bin-dir={plugins}")));
     }
     let (configs, _) = k3s.mounted("agent", "/etc/cni/net.d").unwrap();
     assert_eq!(configs, "/var/lib/rancher/k3s/agent/etc/cni/net.d");
@@ -106,6 +160,21 @@ fn a_preset_moves_the_nodes_directories_and_not_the_containers() {
     let crio = Objects::render(&json!({"preset": "crio", "binDir": "/srv/cni"}));
     assert_eq!(crio.mounted("agent", "/opt/cni/bin").unwrap().0, "/srv/cni");
     assert!(crio.agent_has_flag("--runtime-endpoint=/var/run/crio/crio.sock"));
+
+    let kind =
+        Objects::render(&json!({"preset": "kind", "extraDataDirs": ["/run/cni-ipam-state"]}));
+    let mounts = items(&kind.container("agent")["volumeMounts"]).iter();
+    assert_eq!(
+        mounts
+            .filter(|mount| mount["mountPath"] == "/run/cni-ipam-state")
+            .count(),
+        1
+    );
+
+    let microk8s = Objects::render(&json!({"preset": "microk8s"}));
+    let sockets = "/var/snap/microk8s/common/run";
+    assert_eq!(microk8s.mounted("agent", sockets), Some((sockets, false)));
+    assert!(microk8s.agent_has_flag(&format!("--runtime-endpoint={sockets}/containerd.sock")));
 
     for endpoint in ["/run/k0s/c.sock", "unix:///var/run/k0s/c.sock"] {
         let other = Objects::render(&json!({"agent": {"runtimeEndpoint": endpoint}}));

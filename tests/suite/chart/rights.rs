@@ -1,8 +1,8 @@
-//! What the service account is given. The end-to-end test tries the policy on a real API server.
+//! What the service accounts are given. The end-to-end test tries the policies on a real API server.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Objects;
+use super::{Objects, items, text};
 use crate::support::needs;
 
 #[test]
@@ -17,39 +17,124 @@ fn the_policy_is_on_wherever_tokens_name_their_node() {
         let values = json!({"admissionPolicy": {"enabled": enabled}});
         let objects = Objects::render_for(kubernetes, &values);
         let named = objects.all("ValidatingAdmissionPolicy");
-        let named = Vec::from_iter(named.map(|it| &it["metadata"]["name"]));
+        let named = Vec::from_iter(named.map(|policy| &policy["metadata"]["name"]));
         let bound = objects.all("ValidatingAdmissionPolicyBinding");
-        let bound = Vec::from_iter(bound.map(|it| &it["spec"]["policyName"]));
+        let bound = Vec::from_iter(bound.map(|binding| &binding["spec"]["policyName"]));
         assert_eq!(named.len(), policies, "{kubernetes}");
         assert_eq!(named, bound);
     }
 }
 
 #[test]
-fn with_no_policy_only_an_agent_that_taints_may_change_a_nodes_spec() {
+fn only_an_agent_that_taints_may_change_a_nodes_spec() {
     needs!(Tool("helm"));
-    for taint in [false, true] {
-        let objects = Objects::render_for("1.29.0", &json!({"agent": {"taint": taint}}));
-        assert!(objects.grants("patch", "nodes/status"));
-        assert_eq!(objects.grants("patch", "nodes"), taint);
-        assert_eq!(objects.agent_has_flag("--taint"), taint);
+    for (values, expected) in [
+        (json!({}), [true, false]),
+        (json!({"agent": {"taint": true}}), [true, true]),
+        (
+            json!({"agent": {"taint": true, "enabled": false}}),
+            [false; 2],
+        ),
+        (
+            json!({"agent": {"taint": true}, "mode": "remove"}),
+            [false; 2],
+        ),
+    ] {
+        let objects = Objects::render(&values);
+        let granted = ["nodes/status", "nodes"].map(|part| objects.grants("patch", part));
+        assert_eq!(granted, expected, "{values}");
     }
-    // Under the policy, one that has stopped tainting can still clear its Node.
-    assert!(Objects::render(&json!({})).grants("patch", "nodes"));
 }
 
 #[test]
-fn the_rights_to_clear_a_node_outlast_an_uninstall_and_nothing_else_does() {
+fn with_no_policy_nothing_may_write_a_node_unless_the_operator_says_so() {
     needs!(Tool("helm"));
-    for object in Objects::render(&json!({"mode": "standalone"})).0 {
-        let kinds = ["ServiceAccount", "ClusterRole", "ClusterRoleBinding"];
-        let metadata = &object["metadata"];
+    for (kubernetes, enabled) in [("1.29.0", true), ("1.34.0", false)] {
+        for is_allowed in [false, true] {
+            let values = json!({
+                "admissionPolicy": {"enabled": enabled},
+                "rbac": {"allowUnconfined": is_allowed},
+            });
+            let objects = Objects::render_for(kubernetes, &values);
+            assert_eq!(objects.grants("patch", "nodes/status"), is_allowed);
+            assert_eq!(
+                !Objects::hooks_for(kubernetes, &values).0.is_empty(),
+                is_allowed
+            );
+            // An emptied role takes the rights of an earlier revision away, pruned or not.
+            assert_eq!(objects.all("ClusterRole").count(), 2);
+        }
+    }
+}
+
+#[test]
+fn each_account_that_may_write_a_node_has_a_policy_that_lasts_as_long() {
+    needs!(Tool("helm"));
+    let values = json!({"agent": {"taint": true}, "serviceAccount": {"name": "ipam"}});
+    let all = Objects::parse(&super::template("1.34.0", &values).ok().stdout);
+    let lifetime = |object: &Value| {
+        let annotations = &object["metadata"]["annotations"];
+        assert!(annotations["helm.sh/resource-policy"].is_null(), "{object}");
+        ["helm.sh/hook", "helm.sh/hook-delete-policy"].map(|key| annotations[key].clone())
+    };
+    let mut accounts = Vec::new();
+    for binding in all.all("ClusterRoleBinding") {
+        let role = all.named("ClusterRole", text(&binding["roleRef"]["name"]));
+        let mut verbs = items(&role["rules"])
+            .iter()
+            .flat_map(|rule| items(&rule["verbs"]));
+        if !verbs.any(|verb| verb == "patch") {
+            continue;
+        }
+        let account = text(&binding["subjects"][0]["name"]);
+        let confines = |policy: &&Value| {
+            let condition = text(&policy["spec"]["matchConditions"][0]["expression"]);
+            condition.ends_with(&format!(":kube-system:{account}'"))
+        };
+        let policy = all.all("ValidatingAdmissionPolicy").find(confines).unwrap();
+        assert_eq!(lifetime(policy), lifetime(binding));
+        assert_eq!(lifetime(policy), lifetime(role));
         assert_eq!(
-            metadata["annotations"]["helm.sh/resource-policy"] == "keep",
-            kinds.iter().any(|kind| object["kind"] == *kind),
-            "{object}"
+            lifetime(policy),
+            lifetime(all.named("ServiceAccount", account))
         );
-        // The documented command finds them by this.
-        assert_eq!(metadata["labels"]["app.kubernetes.io/part-of"], "podlease");
+        accounts.push(account);
+    }
+    accounts.sort();
+    assert_eq!(
+        accounts,
+        ["ipam", "podlease-after-uninstall", "podlease-after-upgrade"]
+    );
+}
+
+/// kubectl cannot change a Job, and a node that is down would never run one.
+#[test]
+fn the_hooks_jobs_are_named_for_the_values_and_avoid_dead_nodes() {
+    needs!(Tool("helm"));
+    let hooks = |taint| Objects::hooks_for("1.34.0", &json!({"agent": {"taint": taint}}));
+    let (one, other) = (hooks(true), hooks(false));
+    assert_eq!(one.0, hooks(true).0);
+    assert_eq!(one.all("Job").count(), 2);
+    for (job, changed) in one.all("Job").zip(other.all("Job")) {
+        assert_ne!(job["metadata"]["name"], changed["metadata"]["name"]);
+        for toleration in items(&job["spec"]["template"]["spec"]["tolerations"]) {
+            assert!(!text(&toleration["key"]).ends_with("unreachable"));
+        }
+    }
+}
+
+#[test]
+fn the_roles_and_the_account_can_be_someone_elses() {
+    needs!(Tool("helm"));
+    let values =
+        json!({"rbac": {"create": false}, "serviceAccount": {"create": false, "name": "ipam"}});
+    let objects = Objects::parse(&super::template("1.34.0", &values).ok().stdout);
+    assert_eq!(objects.pod()["serviceAccountName"], "ipam");
+    for object in &objects.0 {
+        let kind = text(&object["kind"]);
+        assert!(
+            kind == "DaemonSet" || kind.starts_with("Validating"),
+            "{kind}"
+        );
     }
 }

@@ -14,7 +14,7 @@
   expr: |
     up{job=~".*podlease.*"} == 0
       or absent(up{job=~".*podlease.*"})
-      or max by (daemonset) (kube_daemonset_status_desired_number_scheduled{daemonset=~"podlease(-host-local)?"})
+      or sum(max by (daemonset) (kube_daemonset_status_desired_number_scheduled{daemonset=~"podlease(-host-local|-canary)?"}))
         > scalar(count(up{job=~".*podlease.*"}))
   for: 5m
   labels:

@@ -1,5 +1,6 @@
 - alert: PodleaseNotInstalled
-  expr: podlease_installed_as_host_local == 0
+  # Beside a canary, some nodes are meant to have the real one.
+  expr: podlease_installed_as_host_local{mode="swap"} == 0
   for: 10m
   labels:
     severity: warning

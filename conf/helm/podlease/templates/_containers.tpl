@@ -1,7 +1,13 @@
+{{/* Unless it says otherwise, each of these takes a group of nodes that also has the root context. */}}
+
 {{/* What every container has. Takes the root context, resources and capabilities. */}}
 {{- define "podlease.container" -}}
-{{- $image := .root.Values.image -}}
-image: {{ printf "%s:%s" $image.repository ($image.tag | default .root.Chart.AppVersion) | toYaml }}
+{{- $image := .root.Values.image }}
+{{- $reference := printf "%s:%s" $image.repository ($image.tag | default .root.Chart.AppVersion) }}
+{{- with $image.digest }}
+{{- $reference = printf "%s@%s" (splitList "@" $reference | first) . }}
+{{- end -}}
+image: {{ toYaml $reference }}
 imagePullPolicy: {{ toYaml $image.pullPolicy }}
 terminationMessagePolicy: FallbackToLogsOnError
 resources:
@@ -19,20 +25,59 @@ securityContext:
   {{- end }}
 {{- end }}
 
-{{/* DAC_OVERRIDE, because some installers leave /opt/cni/bin to a user other than root. */}}
+{{/*
+The first run is the init container's. Only that changes the network config, and has the node's root,
+whose mounts a lasting container would hold on to. Each directory has the path that it has on the
+node, so that errors name the node's files.
+*/}}
 {{- define "podlease.installer" -}}
-{{ include "podlease.container" (dict "root" . "resources" .Values.resources "capabilities" (list "DAC_OVERRIDE")) }}
+{{- $node := include "podlease.node" .root | fromYaml }}
+{{- $removes := eq .mode "remove" }}
+{{- $standalone := eq .mode "standalone" }}
+{{- $asksPlugins := and .isFirst (ne .hostLocal "swap") -}}
+command:
+  - /podlease
+  - ensure
+  - --host-local={{ .hostLocal }}
+  - {{ printf "--bin-dir=%s" $node.binDir | toYaml }}
+  - {{ printf "--conf-dir=%s" $node.confDir | toYaml }}
+  {{- if $removes }}
+  {{- range concat (list "/var/lib/cni" "/run/podlease") $node.dataDirs }}
+  - {{ printf "--purge=%s" . | toYaml }}
+  {{- end }}
+  {{- end }}
+  {{- if $asksPlugins }}
+  - --node-root=/node
+  {{- end }}
+  {{- if not .isFirst }}
+  - --interval=30s
+  {{- else if $standalone }}
+  - --conf=/config/10-podlease.conflist
+  {{- else }}
+  - --withdraw-conf
+  {{- end }}
+{{- /* DAC_OVERRIDE, because some installers leave /opt/cni/bin to a user other than root. */}}
+{{- $capabilities := compact (list "DAC_OVERRIDE" (ternary "SYS_CHROOT" "" $asksPlugins)) }}
+{{ include "podlease.container" (dict "root" .root "resources" .root.Values.resources "capabilities" $capabilities) }}
 volumeMounts:
-  - { name: bin-dir, mountPath: /opt/cni/bin }
-  {{- if eq .Values.mode "standalone" }}
-  - { name: conf-dir, mountPath: /etc/cni/net.d }
+  - { name: bin-dir, mountPath: {{ toJson $node.binDir }} }
+  - { name: conf-dir, mountPath: {{ toJson $node.confDir }}, readOnly: {{ not .isFirst }} }
+  - { name: cache-dir, mountPath: /var/lib/cni, readOnly: {{ not $removes }} }
+  {{- if $asksPlugins }}
+  - { name: node-root, mountPath: /node, readOnly: true }
+  {{- end }}
+  {{- if and .isFirst $standalone }}
   - { name: config, mountPath: /config, readOnly: true }
-  {{- else if .Values.restoreHostLocal }}
-  - { name: conf-dir, mountPath: /etc/cni/net.d, readOnly: true }
-  - { name: cache-dir, mountPath: /var/lib/cni, readOnly: true }
+  {{- end }}
+  {{- if $removes }}
+  - { name: run-dir, mountPath: /run/podlease }
+  {{- range $index, $dir := $node.dataDirs }}
+  - { name: data-dir-{{ $index }}, mountPath: {{ toJson $dir }} }
+  {{- end }}
   {{- end }}
 {{- end }}
 
+{{/* These three take the root context. */}}
 {{- define "podlease.apiFlags" -}}
 - --token-file=/api/token
 - --ca-file=/api/ca.crt
@@ -43,6 +88,22 @@ volumeMounts:
 {{- end }}
 {{- end }}
 
+{{- define "podlease.daemonSetFlags" -}}
+{{- range include "podlease.daemonSetNames" . | fromYamlArray }}
+- --daemon-set={{ $.Release.Namespace }}/{{ . }}
+{{- end }}
+{{- end }}
+
+{{- define "podlease.apiVolume" -}}
+- name: api
+  projected:
+    sources:
+      - serviceAccountToken: { path: token, expirationSeconds: 3600 }
+      - configMap:
+          name: kube-root-ca.crt
+          items: [{ key: ca.crt, path: ca.crt }]
+{{- end }}
+
 {{- define "podlease.sync" -}}
 - name: sync
   command:
@@ -50,55 +111,71 @@ volumeMounts:
     # A reboot empties /run, so a node that was deleted while it was down cannot come back
     # leasing from its old podCIDR.
     - --output=/run/podlease/pod-cidrs
-    {{- include "podlease.apiFlags" . | nindent 4 }}
+    {{- include "podlease.apiFlags" .root | nindent 4 }}
   env:
-    - { name: NODE_NAME, valueFrom: { fieldRef: { fieldPath: spec.nodeName } } }
-  {{- include "podlease.container" (dict "root" . "resources" .Values.resources) | nindent 2 }}
+    - { name: NODE_NAME, valueFrom: { fieldRef: { apiVersion: v1, fieldPath: spec.nodeName } } }
+  {{- include "podlease.container" (dict "root" .root "resources" .root.Values.resources) | nindent 2 }}
   volumeMounts:
     - { name: api, mountPath: /api, readOnly: true }
     - { name: run-dir, mountPath: /run/podlease }
 {{- end }}
 
 {{/*
-What the agent must see under the name /run, by volume. The whole of the node's /run cannot go
-there: CRI-O would put its .containerenv in it, and systemd would take the node for a container.
+What must be seen under the name /run, by volume. The whole of the node's /run cannot go there:
+CRI-O would put its .containerenv in it, and systemd would take the node for a container.
 */}}
 {{- define "podlease.runDirs" -}}
+{{- if .hasAgent }}
 run-netns: /run/netns
 run-flannel: /run/flannel
-{{- if eq .Values.preset "containerd" }}
+{{- if (include "podlease.node" .root | fromYaml).isPlainContainerd }}
 run-containerd: /run/containerd
 {{- end }}
-{{- if or (ne .Values.mode "observe") (include "podlease.syncs" .) }}
+{{- end }}
+{{- if or .syncs (eq .mode "remove") (and .hasAgent (ne .mode "observe")) }}
 run-dir: /run/podlease
 {{- end }}
 {{- end }}
 
+{{/* The directory of a socket outside /run. A mount of the socket itself would not outlast a restart. */}}
+{{- define "podlease.socketDir" -}}
+{{- $socket := (include "podlease.node" .root | fromYaml).socket }}
+{{- if and .hasAgent $socket (not (hasPrefix "/run/" $socket)) }}{{ dir $socket }}{{ end }}
+{{- end }}
+
 {{- define "podlease.agent" -}}
-{{- $agent := .Values.agent }}
-{{- $observes := not (empty (include "podlease.observes" .)) }}
-{{- $capabilities := list "SYS_ADMIN" "NET_ADMIN" "SYS_PTRACE" (ternary "DAC_READ_SEARCH" "DAC_OVERRIDE" $observes) -}}
+{{- $agent := .root.Values.agent }}
+{{- $node := include "podlease.node" .root | fromYaml }}
+{{- $socketDir := include "podlease.socketDir" . }}
+{{- $installs := and (not .observes) (ne .mode "heal") }}
+{{- $capabilities := list "SYS_ADMIN" "NET_ADMIN" "SYS_PTRACE" (ternary "DAC_READ_SEARCH" "DAC_OVERRIDE" .observes) -}}
 - name: agent
   command:
     - /podlease-agent
     - --listen={{ if not $agent.listenOnAllAddresses }}[$(NODE_IP)]{{ end }}:{{ int $agent.port }}
     - {{ printf "--grace=%s" $agent.grace | toYaml }}
-    {{- if $observes }}
+    - --check-setup
+    {{- if .observes }}
     - --observe
     {{- end }}
     {{- if $agent.taint }}
     - --taint
     {{- end }}
-    {{- with (include "podlease.node" . | fromYaml).runtimeEndpoint }}
-    - {{ printf "--runtime-endpoint=/var%s" (trimPrefix "unix://" . | trimPrefix "/var") | toYaml }}
+    {{- with $node.socket }}
+    - {{ printf "--runtime-endpoint=%s%s" (empty $socketDir | ternary "/var" "") . | toYaml }}
     {{- end }}
-    {{- include "podlease.apiFlags" . | nindent 4 }}
+    {{- include "podlease.daemonSetFlags" .root | trim | nindent 4 }}
+    {{- include "podlease.apiFlags" .root | nindent 4 }}
+    {{- range $agent.extraArgs }}
+    - {{ toJson . }}
+    {{- end }}
   env:
-    - { name: NODE_NAME, valueFrom: { fieldRef: { fieldPath: spec.nodeName } } }
-    - { name: NODE_IP, valueFrom: { fieldRef: { fieldPath: status.hostIP } } }
-    - { name: POD_UID, valueFrom: { fieldRef: { fieldPath: metadata.uid } } }
+    - { name: NODE_NAME, valueFrom: { fieldRef: { apiVersion: v1, fieldPath: spec.nodeName } } }
+    - { name: NODE_IP, valueFrom: { fieldRef: { apiVersion: v1, fieldPath: status.hostIP } } }
+    - { name: POD_UID, valueFrom: { fieldRef: { apiVersion: v1, fieldPath: metadata.uid } } }
+  # The hostPort keeps a canary's pod from running beside the one that it replaces.
   ports:
-    - { name: metrics, containerPort: {{ int $agent.port }}, protocol: TCP }
+    - { name: metrics, containerPort: {{ int $agent.port }}, hostPort: {{ int $agent.port }}, protocol: TCP }
   readinessProbe:
     httpGet: { path: /readyz, port: metrics }
     periodSeconds: 5
@@ -108,17 +185,20 @@ run-dir: /run/podlease
     periodSeconds: 20
     timeoutSeconds: 10
     failureThreshold: 6
-  {{- include "podlease.container" (dict "root" . "resources" $agent.resources "capabilities" $capabilities "unconfined" (include "podlease.from1.30" .)) | nindent 2 }}
+  {{- include "podlease.container" (dict "root" .root "resources" $agent.resources "capabilities" $capabilities "unconfined" (include "podlease.from1.30" .root)) | nindent 2 }}
   volumeMounts:
     - { name: api, mountPath: /api, readOnly: true }
-    - { name: bin-dir, mountPath: /opt/cni/bin, readOnly: {{ $observes }} }
-    - { name: conf-dir, mountPath: /etc/cni/net.d, readOnly: {{ $observes }} }
-    - { name: cache-dir, mountPath: /var/lib/cni, readOnly: {{ $observes }} }
+    - { name: bin-dir, mountPath: /opt/cni/bin, readOnly: {{ not $installs }} }
+    - { name: conf-dir, mountPath: /etc/cni/net.d, readOnly: {{ not $installs }} }
+    - { name: cache-dir, mountPath: /var/lib/cni, readOnly: {{ .observes }} }
     - { name: run, mountPath: /var/run, readOnly: true, mountPropagation: HostToContainer }
     {{- range $name, $dir := include "podlease.runDirs" . | fromYaml }}
     - { name: {{ $name }}, mountPath: {{ $dir }}, readOnly: true, mountPropagation: HostToContainer }
     {{- end }}
-    {{- range $index, $dir := .Values.extraDataDirs }}
-    - { name: data-dir-{{ $index }}, mountPath: {{ toJson $dir }}, readOnly: {{ $observes }} }
+    {{- with $socketDir }}
+    - { name: socket-dir, mountPath: {{ toJson . }}, readOnly: true }
+    {{- end }}
+    {{- range $index, $dir := $node.dataDirs }}
+    - { name: data-dir-{{ $index }}, mountPath: {{ toJson $dir }}, readOnly: {{ $.observes }} }
     {{- end }}
 {{- end }}

@@ -1,24 +1,57 @@
 {{/* A helper that answers yes or no gives "true" or nothing. */}}
 
-{{/* Also the selector's value, which the API never lets change. */}}
-{{- define "podlease.daemonSet" -}}
-{{ eq .Values.mode "standalone" | ternary "podlease" "podlease-host-local" }}
+{{/*
+The groups of nodes, each of which has a DaemonSet: all that `mode` applies to, and the canaries.
+A DaemonSet's name is also its selector's value, which the API never lets change.
+*/}}
+{{- define "podlease.groups" -}}
+{{- $values := .Values }}
+{{- $main := dict "mode" $values.mode "nodeSelector" $values.nodeSelector "affinity" $values.affinity }}
+{{- $_ := set $main "name" (eq $values.mode "standalone" | ternary "podlease" "podlease-host-local") }}
+{{- $groups := list $main }}
+{{- with $values.canary.mode }}
+{{- $selector := merge dict $values.canary.nodeSelector ($values.nodeSelector | default dict) }}
+{{- $groups = append $groups (dict "name" "podlease-canary" "mode" . "nodeSelector" $selector "affinity" $values.affinity) }}
+{{- $_ := set $main "affinity" (include "podlease.affinityWithoutCanaries" $ | fromYaml) }}
+{{- end }}
+{{- range $groups }}
+{{- $removes := eq .mode "remove" }}
+{{- $restores := or $removes (not (empty $values.restoreHostLocal)) }}
+{{- $_ := set . "hostLocal" ($restores | ternary "restore" (eq .mode "swap" | ternary "swap" "revert")) }}
+{{- $_ := set . "hasAgent" (and (not $removes) $values.agent.enabled) }}
+{{- $_ := set . "syncs" (and (not $removes) (or (eq .mode "standalone") ($values.sync).enabled)) }}
+{{- $_ := set . "observes" (or $restores (eq .mode "observe")) }}
+{{- end }}
+{{- toYaml $groups }}
+{{- end }}
+
+{{/* A node is no canary if it lacks any one of the labels, so each term becomes one for each label. */}}
+{{- define "podlease.affinityWithoutCanaries" -}}
+{{- $affinity := deepCopy (.Values.affinity | default dict) }}
+{{- $required := "requiredDuringSchedulingIgnoredDuringExecution" }}
+{{- $terms := list }}
+{{- range $term := dig "nodeAffinity" $required "nodeSelectorTerms" (list dict) $affinity }}
+{{- range $key, $value := $.Values.canary.nodeSelector }}
+{{- $rule := dict "key" $key "operator" "NotIn" "values" (list (toString $value)) }}
+{{- $rules := append ($term.matchExpressions | default list) $rule }}
+{{- $terms = append $terms (set (deepCopy $term) "matchExpressions" $rules) }}
+{{- end }}
+{{- end }}
+{{- $nodeAffinity := set ($affinity.nodeAffinity | default dict) $required (dict "nodeSelectorTerms" $terms) }}
+{{- set $affinity "nodeAffinity" $nodeAffinity | toYaml }}
+{{- end }}
+
+{{/* Every name that a DaemonSet can have, since an agent's successor may come from other values. */}}
+{{- define "podlease.daemonSetNames" -}}
+[podlease, podlease-host-local, podlease-canary]
 {{- end }}
 
 {{- define "podlease.hasAgent" -}}
-{{ if or (not .Values.restoreHostLocal) .Values.observeAfterRestore }}true{{ end }}
+{{ range include "podlease.groups" . | fromYamlArray }}{{ if .hasAgent }}true{{ end }}{{ end }}
 {{- end }}
 
-{{- define "podlease.syncs" -}}
-{{ if and (include "podlease.hasAgent" .) (or (eq .Values.mode "standalone") (.Values.sync).enabled) }}true{{ end }}
-{{- end }}
-
-{{- define "podlease.observes" -}}
-{{ if or (eq .Values.mode "observe") .Values.restoreHostLocal }}true{{ end }}
-{{- end }}
-
-{{- define "podlease.swaps" -}}
-{{ if and (eq .Values.mode "swap") (not .Values.restoreHostLocal) }}true{{ end }}
+{{- define "podlease.isStandalone" -}}
+{{ if has "standalone" (list .Values.mode .Values.canary.mode) }}true{{ end }}
 {{- end }}
 
 {{- define "podlease.from1.30" -}}
@@ -29,38 +62,24 @@
 {{ if .Values.admissionPolicy.enabled }}{{ include "podlease.from1.30" . }}{{ end }}
 {{- end }}
 
-{{/* Whether agents taint, now or until this upgrade has replaced them. */}}
-{{- define "podlease.taints" -}}
-{{- $taints := .Values.agent.taint }}
-{{- range list "podlease" "podlease-host-local" }}
-{{- $running := lookup "apps/v1" "DaemonSet" $.Release.Namespace . }}
-{{- range dig "spec" "template" "spec" "containers" list $running }}
-{{- $taints = or $taints (has "--taint" (.command | default list)) }}
-{{- end }}
-{{- end }}
-{{- if $taints }}true{{ end }}
-{{- end }}
-
-{{/* A container that kubectl applied would outlive this release's change, and might undo it. */}}
-{{- define "podlease.refuseLeftovers" -}}
-{{- $name := include "podlease.daemonSet" . }}
-{{- $wanted := dict "agent" (include "podlease.hasAgent" .) "keep-installed" (eq .Values.mode "swap") }}
-{{- range dig "metadata" "managedFields" list (lookup "apps/v1" "DaemonSet" .Release.Namespace $name) }}
-{{- $applied := ternary (dig "fieldsV1" "f:spec" "f:template" "f:spec" "f:containers" dict .) dict (has .manager (list "kubectl" "kubectl-client-side-apply")) }}
-{{- range $container, $isWanted := $wanted }}
-{{- if and (not $isWanted) (hasKey $applied (printf "k:{\"name\":%q}" $container)) }}
-{{- fail (printf "kubectl applied the container %s, which Helm may leave running. Nodes go on leasing if you first run: kubectl -n %s delete daemonset %s" $container $.Release.Namespace $name) }}
-{{- end }}
-{{- end }}
-{{- end }}
+{{/* RBAC cannot confine a token to its own Node, so with no policy this takes the operator's word. */}}
+{{- define "podlease.mayWriteNodes" -}}
+{{ if or (include "podlease.hasPolicy" .) .Values.rbac.allowUnconfined }}true{{ end }}
 {{- end }}
 
 {{/* The preset, under the values that override it. */}}
 {{- define "podlease.node" -}}
-{{- $preset := get (.Files.Get "presets.yaml" | fromYaml) .Values.preset -}}
+{{- $preset := get (.Files.Get "presets.yaml" | fromYaml) .Values.preset }}
+{{- $socket := .Values.agent.runtimeEndpoint | default $preset.runtimeEndpoint | default "" -}}
 binDir: {{ .Values.binDir | default $preset.binDir | toJson }}
 confDir: {{ .Values.confDir | default $preset.confDir | toJson }}
-runtimeEndpoint: {{ .Values.agent.runtimeEndpoint | default $preset.runtimeEndpoint | toJson }}
+socket: {{ regexReplaceAll "^(unix://)?(/var)?/run/" $socket "/run/" | trimPrefix "unix://" | toJson }}
+dataDirs: {{ concat ($preset.dataDirs | default list) (.Values.extraDataDirs | default list) | uniq | toJson }}
+isPlainContainerd: {{ empty $preset.runtimeEndpoint }}
+{{- end }}
+
+{{- define "podlease.serviceAccount" -}}
+{{ .Values.serviceAccount.name | default "podlease" }}
 {{- end }}
 
 {{/* A map with every value as a string, since --set turns the word true into a boolean. */}}
@@ -70,32 +89,45 @@ runtimeEndpoint: {{ .Values.agent.runtimeEndpoint | default $preset.runtimeEndpo
 {{- toYaml $strings }}
 {{- end }}
 
-{{- define "podlease.labels" -}}
+{{/* Takes the root context, a name, and more labels. The chart's own cannot be overridden. */}}
+{{- define "podlease.podLabels" -}}
+{{- $own := dict "app.kubernetes.io/name" (.name | default "podlease") "app.kubernetes.io/part-of" "podlease" }}
+{{- $_ := set $own "app.kubernetes.io/instance" .root.Release.Name }}
+{{- $_ := set $own "app.kubernetes.io/version" .root.Chart.AppVersion }}
+{{- $_ := set $own "app.kubernetes.io/managed-by" .root.Release.Service }}
+{{- include "podlease.strings" (merge $own (.more | default dict) (.root.Values.commonLabels | default dict)) }}
+{{- end }}
+
+{{/* The same, for any other object. On a pod, the chart's version would cause needless restarts. */}}
+{{- define "podlease.labelsWith" -}}
 labels:
-  app.kubernetes.io/part-of: podlease
+  {{- include "podlease.podLabels" . | nindent 2 }}
+  helm.sh/chart: {{ printf "podlease-%s" .root.Chart.Version | replace "+" "_" | trunc 63 }}
 {{- end }}
 
-{{- define "podlease.keptMetadata" -}}
-{{ include "podlease.labels" . }}
-{{- if .Values.rbac.keepOnUninstall }}
-annotations:
-  helm.sh/resource-policy: keep
-{{- end }}
+{{- define "podlease.labels" -}}
+{{ include "podlease.labelsWith" (dict "root" .) }}
 {{- end }}
 
-{{- define "podlease.monitoringLabels" -}}
-{{ include "podlease.strings" (merge (dict "app.kubernetes.io/part-of" "podlease") (.Values.monitoring.labels | default dict)) }}
-{{- end }}
-
-{{- define "podlease.subjects" -}}
+{{/* Takes the root context, a kind of role, the role's name and the account's. */}}
+{{- define "podlease.grant" -}}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ .kind | default "ClusterRole" }}
+  name: {{ .role }}
 subjects:
   - kind: ServiceAccount
-    name: podlease
-    namespace: {{ toYaml .Release.Namespace }}
+    name: {{ .account | default (include "podlease.serviceAccount" .root) | toYaml }}
+    namespace: {{ toYaml .root.Release.Namespace }}
 {{- end }}
 
-{{- define "podlease.isOwnRequest" -}}
-matchConditions:
-  - name: from-podlease
-    expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:podlease'
+{{- define "podlease.readRules" -}}
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [get, list, watch]
+# To tell a Node that will get another agent from one that will not.
+- apiGroups: [apps]
+  resources: [daemonsets]
+  resourceNames: {{ include "podlease.daemonSetNames" . }}
+  verbs: [get]
 {{- end }}

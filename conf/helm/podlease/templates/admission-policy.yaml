@@ -1,68 +1,28 @@
-{{- if include "podlease.hasPolicy" . -}}
+{{- if and .Values.enabled (include "podlease.hasPolicy" .) -}}
+{{- $account := include "podlease.serviceAccount" . }}
+{{- $claimed := "request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])" }}
+{{- /* Argo CD applies an earlier wave before the rights, and prunes it after them. */}}
+{{- $metadata := printf "%s\nannotations:\n  argocd.argoproj.io/sync-wave: \"-1\"" (include "podlease.labels" .) -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: podlease-nodes
-  {{- include "podlease.labels" . | nindent 2 }}
+  {{- $metadata | nindent 2 }}
 spec:
-  failurePolicy: Fail
-  matchConstraints:
-    resourceRules:
-      - apiGroups: [""]
-        apiVersions: [v1]
-        operations: [UPDATE]
-        resources: [nodes, nodes/status]
-  {{- include "podlease.isOwnRequest" . | nindent 2 }}
-  variables:
-    - name: claimed
-      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
-    - name: both
-      expression: "[dyn(object), dyn(oldObject)]"
-    # The server itself rewrites managedFields at each change.
-    - name: exempt
-      expression: "{'metadata': 'managedFields', 'spec': 'taints', 'status': 'conditions'}"
-    - name: otherConditions
-      expression: >-
-        variables.both.map(node, node.?status.?conditions.orValue([])
-          .filter(it, it.?type.orValue('') != 'PodAddressesUnavailable'))
-    - name: otherTaints
-      expression: >-
-        variables.both.map(node, node.?spec.?taints.orValue([])
-          .filter(it, it.key != 'podlease/pod-addresses-unavailable' || it.effect != 'NoSchedule' || has(it.value)))
-  validations:
-    - expression: variables.claimed == [object.metadata.name]
-      message: podlease may change only the Node that its token names
-      reason: Forbidden
-    # It names no field, so that it also covers those that Kubernetes adds later.
-    - expression: >-
-        variables.exempt.all(part, variables.both.all(node, node[part].all(field,
-          field == variables.exempt[part] || variables.both[0][part][?field] == variables.both[1][part][?field])))
-      message: podlease may change nothing in a Node but its own condition and taint
-      reason: Forbidden
-    - expression: variables.otherConditions[0] == variables.otherConditions[1]
-      message: podlease may change no condition but PodAddressesUnavailable
-      reason: Forbidden
-    - expression: variables.otherTaints[0] == variables.otherTaints[1]
-      message: podlease may change no taint but podlease/pod-addresses-unavailable:NoSchedule
-      reason: Forbidden
+  {{- $rule := printf "%s == [object.metadata.name]" $claimed }}
+  {{- $message := "podlease may change only the Node that its token names" }}
+  {{- include "podlease.nodePolicy" (dict "root" . "account" $account "rule" $rule "message" $message) | nindent 2 }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: podlease-events
-  {{- include "podlease.labels" . | nindent 2 }}
+  {{- $metadata | nindent 2 }}
 spec:
-  failurePolicy: Fail
-  matchConstraints:
-    resourceRules:
-      - apiGroups: [""]
-        apiVersions: [v1]
-        operations: [CREATE, UPDATE]
-        resources: [events]
-  {{- include "podlease.isOwnRequest" . | nindent 2 }}
+  {{- include "podlease.policyScope" (dict "root" . "account" $account "operations" "CREATE, UPDATE" "resources" "events") | nindent 2 }}
   variables:
     - name: claimed
-      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
+      expression: {{ $claimed }}
     - name: about
       expression: object.involvedObject
   validations:
@@ -79,7 +39,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: {{ . }}
-  {{- include "podlease.labels" $ | nindent 2 }}
+  {{- $metadata | nindent 2 }}
 spec:
   policyName: {{ . }}
   validationActions: [Deny]

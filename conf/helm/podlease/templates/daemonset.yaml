@@ -1,78 +1,81 @@
-{{- if and .Values.restoreHostLocal (ne .Values.mode "swap") }}
-{{- fail "restoreHostLocal needs mode=swap" }}
-{{- end }}
-{{- $name := include "podlease.daemonSet" . }}
+{{- if .Values.enabled }}
+{{- include "podlease.check" . }}
 {{- $node := include "podlease.node" . | fromYaml }}
-{{- $standalone := eq .Values.mode "standalone" }}
-{{- $swaps := include "podlease.swaps" . }}
-{{- $hasAgent := include "podlease.hasAgent" . }}
-{{- /*
-Helm 4 cannot remove a container that kubectl once applied. So a rollback keeps the swap's containers
-and changes their commands.
-*/}}
-{{- $action := empty $swaps | ternary "uninstall" "install, --as-host-local" }}
-{{- include "podlease.refuseLeftovers" . }}
-{{- $labels := dict "app.kubernetes.io/name" $name "app.kubernetes.io/part-of" "podlease" }}
+{{- range $group := include "podlease.groups" . | fromYamlArray }}
+{{- $_ := set $group "root" $ }}
 {{- $annotations := dict }}
-{{- if $hasAgent }}
+{{- if .hasAgent }}
 {{- $_ := set $annotations "kubectl.kubernetes.io/default-container" "agent" }}
-{{- if not (include "podlease.from1.30" .) }}
+{{- if not (include "podlease.from1.30" $) }}
 {{- $_ := set $annotations "container.apparmor.security.beta.kubernetes.io/agent" "unconfined" }}
 {{- end }}
 {{- end }}
-{{- if $standalone }}
-{{- $_ := set $annotations "checksum/config" (sha256sum .Values.networkConfig) }}
-{{- end -}}
+{{- if eq .mode "standalone" }}
+{{- $_ := set $annotations "checksum/config" (sha256sum $.Values.networkConfig) }}
+{{- end }}
+{{- $mode := and $.Values.restoreHostLocal (has .mode (list "heal" "swap")) | empty | ternary .mode "observe" }}
+{{- $labels := merge (dict "podlease.io/mode" $mode) ($.Values.podLabels | default dict) }}
+---
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
-  name: {{ $name }}
-  namespace: {{ toYaml .Release.Namespace }}
-  {{- include "podlease.labels" . | nindent 2 }}
+  name: {{ .name }}
+  namespace: {{ toYaml $.Release.Namespace }}
+  {{- include "podlease.labelsWith" (dict "root" $ "name" .name) | nindent 2 }}
 spec:
   selector:
     matchLabels:
-      app.kubernetes.io/name: {{ $name }}
+      app.kubernetes.io/name: {{ .name }}
+  {{- with $.Values.minReadySeconds }}
+  minReadySeconds: {{ int . }}
+  {{- end }}
   updateStrategy:
+    {{- if eq $.Values.updateStrategy.type "OnDelete" }}
+    type: OnDelete
+    {{- else }}
     type: RollingUpdate
     rollingUpdate:
-      maxUnavailable: {{ toYaml .Values.maxUnavailable }}
+      maxUnavailable: {{ ($.Values.updateStrategy.rollingUpdate).maxUnavailable | default $.Values.maxUnavailable | toYaml }}
+    {{- end }}
   template:
     metadata:
       labels:
-        {{- include "podlease.strings" (merge $labels (.Values.podLabels | default dict)) | nindent 8 }}
-      {{- with merge $annotations (.Values.podAnnotations | default dict) }}
+        {{- include "podlease.podLabels" (dict "root" $ "name" .name "more" $labels) | nindent 8 }}
+      {{- with merge $annotations ($.Values.podAnnotations | default dict) }}
       annotations:
         {{- include "podlease.strings" . | nindent 8 }}
       {{- end }}
     spec:
       # So that it starts on a node that has no address to give.
       hostNetwork: true
-      {{- if $hasAgent }}
+      {{- if .hasAgent }}
       hostPID: true
       {{- end }}
-      {{- with .Values.priorityClassName }}
+      {{- with $.Values.priorityClassName }}
       priorityClassName: {{ toYaml . }}
       {{- end }}
-      serviceAccountName: podlease
+      serviceAccountName: {{ include "podlease.serviceAccount" $ | toYaml }}
       # The usual place of the token is under /var/run, which for the agent is the node's.
       automountServiceAccountToken: false
-      {{- with .Values.imagePullSecrets }}
+      {{- with $.Values.imagePullSecrets }}
       imagePullSecrets:
         {{- toYaml . | nindent 8 }}
       {{- end }}
-      {{- with .Values.nodeSelector }}
+      {{- with .nodeSelector }}
       nodeSelector:
         {{- include "podlease.strings" . | nindent 8 }}
       {{- end }}
-      {{- with .Values.affinity }}
+      {{- with .affinity }}
       affinity:
         {{- toYaml . | nindent 8 }}
       {{- end }}
-      {{- with .Values.tolerations }}
-      tolerations:
-        {{- toYaml . | nindent 8 }}
+      {{- /* The taint outlasts a restart, and only the next agent can take it off. */}}
+      {{- $tolerations := $.Values.tolerations | default list }}
+      {{- if not (has (dict "operator" "Exists") $tolerations) }}
+      {{- $tolerations = append $tolerations (dict "key" "podlease/pod-addresses-unavailable" "operator" "Exists") }}
       {{- end }}
+      tolerations:
+        {{- toYaml $tolerations | nindent 8 }}
       securityContext:
         runAsUser: 0
         seccompProfile:
@@ -80,67 +83,58 @@ spec:
         # Under SELinux, no lesser type may use the node's directories.
         seLinuxOptions:
           type: spc_t
-      {{- if ne .Values.mode "observe" }}
-      # The pod becomes ready only once this has succeeded.
+      # The pod becomes ready only once the node is as the values say.
       initContainers:
         - name: install
-          {{- if $standalone }}
-          command: [/podlease, install, --conf, /config/10-podlease.conflist]
-          {{- else }}
-          command: [/podlease, {{ $action }}]
-          {{- end }}
-          {{- include "podlease.installer" . | nindent 10 }}
-      {{- end }}
+          {{- include "podlease.installer" (set . "isFirst" true) | nindent 10 }}
       containers:
-        {{- if $hasAgent }}
+        {{- if .hasAgent }}
         {{- include "podlease.agent" . | nindent 8 }}
         {{- end }}
-        {{- if include "podlease.syncs" . }}
+        {{- if .syncs }}
         {{- include "podlease.sync" . | nindent 8 }}
         {{- end }}
-        {{- if eq .Values.mode "swap" }}
-        {{- if $swaps }}
-        # Takes the name again whenever Calico, k3s or a package has written its own host-local.
-        {{- else }}
-        # What it keeps installed is host-local.
-        {{- end }}
+        # After a swap, it takes the name again whenever Calico, k3s or a package has written its own
+        # host-local. Every mode has it, since server-side apply cannot always remove a container.
         - name: keep-installed
-          command: [/podlease, {{ $action }}, --interval={{ if $swaps }}30s{{ else }}24h{{ end }}]
-          {{- include "podlease.installer" . | nindent 10 }}
-        {{- end }}
+          {{- include "podlease.installer" (set . "isFirst" false) | nindent 10 }}
+      # A hostPath has no type, since the kubelet would check that, and on Talos it cannot see /opt.
       volumes:
         - name: bin-dir
-          hostPath:
-            path: {{ toYaml $node.binDir }}
-            type: {{ ternary "DirectoryOrCreate" "Directory" $standalone }}
+          hostPath: { path: {{ toJson $node.binDir }} }
         - name: conf-dir
-          hostPath:
-            path: {{ toYaml $node.confDir }}
-            type: {{ eq .Values.mode "observe" | ternary "Directory" "DirectoryOrCreate" }}
-        # A node lacks this until its first pod with an address.
+          hostPath: { path: {{ toJson $node.confDir }} }
         - name: cache-dir
-          hostPath: { path: /var/lib/cni, type: DirectoryOrCreate }
-        {{- if $hasAgent }}
+          hostPath: { path: /var/lib/cni }
+        {{- if ne .hostLocal "swap" }}
+        - name: node-root
+          hostPath: { path: / }
+        {{- end }}
+        {{- if .hasAgent }}
         # Never mount this at /run, where CRI-O would write into it.
         - name: run
-          hostPath: { path: /run, type: Directory }
+          hostPath: { path: /run }
+        {{- end }}
         {{- range $volume, $dir := include "podlease.runDirs" . | fromYaml }}
         - name: {{ $volume }}
-          hostPath: { path: {{ $dir }}, type: DirectoryOrCreate }
+          hostPath: { path: {{ $dir }} }
         {{- end }}
-        {{- range $index, $dir := .Values.extraDataDirs }}
+        {{- with include "podlease.socketDir" . }}
+        - name: socket-dir
+          hostPath: { path: {{ toJson . }} }
+        {{- end }}
+        {{- if or .hasAgent (eq .mode "remove") }}
+        {{- range $index, $dir := $node.dataDirs }}
         - name: data-dir-{{ $index }}
-          hostPath: { path: {{ toJson $dir }}, type: DirectoryOrCreate }
+          hostPath: { path: {{ toJson $dir }} }
         {{- end }}
-        - name: api
-          projected:
-            sources:
-              - serviceAccountToken: { path: token }
-              - configMap:
-                  name: kube-root-ca.crt
-                  items: [{ key: ca.crt, path: ca.crt }]
         {{- end }}
-        {{- if $standalone }}
+        {{- if or .hasAgent .syncs }}
+        {{- include "podlease.apiVolume" $ | nindent 8 }}
+        {{- end }}
+        {{- if eq .mode "standalone" }}
         - name: config
           configMap: { name: podlease }
         {{- end }}
+{{- end }}
+{{- end }}

@@ -1,15 +1,16 @@
-{{- if and .Values.monitoring.enabled (include "podlease.hasAgent" .) -}}
+{{- if and .Values.enabled .Values.monitoring.enabled (include "podlease.hasAgent" .) -}}
+{{- $groups := include "podlease.groups" . | fromYamlArray }}
+{{- $labels := .Values.monitoring.labels | default dict -}}
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
   name: podlease
   namespace: {{ toYaml .Release.Namespace }}
-  labels:
-    {{- include "podlease.monitoringLabels" . | nindent 4 }}
+  {{- include "podlease.labelsWith" (dict "root" . "more" $labels) | nindent 2 }}
 spec:
   selector:
     matchLabels:
-      app.kubernetes.io/name: {{ include "podlease.daemonSet" . }}
+      app.kubernetes.io/part-of: podlease
   podMetricsEndpoints:
     - port: metrics
       path: /metrics
@@ -18,9 +19,12 @@ spec:
         - action: replace
           sourceLabels: [__meta_kubernetes_pod_node_name]
           targetLabel: node
+        - action: replace
+          sourceLabels: [__meta_kubernetes_pod_label_podlease_io_mode]
+          targetLabel: mode
 ---
 {{- $rules := concat (.Files.Get "alerts/agent.yaml" | fromYamlArray) (.Files.Get "alerts/leases.yaml" | fromYamlArray) }}
-{{- if include "podlease.swaps" . }}
+{{- if has "swap" (pluck "hostLocal" (first $groups) (last $groups)) }}
 {{- $rules = concat $rules (.Files.Get "alerts/swap.yaml" | fromYamlArray) }}
 {{- end }}
 {{- range $rules }}
@@ -31,8 +35,7 @@ kind: PrometheusRule
 metadata:
   name: podlease
   namespace: {{ toYaml .Release.Namespace }}
-  labels:
-    {{- include "podlease.monitoringLabels" . | nindent 4 }}
+  {{- include "podlease.labelsWith" (dict "root" . "more" $labels) | nindent 2 }}
 spec:
   groups:
     - name: podlease
@@ -44,8 +47,7 @@ kind: ConfigMap
 metadata:
   name: podlease-dashboard
   namespace: {{ .Values.monitoring.dashboardNamespace | default .Release.Namespace | toYaml }}
-  labels:
-    {{- merge (include "podlease.monitoringLabels" . | fromYaml) (dict "grafana_dashboard" "1") | toYaml | nindent 4 }}
+  {{- include "podlease.labelsWith" (dict "root" . "more" (merge dict $labels (dict "grafana_dashboard" "1"))) | nindent 2 }}
 data:
   podlease.json: |
     {{- .Files.Get "dashboards/podlease.json" | trim | nindent 4 }}

@@ -1,7 +1,4 @@
-{{- if eq .Values.mode "standalone" }}
-{{- if not (.Values.networkConfig | default "" | fromJson).plugins }}
-{{- fail "networkConfig must be a JSON object with a list of plugins" }}
-{{- end -}}
+{{- if and .Values.enabled (include "podlease.isStandalone" .) -}}
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -1,26 +1,26 @@
+{{- /* With no right to give it is emptied, since a role that was left out might not be pruned. */}}
+{{- if and .Values.enabled .Values.rbac.create -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: podlease-node-writer
-  {{- include "podlease.keptMetadata" . | nindent 2 }}
+  {{- include "podlease.labels" . | nindent 2 }}
 rules:
+  {{- if and (include "podlease.hasAgent" .) (include "podlease.mayWriteNodes" .) }}
   - apiGroups: [""]
     resources: [nodes/status]
-    verbs: [get, patch]
-  {{- if or (include "podlease.hasPolicy" .) (include "podlease.taints" .) }}
-  # For the taint. An agent that sets none still removes one that another left.
+    verbs: [patch]
+  {{- if .Values.agent.taint }}
   - apiGroups: [""]
     resources: [nodes]
     verbs: [patch]
+  {{- end }}
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: podlease-node-writer
-  {{- include "podlease.keptMetadata" . | nindent 2 }}
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: podlease-node-writer
-{{ include "podlease.subjects" . }}
+  {{- include "podlease.labels" . | nindent 2 }}
+{{ include "podlease.grant" (dict "root" . "role" "podlease-node-writer") }}
+{{- end }}

@@ -1,30 +1,32 @@
+{{- if and .Values.enabled .Values.serviceAccount.create }}
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: podlease
+  name: {{ include "podlease.serviceAccount" . | toYaml }}
   namespace: {{ toYaml .Release.Namespace }}
-  {{- include "podlease.keptMetadata" . | nindent 2 }}
+  {{- include "podlease.labels" . | nindent 2 }}
+  {{- with .Values.serviceAccount.annotations }}
+  annotations:
+    {{- include "podlease.strings" . | nindent 4 }}
+  {{- end }}
+{{- end }}
+{{- if and .Values.enabled .Values.rbac.create }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: podlease
-  {{- include "podlease.keptMetadata" . | nindent 2 }}
+  {{- include "podlease.labels" . | nindent 2 }}
 rules:
-  - apiGroups: [""]
-    resources: [nodes]
-    verbs: [get, list, watch]
+  {{- include "podlease.readRules" . | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: podlease
-  {{- include "podlease.keptMetadata" . | nindent 2 }}
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: podlease
-{{ include "podlease.subjects" . }}
+  {{- include "podlease.labels" . | nindent 2 }}
+{{ include "podlease.grant" (dict "root" . "role" "podlease") }}
 ---
 # Events about Nodes belong in the namespace default.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -34,9 +36,11 @@ metadata:
   namespace: default
   {{- include "podlease.labels" . | nindent 2 }}
 rules:
+  {{- if include "podlease.hasAgent" . }}
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -44,8 +48,5 @@ metadata:
   name: podlease-events
   namespace: default
   {{- include "podlease.labels" . | nindent 2 }}
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: podlease-events
-{{ include "podlease.subjects" . }}
+{{ include "podlease.grant" (dict "root" . "kind" "Role" "role" "podlease-events") }}
+{{- end }}

@@ -1,0 +1,27 @@
+{{/* Refuses the values that the schema admits one by one, and that cannot work together. */}}
+{{- define "podlease.check" -}}
+{{- $canary := .Values.canary }}
+{{- if and $canary.mode (not $canary.nodeSelector) }}
+{{- fail "canary.mode needs a canary.nodeSelector" }}
+{{- end }}
+{{- if and $canary.mode (eq .Values.mode "remove") }}
+{{- fail "mode remove is for every node, so leave canary.mode empty" }}
+{{- end }}
+{{- range keys ($canary.nodeSelector | default dict) }}
+{{- if hasKey ($.Values.nodeSelector | default dict) . }}
+{{- fail (printf "the label %s is in both nodeSelector and canary.nodeSelector, so a node without it would have no pod to take it back" .) }}
+{{- end }}
+{{- end }}
+{{- if and (include "podlease.isStandalone" .) (eq .Values.preset "k3s") }}
+{{- fail "the preset k3s is for k3s's own flannel, which mode standalone cannot replace; start k3s with --flannel-backend=none, and use the preset containerd" }}
+{{- end }}
+{{- if and (include "podlease.isStandalone" .) (not (.Values.networkConfig | default "" | fromJson).plugins) }}
+{{- fail "networkConfig must be a JSON object with a list of plugins" }}
+{{- end }}
+{{- if and .Values.agent.taint (include "podlease.hasAgent" .) .Values.rbac.create (not (include "podlease.mayWriteNodes" .)) }}
+{{- fail "agent.taint needs the admission policy, and so Kubernetes 1.30; or set rbac.allowUnconfined, which lets any node's token change every Node" }}
+{{- end }}
+{{- if not (or .Values.serviceAccount.create .Values.serviceAccount.name) }}
+{{- fail "serviceAccount.create=false needs a serviceAccount.name" }}
+{{- end }}
+{{- end }}
