@@ -67,7 +67,7 @@ fi
 check_machine
 install_peers
 make_images
-if grep -q apply_released "${scenarios[@]}"; then make_released_image; fi
+if grep -q released.sh "${scenarios[@]}"; then make_released_image; fi
 trap 'scripts/e2e/node.sh down' EXIT
 
 failures=0

@@ -94,6 +94,16 @@ await_no_trace() {
   await 30 "the taint of $NODE to go" prints "" taint
 }
 
+# agents_may VERB RESOURCE: prints yes or no.
+agents_may() { kubectl auth can-i "$@" --as system:serviceaccount:kube-system:podlease 2>/dev/null || true; }
+
+objects_of_podlease() {
+  local kinds=daemonsets,jobs,pods,configmaps,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings
+  kubectl get "$kinds,validatingadmissionpolicies,validatingadmissionpolicybindings" -A -o name | sed -n /podlease/p
+}
+
+await_nothing_left() { await 90 "podlease's objects to go" prints "" objects_of_podlease; }
+
 # node_events REASON: their messages. Fails if there is none.
 node_events() {
   kubectl get events -o json --field-selector \

@@ -15,6 +15,15 @@ apply_released() {
     kubectl apply -f - >/dev/null
 }
 
+# install_released FLAG...: its chart.
+install_released() {
+  local tree=${cluster:?}/released
+  mkdir "$tree"
+  git archive "$released_commit" conf/helm | tar -x -C "$tree"
+  sed -i 's|repository: localhost/podlease$|&-released|' "$tree/conf/helm/podlease/values.yaml"
+  helm install podlease "$tree/conf/helm/podlease" "$@" >/dev/null
+}
+
 # binary_in released|podlease: the plugin in that image.
 binary_in() {
   local archive=$E2E_DIR/images/$1.tar layer

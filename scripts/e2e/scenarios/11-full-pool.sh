@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# Pools fill and empty, and the condition, the events and the taint follow. An agent that is stopped
-# takes its condition and its taint with it.
+# Pools fill and empty, and the condition, the events and the taint follow. A restart keeps the taint,
+# and an agent that leaves takes its condition and its taint with it.
 
 # shellcheck source=scripts/e2e/agent.sh
 . scripts/e2e/agent.sh
@@ -47,6 +47,14 @@ unschedulable() { kubectl get pod scheduled -o json | jq -e '.status.conditions[
 await 120 "the scheduler to pass over both nodes" unschedulable
 saw "the taint came after ${delay}s, and keeps a new pod off the node"
 
+kubectl -n kube-system rollout restart daemonset/podlease >/dev/null
+await_rollout
+# A taint that had lapsed would take two minutes to come back.
+expect "the taints after a restart" "$(taint) $(at node2 taint)" "NoSchedule NoSchedule"
+expect "the condition's last change" "$(changed_at)" "$full_since"
+unschedulable >/dev/null
+saw "the agents of both full nodes were restarted and became Ready, and the taints stayed"
+
 delete_pods one-{1..3}
 began=$SECONDS
 await_condition 30 False AddressesAvailable
@@ -64,5 +72,6 @@ saw "node1's agent was stopped, and left no condition"
 
 expect "node2's taint" "$(at node2 taint)" NoSchedule
 helm uninstall podlease >/dev/null
-at node2 await_no_trace
-saw "helm uninstall left node2, which is still full, with no condition and no taint"
+expect "node2's condition and taint" "$(at node2 condition .reason)$(at node2 taint)" ""
+await_nothing_left
+saw "helm uninstall left no right, and node2, which is still full, with no condition and no taint"

@@ -72,6 +72,19 @@ saw "nor node2's other conditions and taints, its labels, annotations, spec or c
 token=$(kubectl -n kube-system create token podlease) expect_denied set_condition node2 "$condition_type"
 saw "a token of the same account that names no node changes nothing"
 
-chart upgrade --reuse-values --set admissionPolicy.enabled=false
+# The hooks last only for seconds, unless kubectl applies them.
+helm template podlease conf/helm/podlease --kube-version 1.34.0 --set mode=standalone --set agent.taint=true \
+  --show-only templates/hooks.yaml | kubectl apply -f - >/dev/null
+as_hook() { token=$(kubectl -n kube-system create token podlease-after-uninstall) "$@"; }
+await 60 "the hook's policy" as_hook denied set_condition node1 "$condition_type" dryRun=All
+as_hook expect_denied as_agent taint node node1 "$taint_key:NoSchedule"
+as_hook expect_denied as_agent taint node node2 example.com/other-
+as_hook expect_denied as_agent label node node1 changed=yes
+saw "a hook's token can set no condition or taint, and remove no other"
+
+chart upgrade --reuse-values --set admissionPolicy.enabled=false --set agent.taint=false
+await 60 "the right to go with the policy" prints no agents_may patch nodes --subresource=status
+chart upgrade --reuse-values --set rbac.allowUnconfined=true
+token=$(kubectl -n kube-system create token podlease)
 await 60 "the same request to pass" set_condition node1 "$condition_type" dryRun=All
-saw "without the policy, the same token may change node1"
+saw "without the policy no token may change a Node, unless the operator allows it"

@@ -45,4 +45,5 @@ saw "with mode=swap, the same leaks were freed and 3 pods started"
 await_condition 60 True PoolExhausted
 helm uninstall podlease >/dev/null
 await_no_trace
-saw "helm uninstall left no condition"
+await_nothing_left
+saw "helm uninstall left no condition and no right"

@@ -82,13 +82,16 @@ shown pod-cidrs
 cmp "$bin/host-local" /usr/lib/cni/host-local
 
 # Switching.
-shown canary
-is_swapped
+shown heal
 await_addresses 3
+cmp "$bin/host-local" /usr/lib/cni/host-local
 await 120 "an event" node_events LeasesReclaimed
 shown reclaimed
+shown canary
+is_swapped
 shown swap
-expect "the node selector" "$(agent_pod | jq -c '.spec.nodeSelector | keys')" '["kubernetes.io/os"]'
+expect DaemonSets "$(kubectl -n kube-system get daemonsets -o name)" daemonset.apps/podlease-host-local
+await 120 "the canary's pod to go" prints 1 system_pods
 
 # A secondary network. The API server only stores the definition, and a script does Multus's job.
 jq -n '{apiVersion: "apiextensions.k8s.io/v1", kind: "CustomResourceDefinition",
@@ -116,13 +119,18 @@ shown audit
 shown dump
 "$bin/podlease" audit "$desk/cluster.json" >/dev/null
 
-# Rolling back.
+# Going back, and leaving. The secondary network would need podlease.
+delete_pods db-1
+bridge_config pods cni0 10.244.0.0/29 >"$state/etc/cni/net.d/10-pods.conflist"
 shown roll-back
 cmp "$bin/host-local" /usr/lib/cni/host-local
+shown emergency
 await_condition 120 False AddressesAvailable
+shown remove
+[[ ! -e $bin/podlease ]] || fail "podlease is still installed"
 shown uninstall
 await_no_trace
-expect "cluster roles" "$(kubectl get clusterroles -o name | grep -c podlease || true)" 0
+await_nothing_left
 
 # What an agent that was killed leaves behind.
 kubectl taint node node1 "$taint_key:NoSchedule" >/dev/null
