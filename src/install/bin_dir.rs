@@ -19,6 +19,8 @@ pub const ORIGINAL: &str = "host-local.original";
 /// A link on its way to that name. Only the holder of the lock makes one.
 const UNFINISHED_LINK: &str = ".host-local.original.new";
 
+const PROGRAM_MODE: u32 = 0o755;
+
 /// What the chart has done to a node, so that other values can undo that and nothing else.
 #[derive(Clone, Copy)]
 pub enum Receipt {
@@ -69,11 +71,15 @@ impl BinDir {
         Ok(self.occupant(ORIGINAL)? == Occupant::Other)
     }
 
+    pub fn has_copy(&self, name: &str, executable: &Executable) -> bool {
+        managed::has(&self.path(name), executable.bytes(), PROGRAM_MODE)
+    }
+
     /// Each name gets a copy of its own. Other installers write over host-local in place, and
     /// through a link they would overwrite `podlease` too.
     pub fn place(&self, name: &str, executable: &Executable, report: Reporter) -> Result<()> {
         let path = self.path(name);
-        if managed::ensure(&path, executable.bytes(), 0o755)? {
+        if managed::ensure(&path, executable.bytes(), PROGRAM_MODE)? {
             report(Step::installed(&path));
         }
         Ok(())

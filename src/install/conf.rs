@@ -1,6 +1,5 @@
 //! A network config on its way into the runtime's directory.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -23,7 +22,7 @@ pub struct Conf {
     text: String,
     unknown_keys: Vec<UnknownKey>,
     /// The other programs that it calls, each with the version that it is called with.
-    calls: BTreeSet<(String, Version)>,
+    calls: Vec<(String, Version)>,
 }
 
 impl Conf {
@@ -126,8 +125,8 @@ impl Conf {
     }
 }
 
-fn calls_in(text: &str) -> Result<BTreeSet<(String, Version)>> {
-    let mut calls = BTreeSet::new();
+fn calls_in(text: &str) -> Result<Vec<(String, Version)>> {
+    let mut calls = Vec::new();
     for chain in Chain::all_in(text)? {
         let programs = chain.plugins.iter().flat_map(file::programs_of);
         let others = programs.filter(|name| name != PODLEASE);

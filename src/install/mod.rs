@@ -76,11 +76,15 @@ impl Install<'_> {
 
         dir.place(PODLEASE, &executable, report)?;
         if take_name {
-            match host_local {
+            // A package takes no lock. In this order, what it writes meanwhile is not overwritten unkept.
+            let is_current = dir.has_copy(HOST_LOCAL, &executable);
+            match dir.occupant(HOST_LOCAL)? {
                 Occupant::Other => dir.keep_original(report)?,
                 _ => dir.follow_upgrade(report)?,
             }
-            dir.place(HOST_LOCAL, &executable, report)?;
+            if !is_current {
+                dir.place(HOST_LOCAL, &executable, report)?;
+            }
             // In the wrong directory, a swap would otherwise look just like a success.
             if host_local == Occupant::Nothing && !dir.has_original()? {
                 report(Step::Remark(format!(

@@ -13,7 +13,7 @@ use super::{PodNetwork, Question, Taken};
 use crate::cni::{self, AttachmentId};
 use crate::inventory::Snapshot;
 use crate::rules::{Ages, Answer, Clock, Hindrance, Listing, Occasion, Plan, Sandboxes, Witnesses};
-use crate::text::count;
+use crate::text::{count, some_of};
 use crate::{ipam, kernel};
 
 /// What one sweep leaves for the next.
@@ -43,12 +43,12 @@ pub struct Kept {
 }
 
 impl Kept {
-    fn in_plan(plan: &Plan) -> Self {
-        let is_for_ports = |why: &&Hindrance| matches!(why, Hindrance::HostPorts(_));
-        let for_host_ports = plan.kept.values().filter(is_for_ports).count();
-        Self {
-            for_host_ports,
-            for_cached_result: plan.kept.len() - for_host_ports,
+    fn add(&mut self, plan: &Plan) {
+        for hindrance in plan.kept.values() {
+            match hindrance {
+                Hindrance::HostPorts(_) => self.for_host_ports += 1,
+                Hindrance::CachedResult(_) => self.for_cached_result += 1,
+            }
         }
     }
 
@@ -102,14 +102,21 @@ impl Sweeper {
             if sweep.may_be_hidden > 0 {
                 swept.doubt = Some(MAY_BE_HIDDEN.to_owned());
             }
+            let mut remark = |text| remarks.push(format!("network {}: {text}", network.name));
+            let kept = swept.kept.entry(network.lease_dir()).or_default();
+            kept.for_host_ports = sweep.left_to_add.len();
+            if !sweep.left_to_add.is_empty() {
+                let owners = Vec::from_iter(&sweep.left_to_add);
+                let owners = some_of(&owners, |owner| owner);
+                remark(format!("{owners}: {LEFT_TO_ADD}"));
+            }
             if sweep.step.is_empty() || question.may_free && bookmarks.is_behind(network) {
                 continue;
             }
-            let mut remark = |text| remarks.push(format!("network {}: {text}", network.name));
             let has_more = sweep.forgotten > sweep.step.len();
             let (step, occasion) = (snapshot.only(sweep.step), Occasion::Agent(sandboxes));
             let plan = step.rehearse(occasion);
-            swept.kept.insert(network.lease_dir(), Kept::in_plan(&plan));
+            kept.add(&plan);
             if let Answer::Objected(_) = plan.answer {
                 remark(MAY_BE_LIVE.to_owned());
             } else if plan.freed.is_empty() && plan.kept.is_empty() {
@@ -153,6 +160,8 @@ impl Sweeper {
 
 const MAY_BE_HIDDEN: &str = "it omits pods that are running, and some network namespace has no \
     lease that is seen to be its own; remove the namespaces of pods that are gone";
+const LEFT_TO_ADD: &str = "dead, but kept, since host ports may still lead to the addresses; \
+    only an ADD that podlease serves can remove them";
 const MAY_BE_LIVE: &str =
     "nothing is freed, since an unlisted lease may be live where the agent cannot see";
 

@@ -112,6 +112,8 @@ pub struct Sweep {
     pub next: Option<Duration>,
     /// How many are kept only because the runtime may have lost its state.
     pub may_be_hidden: usize,
+    /// Those that are marked as dead, and have host ports that only an ADD can remove.
+    pub left_to_add: BTreeSet<AttachmentId>,
 }
 
 impl Sandboxes<'_> {
@@ -131,7 +133,10 @@ impl Sandboxes<'_> {
                 && cached.is_some_and(Cached::may_have_ports)
                 && !(network.observation.caller).is_after(attachment.boot.as_ref());
             match self.finding(judged, network) {
-                Some(Finding::Forgotten(_)) if !is_left_to_add => {
+                Some(Finding::Forgotten(_)) if is_left_to_add => {
+                    sweep.left_to_add.insert(attachment.id.clone());
+                }
+                Some(Finding::Forgotten(_)) => {
                     sweep.forgotten += 1;
                     if sweep.step.len() < MAX_STEP {
                         sweep.step.extend(&attachment.addresses);
@@ -141,7 +146,7 @@ impl Sandboxes<'_> {
                     sweep.next = Some(sweep.next.map_or(end, |next| next.min(end)));
                 }
                 Some(Finding::MayBeHidden) => sweep.may_be_hidden += 1,
-                Some(Finding::Forgotten(_)) | None => {}
+                None => {}
             }
         }
         sweep
