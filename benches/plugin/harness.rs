@@ -165,6 +165,11 @@ impl Network {
         }
     }
 
+    /// As any change to the store would.
+    pub fn forget_refusal(&self) {
+        let _ = fs::remove_file(self.data_dir.path().join(".podlease/pods/v1/full"));
+    }
+
     pub fn lease_dir(&self) -> PathBuf {
         self.data_dir.path().join("pods")
     }

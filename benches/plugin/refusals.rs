@@ -18,6 +18,7 @@ const ROUNDS: usize = 30;
 struct Subject {
     program: Program,
     network: Network,
+    first: Samples,
     add: Samples,
     status: Samples,
     storm: Samples,
@@ -31,6 +32,7 @@ impl Subject {
                 program,
                 json!({"subnet": "10.0.0.0/24", "statusWhenFull": "fail"}),
             ),
+            first: Samples::default(),
             add: Samples::default(),
             status: Samples::default(),
             storm: Samples::default(),
@@ -44,6 +46,9 @@ impl Subject {
             self.network
                 .start(verb, RUNNING + nth, &netns(RUNNING + nth))
         };
+        self.network.forget_refusal();
+        self.first
+            .time(|| finish_refused(start("ADD", round), code));
         self.add.time(|| finish_refused(start("ADD", round), code));
         if !is_host_local {
             self.status
@@ -135,7 +140,13 @@ fn print_table(leases: &str, [podlease, released]: &[Subject; 2], host_local: &S
         let [ours, theirs] = [podlease, released].map(|samples| samples.ratio_to(host_local));
         println!("| {label} | {podlease} | {released} | {host_local} | {ours} | {theirs} |");
     };
-    row("Refused ADD", &podlease.add, &released.add, &host_local.add);
+    row(
+        "The first refused ADD",
+        &podlease.first,
+        &released.first,
+        &host_local.first,
+    );
+    row("Each retry", &podlease.add, &released.add, &host_local.add);
     // host-local 1.1.1 has no STATUS.
     row(
         "STATUS",

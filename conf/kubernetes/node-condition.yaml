@@ -96,6 +96,7 @@ spec:
   validations:
     # kubectl describe finds a Node's events by a uid that is the Node's name.
     - expression: >-
+        request.namespace == 'default' &&
         variables.about.?kind.orValue('') == 'Node' && variables.about.?apiVersion.orValue('v1') == 'v1' &&
         variables.claimed == [variables.about.?name.orValue('')] &&
         variables.claimed == [variables.about.?uid.orValue(variables.about.name)] && !has(object.related)

@@ -50,36 +50,6 @@ subjects:
     name: podlease
     namespace: kube-system
 ---
-# Events about Nodes belong in the namespace default.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: podlease-events
-  namespace: default
-  labels:
-    app.kubernetes.io/name: podlease
-    app.kubernetes.io/part-of: podlease
-    app.kubernetes.io/version: 0.2.0
-rules:
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: podlease-events
-  namespace: default
-  labels:
-    app.kubernetes.io/name: podlease
-    app.kubernetes.io/part-of: podlease
-    app.kubernetes.io/version: 0.2.0
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: podlease-events
-subjects:
-  - kind: ServiceAccount
-    name: podlease
-    namespace: kube-system
----
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:

@@ -32,6 +32,10 @@ rules:
     resources: [daemonsets]
     resourceNames: [podlease, podlease-host-local, podlease-canary]
     verbs: [get]
+  # They go in the namespace default, but a Role there would keep kubectl from pruning the chart.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -45,39 +49,6 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: podlease
-subjects:
-  - kind: ServiceAccount
-    name: podlease
-    namespace: kube-system
----
-# Events about Nodes belong in the namespace default.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: podlease-events
-  namespace: default
-  labels:
-    app.kubernetes.io/name: podlease
-    app.kubernetes.io/part-of: podlease
-    app.kubernetes.io/version: 0.2.0
-rules:
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [create]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: podlease-events
-  namespace: default
-  labels:
-    app.kubernetes.io/name: podlease
-    app.kubernetes.io/part-of: podlease
-    app.kubernetes.io/version: 0.2.0
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: podlease-events
 subjects:
   - kind: ServiceAccount
     name: podlease

@@ -144,6 +144,7 @@ await_no_trace
 apply_released swap-host-local
 await_rollout
 shown upgrade-manifest
+kubectl -n default delete role,rolebinding podlease-events >/dev/null
 is_swapped
 shown take-over
 await_rollout

@@ -2,7 +2,7 @@
 
 use super::tracing::Trace;
 use super::{FIVE, FULL, Keeper, Scene};
-use crate::support::{Call, Plugin, Reply, needs, run_together};
+use crate::support::{Call, Plugin, Pod, Reply, needs, run_together};
 
 /// Runs the calls at once, and counts their surveys.
 fn surveys(calls: impl IntoIterator<Item = Call>) -> (usize, Vec<Reply>) {
@@ -44,6 +44,53 @@ fn a_pool_full_of_present_pods_refuses_without_a_survey() {
     scene.leak(&pods[4]);
     let (count, replies) = surveys([scene.net.add("heir")]);
     assert_eq!((count, &*replies[0].address()), (1, FIVE[4]));
+}
+
+/// How many records a refused ADD reads.
+fn records_read(call: Call) -> usize {
+    let trace = Trace::new(&["-s64", "--trace=pread64"]);
+    call.under(trace.wrapper()).run().fails_with(FULL);
+    trace.text().matches("holder").count()
+}
+
+#[test]
+fn a_retry_reads_no_record_and_is_served_as_soon_as_anything_makes_room() {
+    needs!(Node, Tool("strace"));
+    let changes: [fn(&Scene, &Pod, Call) -> Call; 5] = [
+        |scene, pod, add| {
+            scene.leak(pod);
+            add
+        },
+        // Another namespace may get the same name and the same inode.
+        |scene, pod, add| {
+            scene.leak(pod);
+            scene
+                .node
+                .sh(&format!("ip netns add $(basename {})", pod.path()));
+            add
+        },
+        |scene, _, add| {
+            scene.node.reboot();
+            add
+        },
+        |scene, pod, add| {
+            pod.delete();
+            let lease = scene.net.lease_dir().join(FIVE[4]);
+            let id = scene.node.sh(&format!("head -n 1 {}", lease.display()));
+            scene.net.del(id.trim()).run().ok();
+            add
+        },
+        |_, _, add| add.with_ipam("subnet", "192.0.2.0/28"),
+    ];
+    for change in changes {
+        let scene = Scene::new();
+        let pods = scene.fill(Scene::start_wired);
+        assert!(records_read(scene.net.add("first")) >= pods.len());
+        assert_eq!(records_read(scene.net.add("retry")), 0);
+        change(&scene, &pods[4], scene.net.add("next"))
+            .run()
+            .address();
+    }
 }
 
 #[test]

@@ -109,11 +109,11 @@ labels:
 {{ include "podlease.labelsWith" (dict "root" .) }}
 {{- end }}
 
-{{/* Takes the root context, a kind of role, the role's name and the account's. */}}
+{{/* Takes the root context, the role's name and the account's. */}}
 {{- define "podlease.grant" -}}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
-  kind: {{ .kind | default "ClusterRole" }}
+  kind: ClusterRole
   name: {{ .role }}
 subjects:
   - kind: ServiceAccount

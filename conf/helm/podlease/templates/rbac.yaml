@@ -20,6 +20,12 @@ metadata:
   {{- include "podlease.labels" . | nindent 2 }}
 rules:
   {{- include "podlease.readRules" . | nindent 2 }}
+  {{- if include "podlease.hasAgent" . }}
+  # They go in the namespace default, but a Role there would keep kubectl from pruning the chart.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -27,26 +33,4 @@ metadata:
   name: podlease
   {{- include "podlease.labels" . | nindent 2 }}
 {{ include "podlease.grant" (dict "root" . "role" "podlease") }}
----
-# Events about Nodes belong in the namespace default.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: podlease-events
-  namespace: default
-  {{- include "podlease.labels" . | nindent 2 }}
-rules:
-  {{- if include "podlease.hasAgent" . }}
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [create]
-  {{- end }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: podlease-events
-  namespace: default
-  {{- include "podlease.labels" . | nindent 2 }}
-{{ include "podlease.grant" (dict "root" . "kind" "Role" "role" "podlease-events") }}
 {{- end }}

@@ -184,7 +184,7 @@ impl Api {
     pub async fn create_event(&self, event: &Event) -> Result<()> {
         let events = kube::Api::namespaced(self.client.clone(), "default");
         let created = events.create(&PostParams::default(), event).await;
-        let permission = "create events in the namespace default";
+        let permission = "create events";
         created.map(drop).map_err(explain(permission))
     }
 }

@@ -11,8 +11,8 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use crate::cni::AttachmentId;
-use crate::facts::{Caller, Ledger, Observation};
-use crate::rules::{self, Answer, Need, Occasion, Plan, Request, Terms};
+use crate::facts::{BoundNamespace, Caller, Ledger, Observation};
+use crate::rules::{self, Answer, Need, Occasion, Plan, Refusal, Request, Terms};
 use crate::shortcut::Wish;
 
 #[cfg(test)]
@@ -52,8 +52,9 @@ pub enum Step {
     CheckQueue,
     /// Read the whole ledger, for [`Call::whole_read`].
     ReadWhole(Reading),
-    /// End with the refusal of a like call whose survey began while this one waited. If there is
-    /// none, go on with [`Call::has_no_shared_refusal`].
+    /// End with the refusal of a like call whose survey began while this one waited. Otherwise go on
+    /// with [`Call::has_earlier_refusal`] if a like call was refused on this very store, or else
+    /// with [`Call::has_no_shared_refusal`].
     ShareRefusal,
     /// Reserve the chosen addresses against the node's other networks, for [`Call::reserved`].
     Reserve(Vec<IpAddr>, Box<Decision>),
@@ -87,6 +88,8 @@ pub enum Reading {
 pub enum Errand {
     /// Look at the node, for the entries of this ledger.
     Look(Need, Box<Ledger>),
+    /// End with the earlier refusal, if each namespace that its call saw is still there.
+    ConfirmRefusal,
     AwaitSurvey,
     AwaitPorts,
     RemovePorts(Vec<AttachmentId>),
@@ -158,6 +161,28 @@ impl Call {
 
     pub fn has_no_shared_refusal(&mut self) -> Step {
         self.start_on_whole()
+    }
+
+    pub fn has_earlier_refusal(&mut self) -> Step {
+        (self.needs_whole, self.observation) = (true, Observation::default());
+        Step::Unlock(Errand::ConfirmRefusal)
+    }
+
+    /// The namespaces on which the refusal in `decision` rests, if it would be the same for any first
+    /// ADD that finds the same store and those namespaces.
+    pub fn grounds_of_refusal(
+        &self,
+        purpose: Purpose<'_>,
+        decision: &Decision,
+    ) -> Option<Vec<BoundNamespace>> {
+        let is_for_room = matches!(
+            decision.plan.answer,
+            Answer::Refused(Refusal::Exhausted(_) | Refusal::TooManyLeases(_))
+        );
+        (is_for_room && purpose.is_first_add(&decision.ledger)).then(|| {
+            self.observation
+                .as_bound_namespaces(&decision.ledger.entries)
+        })?
     }
 
     /// `taken` are those of the chosen addresses that another network has. One that was known to be

@@ -20,7 +20,7 @@ pub use contents::{Contents, File, FileId, Name, Note};
 pub use event::{Action, Event, FailureCause, ReclaimCause};
 pub use ledger::{Attachment, Entries, Entry, Extent, Hold, Lease, Ledger, Obstacle, Rotation};
 pub use neighbours::{Neighbour, Neighbours};
-pub use observation::{Address, AtPath, Caller, Namespace, Observation, Survey};
+pub use observation::{Address, AtPath, BoundNamespace, Caller, Namespace, Observation, Survey};
 pub use os_error::OsError;
 pub use reclaims::Reclaims;
 pub use record::{Claim, Holder, Origin, Place, Record, Seen};

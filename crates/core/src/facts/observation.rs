@@ -7,8 +7,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Attachment, BootId, Cached, Directory, Identity, Ledger, MountNamespace, Neighbours, OsError,
-    Place, Recorder, Sandbox, Time,
+    Attachment, BootId, Cached, Directory, Entries, Identity, Ledger, MountNamespace, Neighbours,
+    OsError, Place, Recorder, Sandbox, Time,
 };
 use crate::cni::{AttachmentId, Pod};
 
@@ -66,6 +66,25 @@ impl Observation {
         attachment.pod.as_ref().or_else(cached)
     }
 
+    /// All that has been seen, if that is a bound namespace at each path of just these entries.
+    pub fn as_bound_namespaces(&self, entries: &Entries) -> Option<Vec<BoundNamespace>> {
+        let is_whole = (self.before.as_ref()).is_none_or(|before| before.entries == *entries);
+        if !is_whole || self.survey.is_some() || !self.cache.is_empty() {
+            return None;
+        }
+        let bound = |(path, found): (&String, &Result<AtPath, OsError>)| match found
+            .as_ref()
+            .ok()?
+            .namespaces[..]
+        {
+            [Identity { inode, born, .. }] if !path.starts_with("/proc/") => {
+                Some(BoundNamespace(path.clone(), inode, born?))
+            }
+            _ => None,
+        };
+        self.paths.iter().map(bound).collect()
+    }
+
     pub fn is_at_its_path(&self, sandbox: &Sandbox) -> bool {
         let at_path = self.paths.get(&sandbox.path).into_iter().flatten();
         let mut found = at_path.flat_map(|it| &it.namespaces);
@@ -92,6 +111,10 @@ impl Caller {
             .is_some_and(|(then, now)| then != now)
     }
 }
+
+/// A path, and the inode and [`Identity::born`] of the namespace that is bound there.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct BoundNamespace(pub String, pub u64, pub u64);
 
 /// What was found at a sandbox's path.
 #[derive(Clone, Debug, Default, Hash, PartialEq, Eq, Serialize, Deserialize)]

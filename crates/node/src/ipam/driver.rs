@@ -12,10 +12,10 @@ use super::{Observer, Target, refusal};
 use crate::cni::{Args, Error};
 use crate::config::{Location, Settings};
 use crate::facts::{Caller, Entries, FailureCause, Ledger};
-use crate::kernel::{View, Watchdog};
+use crate::kernel::{self, View, Watchdog};
 use crate::pool::Pool;
 use crate::rules::{Answer, Need, Occasion, Plan, Refusal};
-use crate::store::{self, Reservation, Role, Stamp, Store, Wanted};
+use crate::store::{self, EarlierRefusal, Reservation, Role, Stamp, Store, Wanted};
 use crate::{runtime, text};
 
 /// A dead namespace has been seen at the far end of a link for up to 33 ms.
@@ -39,6 +39,8 @@ pub struct Driver<'a> {
     has_cache: Option<bool>,
     observer: Observer,
     queue: Queue<'a>,
+    /// While it is being confirmed.
+    earlier_refusal: Option<EarlierRefusal>,
     ports: PortRemover<'a>,
     /// For stderr, which may block.
     messages: Vec<String>,
@@ -95,6 +97,7 @@ impl<'a> Driver<'a> {
             has_cache,
             observer: Observer::default(),
             queue: Queue::new(location, !matches!(occasion, Occasion::Status)),
+            earlier_refusal: None,
             ports: PortRemover::new(location),
             messages: Vec::new(),
         }
@@ -188,11 +191,17 @@ impl<'a> Driver<'a> {
                     let ledger = self.read_whole(store, reading, &caller, &mut carried)?;
                     self.call.whole_read(purpose, caller, ledger)
                 }
-                Step::ShareRefusal => match self.queue.shared_refusal(store, || self.fingerprint())
-                {
-                    Some(error) => return Err(error),
-                    None => self.call.has_no_shared_refusal(),
-                },
+                Step::ShareRefusal => {
+                    let call = self.fingerprint();
+                    if let Some(error) = self.queue.shared_refusal(store, call) {
+                        return Err(error);
+                    }
+                    self.earlier_refusal = store.earlier_refusal(call);
+                    match self.earlier_refusal {
+                        Some(_) => self.call.has_earlier_refusal(),
+                        None => self.call.has_no_shared_refusal(),
+                    }
+                }
                 Step::Reserve(chosen, decision) => {
                     // The last one would stand in the way of the same address.
                     drop(reservation.take());
@@ -316,6 +325,14 @@ impl<'a> Driver<'a> {
         if plan.settles_survey && self.purpose.is_first_add(ledger) {
             (self.queue).share_refusal(store, self.fingerprint(), error.clone());
         }
+        if let Some(namespaces) = self.call.grounds_of_refusal(self.purpose, decision) {
+            store.note_refusal(
+                self.fingerprint(),
+                &ledger.entries,
+                namespaces,
+                error.clone(),
+            );
+        }
         error
     }
 
@@ -335,6 +352,17 @@ impl<'a> Driver<'a> {
                 outcome = self.look(&need, &ledger);
                 // Paths alone free nothing, so a change that the stamp misses can do no harm.
                 entries = stamp.zip((need == Need::Paths).then_some(ledger.entries));
+            }
+            Errand::ConfirmRefusal => {
+                let watchdog = &mut self.observer.watchdog;
+                let stands = |earlier: &EarlierRefusal| {
+                    kernel::are_still_bound(watchdog, &earlier.namespaces)
+                };
+                let earlier = self.earlier_refusal.take().filter(stands);
+                return Carried {
+                    failure: earlier.map(|earlier| earlier.error),
+                    ..Carried::default()
+                };
             }
             Errand::AwaitSurvey => self.queue.wait(),
             Errand::AwaitPorts => {

@@ -71,9 +71,9 @@ impl<'a> Queue<'a> {
     }
 
     /// The refusal of a like call, if its survey began while this one waited.
-    pub fn shared_refusal(&self, store: &Store, call: impl FnOnce() -> u64) -> Option<Error> {
+    pub fn shared_refusal(&self, store: &Store, call: u64) -> Option<Error> {
         let (waited, last) = self.waited.zip(store.state.last_refusal.as_ref())?;
         let is_recent = waited < last.surveyed && last.surveyed <= kernel::now();
-        (is_recent && store.is_in_step() && last.call == call()).then(|| last.error.clone())
+        (is_recent && store.is_in_step() && last.call == call).then(|| last.error.clone())
     }
 }

@@ -28,7 +28,7 @@ pub use caller::{View, is_root, recorder};
 pub use disk::{is_out_of_sight, why_full, why_unwritable};
 pub use inode::Inode;
 pub use own_address::is_own_address;
-pub use sandbox::{NotedPaths, look_at_paths, sandbox_at};
+pub use sandbox::{NotedPaths, are_still_bound, look_at_paths, sandbox_at};
 pub use survey::{drop_lingering, survey, survey_only};
 pub use watchdog::{Hung, Watchdog};
 

@@ -10,7 +10,7 @@ use nix::errno::Errno;
 
 use super::namespace::{OpenNamespace, born, own_mounts_id};
 use super::{Watchdog, caller, directory, processes};
-use crate::facts::{AtPath, Directory, Identity, MountNamespace, OsError, Sandbox};
+use crate::facts::{AtPath, BoundNamespace, Directory, Identity, MountNamespace, OsError, Sandbox};
 
 const PROC: &str = "/proc";
 
@@ -72,12 +72,25 @@ pub fn look_at_paths(
         .collect()
 }
 
+/// Whether each is still at its path. One that gives no answer is not.
+pub fn are_still_bound(watchdog: &mut Watchdog, namespaces: &[BoundNamespace]) -> bool {
+    let paths = Vec::from_iter(namespaces.iter().map(|bound| Path::new(&bound.0)));
+    let answers = watchdog.each(&paths, |index| {
+        let BoundNamespace(_, inode, born) = namespaces[index];
+        Ok(is_bound(paths[index], inode, born))
+    });
+    answers.iter().all(|answer| *answer == Ok(true))
+}
+
+fn is_bound(path: &Path, inode: u64, made: u64) -> bool {
+    fs::metadata(path).is_ok_and(|found| (found.ino(), born(&found)) == (inode, Some(made)))
+}
+
 fn look_at(path: &Path, noted: &[&Sandbox]) -> io::Result<AtPath> {
     let mut found = AtPath::default();
     if let [Sandbox { identity, .. }] = noted
-        && identity.born.is_some()
-        && fs::metadata(path)
-            .is_ok_and(|it| (it.ino(), born(&it)) == (identity.inode, identity.born))
+        && let Some(born) = identity.born
+        && is_bound(path, identity.inode, born)
     {
         found.namespaces.push(*identity);
         return Ok(found);

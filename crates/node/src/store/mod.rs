@@ -9,6 +9,7 @@ mod apply;
 mod dir;
 mod error;
 mod failures;
+mod full;
 #[cfg(any(fuzzing, test))]
 pub mod fuzz;
 mod history;
@@ -36,6 +37,7 @@ pub use apply::free_without_lock;
 use dir::Dir;
 pub use error::Error;
 pub use failures::note_failed_add;
+pub use full::EarlierRefusal;
 pub use history::{Bookmark, history_after};
 use leases::LeaseDir;
 pub use leases::{address_named, path_of as lease_dir};

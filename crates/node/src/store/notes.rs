@@ -233,9 +233,20 @@ impl Notes {
         }
     }
 
-    pub fn read_pool(&self) -> Option<PoolSpec> {
-        let file = self.dirs()?.top.file(POOL, OFlag::O_RDONLY).ok()?;
+    pub fn read_if_whole<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        let file = self.dirs()?.top.file(name, OFlag::O_RDONLY).ok()?;
         read(&file, MAX_NOTE).ok()?
+    }
+
+    /// For a note that only saves time, so that a failure leaves nothing out.
+    pub fn write_if_possible(&self, name: &str, note: &impl Serialize) {
+        if let Some(dirs) = self.dirs().filter(|_| self.writable) {
+            let _ = write(&dirs.top, name, note);
+        }
+    }
+
+    pub fn read_pool(&self) -> Option<PoolSpec> {
+        self.read_if_whole(POOL)
     }
 
     pub fn write_pool(&mut self, pool: &PoolSpec) {

@@ -16,7 +16,7 @@ use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
 use rustix::fs::{Mode, OFlags};
 
-use super::dir::Dir;
+use super::dir::{self, Dir};
 use super::notes;
 use crate::pool::Span;
 
@@ -78,9 +78,7 @@ impl Roster {
     }
 
     pub fn lines(&self) -> io::Result<Vec<Line>> {
-        let mut bytes = Vec::with_capacity(MAX_FILE);
-        rustix::io::pread(&self.0, rustix::buffer::spare_capacity(&mut bytes), 0)?;
-        Ok(parse(&bytes))
+        Ok(parse(&dir::read_whole(&self.0, MAX_FILE)?))
     }
 
     pub fn add(&mut self, span: Span, lease_dir: &Path) -> io::Result<()> {
