@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::Declined;
 use super::bin_dir::BinDir;
 use super::plugins::Supported;
+use super::references;
 use super::step::{Reporter, Step};
 use crate::cni::Version;
 use crate::config::file::{self, Chain, Object, UnknownKey};
@@ -63,6 +64,29 @@ impl Conf {
                 ))
             );
         }
+        Ok(())
+    }
+
+    /// Declines if the runtime would go on using another config, unless that hands pods on.
+    pub fn require_first_place(&self, conf_dir: &Path) -> Result<()> {
+        let own = conf_dir.join(self.name());
+        let files = listing::files(conf_dir)?;
+        let Some(first) = files.first().filter(|first| **first < own) else {
+            return Ok(());
+        };
+        let text = file::read_text(first).unwrap_or_default();
+        let chains = Chain::all_in(&text).unwrap_or_default();
+        let is_multus = chains.first().is_some_and(|chain| chain.multus().is_some());
+        // Cilium, when it is chained, writes a copy of the config under an earlier name.
+        let is_copy = (references::in_text(&text).iter()).any(|call| call.plugin == PODLEASE);
+        ensure!(
+            is_multus || is_copy,
+            Declined(format!(
+                "{} comes before {}, and the runtime uses only the first config; remove it",
+                first.display(),
+                self.name().display()
+            ))
+        );
         Ok(())
     }
 

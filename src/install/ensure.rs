@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail};
 use super::bin_dir::{BinDir, Receipt};
 use super::conf::Conf;
 use super::{Declined, Install, Reporter, Step, Uninstall, traces};
+use crate::config::file::{self, Chain};
 use crate::config::listing;
 use crate::files::occupant::{HOST_LOCAL, Occupant};
 
@@ -93,6 +94,7 @@ impl Ensure<'_> {
     fn install_network(&self, dir: &BinDir, file: &Path, report: Reporter) -> Result<()> {
         let conf = Conf::load(file)?;
         conf.require_plugins(dir)?;
+        conf.require_first_place(self.conf_dir)?;
         self.install(false).run_in(dir, Some(&conf), report)?;
         dir.keep_receipt(Receipt::Config, conf.text().as_bytes())
     }
@@ -106,10 +108,14 @@ impl Ensure<'_> {
         let (own, others): (Vec<_>, Vec<_>) = listing::files(self.conf_dir)?
             .into_iter()
             .partition(is_charts);
+        if !self.purge.is_empty() {
+            self.uninstall(true).require_unused(&own)?;
+        }
         for file in own {
-            if others.is_empty() {
+            // A forgotten value leads here on every node at once, so a leftover must not do.
+            if !others.first().is_some_and(|next| is_for_pods(next)) {
                 bail!(Declined(format!(
-                    "mode standalone installed {}, and the node has no other network; \
+                    "mode standalone installed {}, and no other pod network would take its place; \
                      keep that mode, or give the node another config first",
                     file.display()
                 )));
@@ -143,4 +149,16 @@ impl Ensure<'_> {
             force: false,
         }
     }
+}
+
+/// Whether a runtime could give pods a network by this file, and it is not that of another program.
+fn is_for_pods(path: &Path) -> bool {
+    let text = file::read_text(path).unwrap_or_default();
+    let chains = Chain::all_in(&text).unwrap_or_default();
+    chains.first().is_some_and(|own| {
+        own.main_type().is_some_and(|main| main != "loopback")
+            && own.name.as_ref().is_ok_and(|name| name != "podman")
+            && !listing::is_nerdctls(path)
+            && file::misnamed(path, own).is_none()
+    })
 }

@@ -43,10 +43,7 @@ impl Uninstall<'_> {
             self.refuse_if(|call| call.plugin == HOST_LOCAL, harm)?;
         }
         if self.purge && is_installed {
-            self.refuse_if(
-                |call| call.plugin == PODLEASE,
-                "a config still calls podlease",
-            )?;
+            self.require_unused(&[])?;
         }
 
         if host_local != Occupant::Other {
@@ -100,6 +97,13 @@ impl Uninstall<'_> {
         Ok(())
     }
 
+    /// Declines while any config calls podlease, other than those that are about to go.
+    pub(super) fn require_unused(&self, going: &[PathBuf]) -> Result<()> {
+        let mut files = self.files_with(|call| call.plugin == PODLEASE)?;
+        files.retain(|file| !going.contains(file));
+        refuse_for(files, "a config still calls podlease")
+    }
+
     /// podlease may have been serving a newer version than the original knows.
     fn require_versions(&self, dir: &BinDir, report: Reporter) -> Result<()> {
         let version_needed =
@@ -136,17 +140,20 @@ impl Uninstall<'_> {
     }
 
     fn refuse_if(&self, harmed: impl Fn(&Reference) -> bool, harm: &str) -> Result<()> {
-        let mut files = self.files_with(harmed)?;
-        let more = match files.len() {
-            0 => return Ok(()),
-            1 => String::new(),
-            count => format!(" and {} more", count - 1),
-        };
-        Err(Declined(format!(
-            "{harm}: {}{more}; change the config and replace the pods that were started with it, \
-             or run `podlease uninstall --force` if those are gone",
-            files.swap_remove(0).display()
-        ))
-        .into())
+        refuse_for(self.files_with(harmed)?, harm)
     }
+}
+
+fn refuse_for(mut files: Vec<PathBuf>, harm: &str) -> Result<()> {
+    let more = match files.len() {
+        0 => return Ok(()),
+        1 => String::new(),
+        count => format!(" and {} more", count - 1),
+    };
+    Err(Declined(format!(
+        "{harm}: {}{more}; change the config and replace the pods that were started with it, \
+             or run `podlease uninstall --force` if those are gone",
+        files.swap_remove(0).display()
+    ))
+    .into())
 }

@@ -1,6 +1,7 @@
 # docs/install.md describes the modes, and what each mount and capability is for.
 
-# For a chart that has this one as a dependency. With false, nothing is rendered.
+# For a chart that has this one as a dependency. With false nothing is rendered, not even the
+# hooks that clear the Nodes, so apply mode remove or agent.enabled=false first.
 enabled: true
 
 # What each node is to be. Going back to an earlier mode undoes the later one.

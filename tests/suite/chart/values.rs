@@ -46,6 +46,14 @@ fn a_bad_value_is_refused_by_name() {
             json!({"rbac": {"keepOnUninstall": true}}),
             "keepOnUninstall",
         ),
+        (
+            json!({"serviceAccount": {"name": "default"}}),
+            "other pods share",
+        ),
+        (
+            json!({"mode": "standalone", "networkConfig": r#"{"plugins": [{"ipam": {"podCIDRFile": "/run/podlease/pod-cidr"}}]}"#}),
+            "podlease-sync writes",
+        ),
         (json!({"image": {"digest": "sha256:abc"}}), "digest"),
         (
             json!({"updateStrategy": {"rollingUpdate": {"maxSurge": 1}}}),

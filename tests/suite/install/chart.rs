@@ -7,6 +7,8 @@ use serde_json::json;
 use super::{Host, ORIGINAL, plugin_of};
 use crate::support::Program;
 
+const EARLIER: &str = r#"{"name": "earlier", "type": "bridge"}"#;
+
 impl Host {
     fn ensure(&self, host_local: &str) -> Program {
         let command = self.command("ensure").args(["--host-local", host_local]);
@@ -148,10 +150,19 @@ fn the_charts_config_is_withdrawn_only_for_another_network_and_only_unedited() {
     let host = Host::with_ptp();
     host.ensure_network("1.0.0").run().ok();
     let stderr = host.withdraw_network().run().exits(1).stderr;
-    assert!(stderr.contains("no other network"), "{stderr}");
+    assert!(stderr.contains("no other pod network"), "{stderr}");
     host.ensure("revert").run().ok();
+    for leftover in [
+        "",
+        r#"{"name": "lo", "type": "loopback"}"#,
+        r#"{"name": "podman", "type": "bridge"}"#,
+        r#"{"name": "misnamed", "plugins": [{"type": "bridge"}]}"#,
+    ] {
+        host.write("net.d/20-earlier.conf", leftover);
+        host.withdraw_network().run().exits(1);
+    }
 
-    host.write("net.d/20-earlier.conf", "{}");
+    host.write("net.d/20-earlier.conf", EARLIER);
     host.withdraw_network().run().ok();
     assert_eq!(host.names("net.d"), ["20-earlier.conf"]);
 
@@ -159,6 +170,44 @@ fn the_charts_config_is_withdrawn_only_for_another_network_and_only_unedited() {
     host.write("net.d/10-podlease.conflist", "{}");
     host.withdraw_network().run().ok();
     assert_eq!(host.names("net.d").len(), 2);
+}
+
+#[test]
+fn a_config_that_the_runtime_would_pass_over_is_not_installed() {
+    for (first, status) in [
+        (EARLIER, 1),
+        (r#"{"name": "multus", "type": "multus"}"#, 0),
+        (
+            r#"{"name": "copy", "type": "ptp", "ipam": {"type": "podlease"}}"#,
+            0,
+        ),
+    ] {
+        let host = Host::with_ptp();
+        host.write("net.d/05-first.conf", first);
+        host.ensure_network("1.0.0").run().exits(status);
+        assert_eq!(
+            host.path("net.d/10-podlease.conflist").exists(),
+            status == 0
+        );
+    }
+}
+
+#[test]
+fn a_purge_that_is_refused_for_a_running_pod_leaves_the_charts_config() {
+    let host = Host::with_ptp();
+    host.ensure_network("1.0.0").run().ok();
+    host.write("net.d/20-earlier.conf", EARLIER);
+    let saved = host.write(
+        "cache/flannel/c0ffee",
+        host.read("net.d/10-podlease.conflist"),
+    );
+    host.purge().arg("--withdraw-conf").run().exits(1);
+    assert_eq!(host.names("net.d").len(), 2);
+
+    fs::remove_file(saved).unwrap();
+    host.purge().arg("--withdraw-conf").run().ok();
+    assert_eq!(host.names("net.d"), ["20-earlier.conf"]);
+    assert_eq!(host.names("bin"), ["host-local", "ptp"]);
 }
 
 #[test]

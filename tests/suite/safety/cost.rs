@@ -94,6 +94,27 @@ fn a_retry_reads_no_record_and_is_served_as_soon_as_anything_makes_room() {
 }
 
 #[test]
+fn a_retry_is_served_once_a_lease_of_host_locals_is_emptied_or_the_limit_is_raised() {
+    needs!(Node, HostLocal, Tool("strace"));
+    let scene = Scene::new();
+    for name in ["a", "b", "c", "d"] {
+        scene.net.add(name).by(Plugin::HostLocal).run().ok();
+    }
+    for name in ["first", "second", "third"] {
+        let limited = scene.net.add(name).with_ipam("maxLeases", 4).run();
+        assert!(limited.failure().msg.contains("maxLeases"));
+    }
+    scene.start("e");
+    records_read(scene.net.add("first"));
+    assert_eq!(records_read(scene.net.add("retry")), 0);
+    let lease = scene.net.lease_dir().join(FIVE[1]);
+    scene
+        .node
+        .sh(&format!("sleep 0.02; : >{}", lease.display()));
+    assert_eq!(scene.net.add("next").run().address(), FIVE[1]);
+}
+
+#[test]
 fn leases_that_no_survey_could_make_stale_call_for_none() {
     needs!(Node, HostLocal, Tool("strace"));
     let scene = Scene::new();

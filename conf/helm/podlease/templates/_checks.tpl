@@ -18,6 +18,18 @@
 {{- if and (include "podlease.isStandalone" .) (not (.Values.networkConfig | default "" | fromJson).plugins) }}
 {{- fail "networkConfig must be a JSON object with a list of plugins" }}
 {{- end }}
+{{- if include "podlease.isStandalone" . }}
+{{- $dirs := append (include "podlease.node" . | fromYaml).dataDirs "/run/flannel" }}
+{{- range (fromJson .Values.networkConfig).plugins }}
+{{- $file := dig "ipam" "podCIDRFile" "" . | toString }}
+{{- if and $file (ne $file "/run/podlease/pod-cidrs") (not (has (dir $file) $dirs)) }}
+{{- fail (printf "networkConfig has the podCIDRFile %q, but podlease-sync writes /run/podlease/pod-cidrs; if another program writes yours, add its directory to extraDataDirs" $file) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- if eq .Values.serviceAccount.name "default" }}
+{{- fail "serviceAccount.name must not be default, which other pods share" }}
+{{- end }}
 {{- if and .Values.agent.taint (include "podlease.hasAgent" .) .Values.rbac.create (not (include "podlease.mayWriteNodes" .)) }}
 {{- fail "agent.taint needs the admission policy, and so Kubernetes 1.30; or set rbac.allowUnconfined, which lets any node's token change every Node" }}
 {{- end }}

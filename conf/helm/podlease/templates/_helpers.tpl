@@ -100,9 +100,9 @@ isPlainContainerd: {{ empty $preset.runtimeEndpoint }}
 
 {{/* The same, for any other object. On a pod, the chart's version would cause needless restarts. */}}
 {{- define "podlease.labelsWith" -}}
+{{- $chart := printf "podlease-%s" .root.Chart.Version | replace "+" "_" | trunc 63 -}}
 labels:
-  {{- include "podlease.podLabels" . | nindent 2 }}
-  helm.sh/chart: {{ printf "podlease-%s" .root.Chart.Version | replace "+" "_" | trunc 63 }}
+  {{- set (include "podlease.podLabels" . | fromYaml) "helm.sh/chart" $chart | toYaml | nindent 2 }}
 {{- end }}
 
 {{- define "podlease.labels" -}}

@@ -81,6 +81,9 @@ spec:
       restartPolicy: Never
       # So that it starts on a node that has no address to give.
       hostNetwork: true
+      {{- with $.Values.priorityClassName }}
+      priorityClassName: {{ toYaml . }}
+      {{- end }}
       serviceAccountName: {{ $name }}
       automountServiceAccountToken: false
       {{- with $.Values.imagePullSecrets }}

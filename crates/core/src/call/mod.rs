@@ -19,7 +19,9 @@ use crate::shortcut::Wish;
 mod tests;
 
 /// How often an ADD chooses again, in one hold of the lock, because another network has its choice.
-const MAX_CHOICES: u8 = 16;
+/// It may lose to each ADD of a burst in turn, so this is more than the pods of any node. It is there
+/// for a failing disk, on which every address seems taken.
+const MAX_CHOICES: u16 = 1024;
 
 /// What a call is for. It is the same at every step.
 #[derive(Clone, Copy)]
@@ -40,7 +42,7 @@ pub struct Call {
     has_retried: bool,
     /// The addresses that it has found other networks to have, beyond what a survey shows.
     leased_elsewhere: BTreeSet<IpAddr>,
-    choices: u8,
+    choices: u16,
 }
 
 /// What the driver must do next. It holds the lock.

@@ -79,13 +79,17 @@ fn an_add_chooses_again_and_then_lists_the_network_that_has_its_choices() {
 }
 
 #[test]
-fn an_add_chooses_only_so_often_in_one_hold_of_the_lock() {
+fn an_add_outlasts_a_whole_burst_of_rivals_but_not_a_disk_on_which_all_is_taken() {
     with_add(false, |add| {
         let mut call = Call::default();
-        for first in [2, 100] {
+        for first in [0, 10_000] {
             call.locked();
-            let settles = |&host: &u8| matches!(choose_taken(&mut call, add, host), Step::Write(_));
-            assert_eq!((first..200).find(settles), Some(first + MAX_CHOICES - 1));
+            let settles = |&rival: &u32| {
+                let decision = choose(&mut call, add, 2);
+                let taken = [IpAddr::V4(rival.into())].into();
+                matches!(call.reserved(decision, &taken), Step::Write(_))
+            };
+            assert_eq!((first..first + 5_000).find(settles), Some(first + 1023));
         }
     });
 }

@@ -10,15 +10,22 @@ use serde::{Deserialize, Serialize};
 
 use super::leases::address_named;
 use super::{Stamp, Store, fingerprint};
-use crate::cni;
-use crate::facts::{BoundNamespace, Entries};
+use crate::facts::{BoundNamespace, Entries, Time};
+use crate::{cni, kernel};
 
 const NAME: &str = "full";
 
+/// A stamp is never proof, so this bounds the harm of any change that nothing here notices.
+const LIFETIME_MILLIS: u64 = 60_000;
+
+/// A lease file's address, inode and modification time. Emptying a file changes no directory.
+type LeaseFile = (IpAddr, u64, u64);
+
 #[derive(Serialize, Deserialize)]
 pub struct EarlierRefusal {
+    time: Time,
     stamp: Stamp,
-    /// The fingerprint of the leased addresses, since a stamp is never proof.
+    /// The fingerprint of the lease files.
     leases: u64,
     /// The fingerprint of the call.
     call: u64,
@@ -38,10 +45,15 @@ impl Store {
         let Some(stamp) = self.unchanged_stamp() else {
             return;
         };
-        let leased = entries.iter().filter(|(_, entry)| entry.file().is_some());
+        let files = (entries.iter()).filter_map(|(&address, entry)| {
+            entry
+                .file()
+                .map(|file| (address, file.inode, file.modified))
+        });
         let refusal = EarlierRefusal {
+            time: kernel::now(),
             stamp,
-            leases: fingerprint_of(leased.map(|(&address, _)| address)),
+            leases: fingerprint(&BTreeSet::<LeaseFile>::from_iter(files)),
             call,
             error,
             namespaces,
@@ -53,19 +65,27 @@ impl Store {
     pub fn earlier_refusal(&self, call: u64) -> Option<EarlierRefusal> {
         let stamp = self.unchanged_stamp()?;
         let earlier: EarlierRefusal = self.notes.read_if_whole(NAME)?;
-        if (earlier.stamp, earlier.call) != (stamp, call) {
-            return None;
-        }
-        let names = self.leases.dir().names().ok()?;
-        let leased = names.iter().filter_map(|(name, _)| address_named(name));
-        (earlier.leases == fingerprint_of(leased)).then_some(earlier)
+        let age = kernel::now().millis().checked_sub(earlier.time.millis())?;
+        let holds = (earlier.stamp, earlier.call) == (stamp, call)
+            && age < LIFETIME_MILLIS
+            && earlier.leases == fingerprint(&self.lease_files()?);
+        holds.then_some(earlier)
+    }
+
+    fn lease_files(&self) -> Option<BTreeSet<LeaseFile>> {
+        let dir = self.leases.dir();
+        let identify = |name: &str, address| {
+            let file = dir.stat(name).ok()??;
+            let nanos = i128::from(file.st_mtime) * 1_000_000_000 + i128::from(file.st_mtime_nsec);
+            Some((address, file.st_ino, nanos.try_into().ok()?))
+        };
+        let names = dir.names().ok()?;
+        (names.iter())
+            .filter_map(|(name, _)| Some(identify(name, address_named(name)?)))
+            .collect()
     }
 
     fn unchanged_stamp(&self) -> Option<Stamp> {
         self.found.filter(|_| self.in_step && !self.has_changed)
     }
-}
-
-fn fingerprint_of(addresses: impl Iterator<Item = IpAddr>) -> u64 {
-    fingerprint(&BTreeSet::from_iter(addresses))
 }

@@ -84,7 +84,8 @@ impl Run {
             is_sticky: self.is_sticky,
             surveys: &[SURVEY],
         };
-        let mut store = Store::open(&self.location, Role::Plugin, Duration::ZERO).unwrap();
+        // The child that another test forks has a copy of the last lock, until it closes that.
+        let mut store = Store::open(&self.location, Role::Plugin, Duration::from_secs(60)).unwrap();
         let caller = store.caller(true);
         let part = match occasion {
             Occasion::Del(owner) => store.read_part_of(owner, &caller),
