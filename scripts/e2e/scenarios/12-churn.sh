@@ -59,7 +59,7 @@ boot_with_host_local 10.244.0.0/26
 create_pods steady-old steady-hidden
 await_addresses 2
 
-# As under gVisor, this pod shows no address. Only the runtime's list speaks for its lease.
+# As under gVisor, this pod shows no address. Only the runtime's cached result ties it to its lease.
 hidden=$(address_of steady-hidden)
 namespace=$(on_node ip -all netns exec ip -oneline address show |
   awk -v address="$hidden/26" '$1 == "netns:" { name = $2 } $4 == address { print name }')
@@ -69,7 +69,7 @@ chart install --set mode=swap --set agent.grace=3s
 create_pods steady-new
 kubectl wait --for=condition=Ready --timeout=180s pod steady-new >/dev/null
 expect "the hidden pod's verdict" "$(on_node /opt/cni/bin/podlease list --json |
-  jq -r --arg address "$hidden" '.[] | select(.address == $address).state')" unknown
+  jq -r --arg address "$hidden" '.[] | select(.address == $address).state')" live
 steady=$(pods_and_leases ^steady-)
 agent=$(agent_id)
 

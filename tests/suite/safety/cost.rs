@@ -54,6 +54,17 @@ fn records_read(call: Call) -> usize {
 }
 
 #[test]
+fn a_refusal_that_rests_on_a_hold_is_worked_out_anew() {
+    needs!(Node, Tool("strace"));
+    let scene = Scene::new();
+    let pods = scene.fill(Scene::start_wired);
+    std::fs::remove_file(scene.net.lease_dir().join(FIVE[4])).unwrap();
+    for id in ["first", "second", "third"] {
+        assert!(records_read(scene.net.add(id)) >= pods.len());
+    }
+}
+
+#[test]
 fn a_retry_reads_no_record_and_is_served_as_soon_as_anything_makes_room() {
     needs!(Node, Tool("strace"));
     let changes: [fn(&Scene, &Pod, Call) -> Call; 5] = [

@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use crate::cni::AttachmentId;
-use crate::facts::{BoundNamespace, Caller, Ledger, Observation};
+use crate::facts::{BoundNamespace, Caller, Entry, Ledger, Observation};
 use crate::rules::{self, Answer, Need, Occasion, Plan, Refusal, Request, Terms};
 use crate::shortcut::Wish;
 
@@ -181,10 +181,13 @@ impl Call {
             decision.plan.answer,
             Answer::Refused(Refusal::Exhausted(_) | Refusal::TooManyLeases(_))
         );
-        (is_for_room && purpose.is_first_add(&decision.ledger)).then(|| {
-            self.observation
-                .as_bound_namespaces(&decision.ledger.entries)
-        })?
+        // A later call sees that the lease files are the same, but a hold is in a record alone.
+        let entries = &decision.ledger.entries;
+        let has_only_files = !entries
+            .values()
+            .any(|entry| matches!(entry, Entry::Hold(_)));
+        (is_for_room && has_only_files && purpose.is_first_add(&decision.ledger))
+            .then(|| self.observation.as_bound_namespaces(entries))?
     }
 
     /// `taken` are those of the chosen addresses that another network has. One that was known to be
