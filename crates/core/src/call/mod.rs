@@ -299,7 +299,7 @@ impl Call {
             }
             Answer::Need(Need::Survey) => Step::TakeTurn(Errand::Look(Need::Survey, ledger.into())),
             Answer::Need(need) => Step::Unlock(Errand::Look(need, ledger.into())),
-            Answer::Leased(ref chosen) if matches!(purpose.occasion, Occasion::Add(_)) => {
+            Answer::Leased(ref chosen) => {
                 Step::Reserve(chosen.clone(), Decision { ledger, plan }.into())
             }
             _ => Step::Write(Decision { ledger, plan }.into()),
