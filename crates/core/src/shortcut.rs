@@ -110,3 +110,156 @@ fn first_free(store: &impl Lookup, candidates: impl IntoIterator<Item = IpAddr>)
     }
     None
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::facts::{Claim, FileId, Holder, Record, Remember, Time};
+    use crate::pool::PoolSpec;
+
+    const POD: PodKey = PodKey(1);
+
+    impl Lookup for Contents {
+        fn file(&self, address: IpAddr) -> Option<File> {
+            self.files.get(&address).cloned()
+        }
+
+        fn note(&self, name: Name) -> Option<Note> {
+            self.notes.get(&name).cloned()
+        }
+
+        fn try_address(&self, address: IpAddr) -> Tried {
+            match (self.file(address), self.note(Name::Address(address))) {
+                (Some(_), _) => Tried::Taken,
+                (None, Some(_)) => Tried::Surprise,
+                (None, None) => Tried::Free,
+            }
+        }
+    }
+
+    fn ip(host: u8) -> IpAddr {
+        [10, 0, 0, host].into()
+    }
+
+    fn owner() -> AttachmentId {
+        AttachmentId::new("old", "eth0").unwrap()
+    }
+
+    /// A store in which `owner` leases host 2. Its note has `noted` for that file.
+    fn store(noted: Option<FileId>) -> Contents {
+        let claim = Claim {
+            address: ip(2),
+            file: noted,
+        };
+        let record = Record::new(Holder::Attachment(owner()), vec![claim], Time::default());
+        Contents {
+            files: [(ip(2), File::Lease(owner(), FileId::default()))].into(),
+            notes: [(Name::of(&owner()), Note::Record(record.into()))].into(),
+        }
+    }
+
+    /// A call on a pool of hosts 2 to 6, of which 2 is leased.
+    #[derive(Default)]
+    struct Case {
+        store: Contents,
+        part: Ledger,
+        requested: Option<IpAddr>,
+        returning: Option<PodKey>,
+        leased_last: Vec<IpAddr>,
+        leased_elsewhere: BTreeSet<IpAddr>,
+    }
+
+    impl Case {
+        fn remember(&mut self, hosts: &[u8]) {
+            let news = Remember::Freed(POD, hosts.iter().copied().map(ip).collect());
+            self.part.rotation.remembered.note(&news);
+        }
+
+        fn come_back_to(&mut self, host: u8) {
+            self.remember(&[host]);
+            self.returning = Some(POD);
+        }
+    }
+
+    /// Asserts which host is plainly free after `change`, and whether it took a whole lap.
+    #[track_caller]
+    fn assert_free(change: impl FnOnce(&mut Case), host: Option<u8>, is_lapped: bool) {
+        let mut case = Case {
+            store: store(Some(FileId::default())),
+            ..Case::default()
+        };
+        change(&mut case);
+        let subnet = ipnet::IpNet::new(ip(0), 29).unwrap();
+        let pool = Pool::new(PoolSpec {
+            sets: vec![vec![subnet.into()]],
+            ..PoolSpec::default()
+        });
+        let wish = Wish {
+            pool: &pool.unwrap(),
+            requested: vec![case.requested],
+            returning: case.returning,
+            leased_elsewhere: &case.leased_elsewhere,
+        };
+        let free = plainly_free(&case.store, &wish, &case.part, &case.leased_last);
+        assert_eq!(free.addresses, BTreeSet::from_iter(host.map(ip)));
+        assert_eq!(free.lapped, Vec::from_iter(is_lapped.then_some(0)));
+    }
+
+    #[test]
+    fn the_next_address_is_plainly_free_unless_a_surprise_comes_first() {
+        assert_free(|_| (), Some(3), false);
+        assert_free(|case| case.leased_last = vec![ip(3)], Some(4), false);
+        assert_free(
+            |case| case.leased_elsewhere = [ip(3)].into(),
+            Some(4),
+            false,
+        );
+        let ask_for_survey =
+            |case: &mut Case| _ = case.store.notes.insert(Name::Address(ip(3)), Note::Empty);
+        assert_free(ask_for_survey, None, false);
+        let repeat = |case: &mut Case| {
+            case.part.entries = entries_of(&case.store, &owner(), &Caller::default()).unwrap();
+        };
+        assert_free(repeat, None, false);
+    }
+
+    #[test]
+    fn a_request_or_a_returning_pod_gets_its_address_or_none() {
+        assert_free(|case| case.requested = Some(ip(5)), Some(5), false);
+        assert_free(|case| case.requested = Some(ip(2)), None, false);
+        assert_free(|case| case.come_back_to(5), Some(5), false);
+        assert_free(|case| case.come_back_to(2), None, false);
+        let up_elsewhere = |case: &mut Case| {
+            case.come_back_to(5);
+            case.leased_last = vec![ip(5)];
+        };
+        assert_free(up_elsewhere, None, false);
+    }
+
+    #[test]
+    fn a_resting_or_remembered_address_is_found_only_after_a_whole_lap() {
+        let rest = |case: &mut Case| case.part.rotation.resting = [5, 3, 4, 6].map(ip).into();
+        assert_free(rest, Some(5), true);
+        assert_free(|case| case.remember(&[5, 3, 4, 6]), Some(5), true);
+        assert_free(|case| case.remember(&[3]), Some(4), false);
+    }
+
+    #[test]
+    fn an_attachment_is_read_alone_only_if_its_note_and_its_files_agree() {
+        let read = |store: &Contents| {
+            let entries = entries_of(store, &owner(), &Caller::default());
+            entries.map(|entries| Vec::from_iter(entries.into_keys()))
+        };
+        let mut sound = store(Some(FileId::default()));
+        assert_eq!(read(&sound), Some(vec![ip(2)]));
+        assert_eq!(read(&Contents::default()), Some(vec![]));
+        assert_eq!(read(&store(None)), None, "noted for another file");
+        let unreadable = File::Unreadable(nix::errno::Errno::EIO.into());
+        sound.files.insert(ip(2), unreadable);
+        assert_eq!(read(&sound), None, "unreadable");
+        sound.files.clear();
+        assert_eq!(read(&sound), None, "removed");
+        sound.notes.insert(Name::of(&owner()), Note::Other);
+        assert_eq!(read(&sound), None, "a torn note");
+    }
+}

@@ -1,8 +1,11 @@
-//! The steps that the model check never comes to: other networks, queues and writes that fail.
+//! Which step follows which, also where the model check never comes: other networks, queues and
+//! writes that fail.
+
+use std::num::NonZeroUsize;
 
 use super::*;
 use crate::cni::{Pod, Starter};
-use crate::facts::Extent;
+use crate::facts::*;
 use crate::pool::{Pool, PoolSpec};
 use crate::rules::{Reclaim, Refusal};
 
@@ -49,6 +52,27 @@ fn part(free: &[u8]) -> Option<Ledger> {
         extent,
         ..Ledger::default()
     })
+}
+
+/// A whole ledger, in which `owner` has a lease that is marked as dead.
+fn marked_dead(owner: &AttachmentId) -> Ledger {
+    let attachment = Attachment {
+        addresses: vec![ip(2)],
+        is_marked_dead: true,
+        ..Attachment::from_record(
+            owner.clone(),
+            Record::new(
+                Holder::Attachment(owner.clone()),
+                Vec::new(),
+                Time::default(),
+            ),
+        )
+    };
+    let entry = Entry::of(attachment.into(), Some(FileId::default()));
+    Ledger {
+        entries: [(ip(2), entry)].into(),
+        ..Ledger::default()
+    }
 }
 
 fn choose(call: &mut Call, purpose: Purpose<'_>, host: u8) -> Box<Decision> {
@@ -133,6 +157,43 @@ fn a_refusal_after_a_hasty_look_is_not_final() {
 }
 
 #[test]
+fn only_a_first_adds_refusal_for_want_of_room_stands_for_a_later_call() {
+    with_add(false, |add| {
+        let mut call = Call::default();
+        let mut decision = choose(&mut call, add, 2);
+        let identity = Identity {
+            inode: 7,
+            id: None,
+            born: Some(1),
+        };
+        let found = AtPath {
+            namespaces: vec![identity],
+            ..AtPath::default()
+        };
+        call.observation.paths = [("/run/netns/a".to_owned(), Ok(found))].into();
+        let bound = || Some(vec![BoundNamespace("/run/netns/a".to_owned(), 7, 1)]);
+        for (refusal, holder, grounds) in [
+            (Refusal::Exhausted(0), "old", bound()),
+            (Refusal::TooManyLeases(NonZeroUsize::MIN), "old", bound()),
+            (Refusal::Unavailable(0, ip(2)), "old", None),
+            (Refusal::Exhausted(0), "new", None),
+        ] {
+            decision.plan.answer = Answer::Refused(refusal);
+            decision.ledger = marked_dead(&AttachmentId::new(holder, "eth0").unwrap());
+            assert_eq!(call.grounds_of_refusal(add, &decision), grounds);
+        }
+        decision.ledger = marked_dead(&AttachmentId::new("old", "eth0").unwrap());
+        let lease = decision.ledger.entries.get_mut(&ip(2)).unwrap();
+        *lease = Entry::of(lease.attachment().unwrap().clone().into(), None);
+        assert_eq!(call.grounds_of_refusal(add, &decision), None, "a hold");
+
+        let step = call.has_earlier_refusal();
+        assert!(matches!(step, Step::Unlock(Errand::ConfirmRefusal)));
+        assert!(matches!(call.locked(), Step::CheckQueue));
+    });
+}
+
+#[test]
 fn a_call_that_has_waited_for_anothers_survey_tries_the_shortcut_again() {
     with_add(false, |add| {
         let survey = Errand::Look(Need::Survey, Box::default());
@@ -185,5 +246,96 @@ fn only_a_sticky_add_survives_a_failed_errand_and_only_once() {
         assert!(matches!(call.locked(), Step::ReadPart));
         assert!(call.wish(add).returning.is_none());
         assert!(!call.survives_failed_errand(add));
+    });
+}
+
+#[test]
+fn a_sticky_add_that_has_given_up_its_own_address_takes_another() {
+    with_add(true, |add| {
+        let (mut call, mut ledger) = (Call::default(), part(&[2]).unwrap());
+        let news = Remember::Freed(call.wish(add).returning.unwrap(), vec![ip(7)]);
+        ledger.rotation.remembered.note(&news);
+        let step = call.part_read(add, Caller::default(), Some(ledger.clone()));
+        assert!(matches!(step, Step::ShareRefusal));
+        call.survives_failed_errand(add);
+        let step = call.part_read(add, Caller::default(), Some(ledger));
+        assert!(matches!(step, Step::Reserve(chosen, _) if chosen == [ip(2)]));
+    });
+}
+
+#[test]
+fn a_call_reads_on_under_the_lock_and_unlocks_to_look_or_to_wait() {
+    with_add(false, |add| {
+        let step = |purpose, part| Call::default().part_read(purpose, Caller::default(), part);
+        let occasion = Occasion::Status;
+        let status = Purpose { occasion, ..add };
+        assert!(matches!(step(status, part(&[])), Step::CheckQueue));
+        let busy = Ledger {
+            removing_ports_of: ["new".to_owned()].into(),
+            ..part(&[2]).unwrap()
+        };
+        assert!(matches!(
+            step(add, Some(busy)),
+            Step::Unlock(Errand::AwaitPorts)
+        ));
+        let repeat = Ledger {
+            entries: marked_dead(&AttachmentId::new("new", "eth0").unwrap()).entries,
+            ..part(&[]).unwrap()
+        };
+        assert!(matches!(
+            step(add, Some(repeat)),
+            Step::Unlock(Errand::Look(Need::Addresses, _))
+        ));
+    });
+}
+
+#[test]
+fn a_survey_and_the_removal_of_leftovers_each_need_their_turn() {
+    with_add(false, |add| {
+        let owner = AttachmentId::new("old", "eth0").unwrap();
+        let (ledger, occasion) = (marked_dead(&owner), Occasion::Gc(None));
+        let surveyed = |host_ports, late_del| {
+            let cached = Cached {
+                host_ports,
+                late_del,
+                ..Cached::default()
+            };
+            Observation {
+                before: Some(ledger.clone()),
+                survey: Some(Default::default()),
+                cache: [(owner.clone(), cached)].into(),
+                ..Observation::default()
+            }
+        };
+        let rows = [
+            (
+                Observation::default(),
+                Errand::Look(Need::Survey, ledger.clone().into()),
+                Errand::AwaitSurvey,
+            ),
+            (
+                surveyed(HostPorts::Open, LateDel::Harmless),
+                Errand::RemovePorts(vec![owner.clone()]),
+                Errand::AwaitPorts,
+            ),
+            (
+                surveyed(HostPorts::None, LateDel::Harmful(Vec::new())),
+                Errand::RemoveResults(vec![owner.clone()]),
+                Errand::AwaitPorts,
+            ),
+        ];
+        for (observation, errand, wait) in rows {
+            let mut call = Call::having_seen(observation);
+            let runtime = Caller {
+                is_runtime: true,
+                ..Caller::default()
+            };
+            let step = call.whole_read(Purpose { occasion, ..add }, runtime, ledger.clone());
+            assert!(matches!(step, Step::TakeTurn(asked) if asked == errand));
+            for (has_turn, expected) in [(true, &errand), (false, &wait)] {
+                let step = call.turn_tried(errand.clone(), has_turn);
+                assert!(matches!(step, Step::Unlock(next) if next == *expected));
+            }
+        }
     });
 }

@@ -2,9 +2,9 @@
 
 use super::*;
 
-const NEW: u8 = 50;
+pub const NEW: u8 = 50;
 
-fn request(host: u8, addresses: &[u8]) -> Request {
+pub fn request(host: u8, addresses: &[u8]) -> Request {
     Request {
         owner: id(host),
         pod: None,
@@ -16,32 +16,32 @@ fn request(host: u8, addresses: &[u8]) -> Request {
 }
 
 /// The hosts that it gets and those that it frees.
-type Outcome = Result<(Vec<u8>, Vec<u8>), Answer>;
+pub type Outcome = Result<(Vec<u8>, Vec<u8>), Answer>;
 
-fn outcome(plan: Plan) -> Outcome {
+pub fn outcome(plan: Plan) -> Outcome {
     match plan.answer {
         Answer::Leased(addresses) => Ok((hosts(&addresses), hosts(plan.freed.keys()))),
         other => Err(other),
     }
 }
 
-fn add(case: &Case) -> Outcome {
+pub fn add(case: &Case) -> Outcome {
     outcome(case.plan(Occasion::Add(&request(NEW, &[]))))
 }
 
-fn gets(leased: &[u8], freed: &[u8]) -> Outcome {
+pub fn gets(leased: &[u8], freed: &[u8]) -> Outcome {
     Ok((leased.to_vec(), freed.to_vec()))
 }
 
-fn refused(refusal: Refusal) -> Outcome {
+pub fn refused(refusal: Refusal) -> Outcome {
     Err(Answer::Refused(refusal))
 }
 
-fn needs(need: Need) -> Outcome {
+pub fn needs(need: Need) -> Outcome {
     Err(need.into())
 }
 
-fn doubtful(case: Case, hosts: &[u8]) -> Case {
+pub fn doubtful(case: Case, hosts: &[u8]) -> Case {
     hosts
         .iter()
         .fold(case.unseen(hosts), |case, &host| case.removed(host))
@@ -79,6 +79,26 @@ fn it_takes_the_safest_address_there_is() {
         freed,
         [&[][..], &[], &[], &[6, 7], &[], &[], &[], &[2], &[3]]
     );
+}
+
+#[test]
+fn an_address_that_is_up_where_that_does_not_count_comes_before_another_networks() {
+    let surveyed = Case::up_to(3).beside("other", &[2]);
+    let met = Case::up_to(3).with(|case| case.rotation.leased_elsewhere = [ip(2)].into());
+    for case in [surveyed, met] {
+        assert_eq!(add(&case), gets(&[3], &[]));
+        assert_eq!(add(&case.finding(island(7, false, &[3]))), gets(&[3], &[]));
+    }
+}
+
+#[test]
+fn stale_leases_are_freed_2000_at_a_time_until_that_is_enough() {
+    let mut case = Case::up_to(2).dead(&[2]).copied(2, 4000);
+    for (max_leases, freed) in [(4001, 2000), (2001, 4000)] {
+        case.max_leases = max_leases;
+        let plan = case.plan(Occasion::Add(&request(NEW, &[])));
+        assert_eq!(plan.freed.len(), freed);
+    }
 }
 
 #[test]

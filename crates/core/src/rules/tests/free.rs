@@ -16,22 +16,22 @@ fn one_of_each() -> Case {
     })
 }
 
-fn list(hosts: &[u8]) -> List {
+pub fn list(hosts: &[u8]) -> List {
     hosts.iter().copied().map(id).collect()
 }
 
-fn freed(plan: Plan) -> Result<Vec<u8>, Answer> {
+pub fn freed(plan: Plan) -> Result<Vec<u8>, Answer> {
     match plan.answer {
         Answer::Done => Ok(hosts(plan.freed.keys())),
         other => Err(other),
     }
 }
 
-fn objected(objection: Objection) -> Result<Vec<u8>, Answer> {
+pub fn objected(objection: Objection) -> Result<Vec<u8>, Answer> {
     Err(Answer::Objected(objection))
 }
 
-fn command(keep: Option<&List>, force: bool) -> Occasion<'_> {
+pub fn command(keep: Option<&List>, force: bool) -> Occasion<'_> {
     let older_than = Time::from_millis(1);
     Occasion::GcCommand(keep.map(|list| Keep {
         list,
@@ -40,7 +40,7 @@ fn command(keep: Option<&List>, force: bool) -> Occasion<'_> {
     }))
 }
 
-fn release(host: u8, force: bool) -> Occasion<'static> {
+pub fn release(host: u8, force: bool) -> Occasion<'static> {
     Occasion::Release {
         address: ip(host),
         force,
@@ -51,7 +51,7 @@ fn shared(case: Case) -> Case {
     case.with(|it| it.observation.caller.may_share_filesystem = true)
 }
 
-fn by_operator(case: Case) -> Case {
+pub fn by_operator(case: Case) -> Case {
     case.with(|it| it.observation.caller.is_runtime = false)
 }
 
@@ -101,6 +101,13 @@ fn del_frees_its_own_attachment_whatever_its_state() {
             ("a denial", unreadable(live(), 3, denial), Ok(vec![2])),
         ],
     );
+}
+
+#[test]
+fn del_without_the_notes_removes_the_files_that_name_it() {
+    let mut files = one_of_each().contents.files;
+    files.insert(ip(8), File::Lease(id(2).without_ifname(), file(1)));
+    assert_eq!(hosts(&leases_of(files, &id(2))), [2, 8]);
 }
 
 #[test]
@@ -201,6 +208,7 @@ fn the_gc_command_does_not_go_by_a_list_that_names_no_live_lease() {
 fn release_needs_force_for_what_is_or_may_be_live() {
     let case = by_operator(one_of_each().running(20, &[8]));
     let denied = case.clone().finding(closed());
+    let no_links = (case.clone()).with(|case| case.surveyed().saw_all_links = false);
     let seen = Case::up_to(3).live(&[2, 3]).removed(3).settled().emptied();
     let out_of_sight = seen.clone().with(|it| it.at(2).directory = Some(ELSEWHERE));
     let rows = [
@@ -208,6 +216,7 @@ fn release_needs_force_for_what_is_or_may_be_live() {
         (&case, 3, Ok(vec![3]), Ok(vec![3])),
         (&case, 4, Ok(vec![4]), Ok(vec![4])),
         (&denied, 4, objected(Objection::MayBeLive), Ok(vec![4])),
+        (&no_links, 4, objected(Objection::MayBeLive), Ok(vec![4])),
         (&case, 5, objected(Objection::MayBeLive), Ok(vec![5])),
         (
             &case,

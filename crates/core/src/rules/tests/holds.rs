@@ -6,6 +6,10 @@ fn denied(case: Case) -> Case {
     case.finding(closed())
 }
 
+fn failed(case: Case) -> Case {
+    case.with(|case| case.surveyed().had_fault = true)
+}
+
 fn hung(case: Case, inode: u64) -> Case {
     case.with(|it| _ = it.surveyed().hidden.insert(inode))
 }
@@ -84,6 +88,16 @@ fn a_removed_lease_is_held_for_as_long_as_its_pod_may_live() {
             ),
             ("seen, and absent now", seen(), Verdict::Unused),
             ("never had a sandbox", denied(no_sandbox()), Verdict::Unused),
+            (
+                "and a look failed",
+                failed(denied(no_sandbox())),
+                Verdict::MayBeInUse,
+            ),
+            (
+                "but missed no address",
+                failed(hung(no_sandbox(), 5)),
+                Verdict::Unused,
+            ),
             ("host-local's", taken_over(), Verdict::Unused),
             (
                 "host-local's, with a denial",
@@ -270,21 +284,7 @@ fn an_address_that_went_during_the_survey_is_held_unless_a_del_took_it() {
 
 #[test]
 fn at_most_1024_doubtful_holds_are_kept() {
-    let mut case = Case::up_to(2).unseen(&[2]).removed(2);
-    for number in 0..1025_u16 {
-        let [high, low] = number.to_be_bytes();
-        let claims = vec![Claim {
-            address: [10, 1, high, low].into(),
-            file: None,
-        }];
-        let holder = Holder::Attachment(AttachmentId::new(&format!("c{number}"), "eth0").unwrap());
-        let record = Record {
-            holder,
-            claims,
-            ..case.record(2).clone()
-        };
-        case = case.note(record);
-    }
+    let mut case = Case::up_to(2).unseen(&[2]).removed(2).copied(2, 1025);
     let failing = case.record(2).clone();
     let claims = vec![Claim {
         address: [10, 2, 0, 0].into(),

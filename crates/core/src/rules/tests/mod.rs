@@ -1,12 +1,18 @@
 //! The rules, case by case. tests/model checks how they work together.
 
 mod add;
+mod forecast;
 mod free;
 mod holds;
 mod in_use;
+mod keep;
+mod leftovers;
+mod looking;
 mod presence;
 mod reconcile;
 mod sandboxes;
+mod shares;
+mod sticky;
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -14,9 +20,9 @@ use std::num::NonZeroUsize;
 
 use super::presence::Why;
 use super::*;
-use crate::cni::{AttachmentId, Starter};
+use crate::cni::{AttachmentId, Pod, Starter};
 use crate::facts::*;
-use crate::pool::{Gateway, Pool, PoolSpec, RangeSpec};
+use crate::pool::{Division, Gateway, Pool, PoolSpec, RangeSpec};
 
 const HERE: Recorder = Recorder {
     pids: 1,
@@ -46,6 +52,14 @@ fn file(millis: u64) -> FileId {
     FileId {
         modified: millis * 1_000_000,
         ..FileId::default()
+    }
+}
+
+fn pod(namespace: &str, name: &str) -> Pod {
+    Pod {
+        namespace: namespace.to_owned(),
+        name: name.to_owned(),
+        uid: String::new(),
     }
 }
 
@@ -118,6 +132,7 @@ struct Case {
     contents: Contents,
     /// The first and last host of each range set.
     sets: Vec<(u8, u8)>,
+    divisions: Vec<Division>,
     reclaim: Reclaim,
     max_leases: usize,
     is_sticky: bool,
@@ -139,6 +154,7 @@ impl Case {
         Self {
             contents: Contents::default(),
             sets: vec![(2, last)],
+            divisions: Vec::new(),
             reclaim: Reclaim::Auto,
             max_leases: 0,
             is_sticky: false,
@@ -221,6 +237,25 @@ impl Case {
         self
     }
 
+    /// So many more attachments like that of `host`, each with one address outside the pool.
+    fn copied(self, host: u8, count: u16) -> Self {
+        (0..count).fold(self, |mut case, number| {
+            let [high, low] = number.to_be_bytes();
+            let owner = AttachmentId::new(&format!("c{number}"), "eth0").unwrap();
+            let (address, mut record) = ([10, 1, high, low].into(), case.record(host).clone());
+            let files = &mut case.contents.files;
+            if files.contains_key(&ip(host)) {
+                files.insert(address, File::Lease(owner.clone(), file(1)));
+            }
+            (record.holder, record.claims[0].address) = (Holder::Attachment(owner), address);
+            case.note(record)
+        })
+    }
+
+    fn cached(self, host: u8, cached: impl Into<Cached>) -> Self {
+        self.with(|case| _ = case.observation.cache.insert(id(host), cached.into()))
+    }
+
     fn with_ports(mut self, host: u8, host_ports: HostPorts) -> Self {
         self.observation.cache.insert(
             id(host),
@@ -287,6 +322,7 @@ impl Case {
         let sets = self.sets.iter().map(range).collect();
         Pool::new(PoolSpec {
             sets,
+            divisions: self.divisions.clone(),
             ..PoolSpec::default()
         })
         .unwrap()
@@ -311,15 +347,19 @@ impl Case {
         }
     }
 
-    fn plan_with(&self, before: Option<Ledger>, now: &Ledger, occasion: Occasion<'_>) -> Plan {
-        let terms = Terms {
-            pool: &self.pool(),
+    fn terms<'a>(&self, pool: &'a Pool) -> Terms<'a> {
+        Terms {
+            pool,
             reclaim: self.reclaim,
             max_leases: NonZeroUsize::new(self.max_leases),
             is_sticky: self.is_sticky,
             takes_back: self.is_sticky,
-        };
-        plan(now, &self.observed(before), terms, occasion)
+        }
+    }
+
+    fn plan_with(&self, before: Option<Ledger>, now: &Ledger, occasion: Occasion<'_>) -> Plan {
+        let pool = self.pool();
+        plan(now, &self.observed(before), self.terms(&pool), occasion)
     }
 
     fn plan(&self, occasion: Occasion<'_>) -> Plan {
@@ -330,14 +370,7 @@ impl Case {
     fn verdict(&self, host: u8) -> Verdict {
         let (ledger, pool) = (self.ledger(), self.pool());
         let observation = self.observed(Some(ledger.clone()));
-        let terms = Terms {
-            pool: &pool,
-            reclaim: self.reclaim,
-            max_leases: None,
-            is_sticky: false,
-            takes_back: false,
-        };
-        let draft = Draft::of(&ledger, &observation, terms, Occasion::Look);
+        let draft = Draft::of(&ledger, &observation, self.terms(&pool), Occasion::Look);
         draft.entries[&ip(host)].verdict.clone()
     }
 

@@ -382,6 +382,18 @@ fn a_survey_judges_only_what_has_not_changed_since_it_began() {
 }
 
 #[test]
+fn an_attachments_leases_share_a_verdict_though_one_file_was_touched_during_the_survey() {
+    let case = Case::up_to(3).dead(&[2, 3]);
+    let mut before = case.ledger();
+    let Some(Entry::Lease(touched)) = before.entries.get_mut(&ip(2)) else {
+        panic!("it has no lease");
+    };
+    touched.file = file(0);
+    let plan = case.plan_with(Some(before), &case.ledger(), Occasion::Look);
+    assert_eq!(plan.left[&ip(2)].verdict, plan.left[&ip(3)].verdict);
+}
+
+#[test]
 fn usage_counts_addresses_by_set_and_attachments_that_stay() {
     let case = Case::up_to(9).live(&[2, 3, 20]).dead(&[4]).by_host_local(5);
     let case = case.live(&[6]).removed(6).unseen(&[7]).removed(7);
@@ -399,4 +411,24 @@ fn usage_counts_addresses_by_set_and_attachments_that_stay() {
     );
     assert_eq!((sets[0].used(), sets[0].free(), outside.used()), (6, 2, 1));
     assert_eq!(attachments_staying(&left), 3);
+}
+
+#[test]
+fn a_holder_is_named_by_its_note_or_else_by_the_runtimes_cache() {
+    let cached = Cached {
+        pod: Some(pod("shop", "web").into()),
+        ..Cached::default()
+    };
+    let case = Case::up_to(4).live(&[2]).by_host_local(3).by_host_local(4);
+    let case = (case.cached(2, cached.clone()).cached(3, cached))
+        .with(|case| case.record(2).pod = Some(pod("shop", "db")));
+    let left = case.plan(Occasion::Look).left;
+    assert_eq!(
+        Vec::from_iter(left.values().map(Judged::holder)),
+        [
+            "pod shop/db, sandbox 2 (eth0)",
+            "pod shop/web, sandbox 3 (eth0)",
+            "container 4 (eth0)",
+        ]
+    );
 }

@@ -17,7 +17,9 @@ fn outline(case: &Case) -> (String, Vec<String>, usize) {
             kind.split('(').next().unwrap()
         )
     };
-    let entries = Vec::from_iter(case.ledger().entries.iter().map(entry)).join(" ");
+    let entries = entries_in(case.contents.clone(), &case.observation.caller);
+    assert_eq!(entries, case.ledger().entries);
+    let entries = Vec::from_iter(entries.iter().map(entry)).join(" ");
     let repairs = repairs(case);
     (
         entries,

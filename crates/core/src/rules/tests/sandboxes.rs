@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::*;
+use crate::rules::sandboxes::Sweep;
 
 const GRACE: Duration = Duration::from_secs(600);
 const UP_FOR_LONG: u64 = 10_000;
@@ -12,48 +13,66 @@ const UP_FOR_LONG: u64 = 10_000;
 struct Agent {
     ages: Ages,
     has_looked: bool,
+    asks_docker: bool,
+    is_on_other_network: bool,
+    has_invalid_config: bool,
 }
 
 impl Agent {
-    /// The hosts that it frees at this uptime. The date is an hour after the files'.
-    fn look(&mut self, case: &Case, listed: &[u8], seconds: u64) -> Vec<u8> {
+    /// What it has to do at this uptime, and its plan. The date is an hour after the files'.
+    fn sweep(&mut self, case: &Case, listed: &[u8], seconds: u64) -> (Sweep, Plan) {
         let entries = case.plan(Occasion::Look).left;
         let observation = case.observed(Some(case.ledger()));
         let network = Sighting {
             entries: &entries,
             observation: &observation,
             reclaim: case.reclaim,
-            is_pod_network: true,
+            is_pod_network: !self.is_on_other_network,
         };
         let uptime = Duration::from_secs(seconds);
         let listing = Listing {
             list: listed.iter().copied().map(id).collect(),
             asked: uptime,
             names_own_pod: true,
-            is_of_docker: false,
+            is_of_docker: self.asks_docker,
         };
         let is_first = !std::mem::replace(&mut self.has_looked, true);
         let date = is_first.then_some(Time::from_millis(3_600_000));
         self.ages
             .note(&entries, Some(&listing.list), Clock { uptime, date });
         let sandboxes = Sandboxes {
-            has_invalid_config: false,
+            has_invalid_config: self.has_invalid_config,
             listing: &listing,
             witnesses: &Witnesses::hear(&listing, &[network]).unwrap(),
             ages: &self.ages,
             grace: GRACE,
-            is_pod_network: true,
+            is_pod_network: network.is_pod_network,
         };
         let plan = case.plan(Occasion::Agent(sandboxes));
-        assert!(plan.freed.keys().eq(&sandboxes.sweep(&network).step));
+        (sandboxes.sweep(&network), plan)
+    }
+
+    /// The hosts that it frees at this uptime.
+    fn look(&mut self, case: &Case, listed: &[u8], seconds: u64) -> Vec<u8> {
+        let (sweep, plan) = self.sweep(case, listed, seconds);
+        assert!(plan.freed.keys().eq(&sweep.step));
         hosts(plan.freed.keys())
+    }
+
+    fn frees_in_the_end(mut self, case: &Case, listed: &[u8]) -> Vec<u8> {
+        assert_eq!(self.look(case, listed, UP_FOR_LONG), [0; 0]);
+        self.look(case, listed, 2 * UP_FOR_LONG)
     }
 }
 
 fn freed_in_the_end(case: &Case, listed: &[u8]) -> Vec<u8> {
+    Agent::default().frees_in_the_end(case, listed)
+}
+
+fn sweep_in_the_end(case: &Case) -> Sweep {
     let mut agent = Agent::default();
-    assert_eq!(agent.look(case, listed, UP_FOR_LONG), [0; 0]);
-    agent.look(case, listed, 2 * UP_FOR_LONG)
+    agent.sweep(case, &[], UP_FOR_LONG);
+    agent.sweep(case, &[], 2 * UP_FOR_LONG).0
 }
 
 impl Case {
@@ -63,10 +82,6 @@ impl Case {
                 .iter()
                 .for_each(|&host| case.record(host).starter = starter)
         })
-    }
-
-    fn cached(self, host: u8, cached: impl Into<Cached>) -> Self {
-        self.with(|case| _ = case.observation.cache.insert(id(host), cached.into()))
     }
 
     /// A lease of host-local's, which the cache gives to the kubelet.
@@ -92,6 +107,13 @@ fn it_frees_what_is_unlisted_and_the_kubelets_as_far_as_reclaim_allows() {
         .with(|case| case.record(8).boot = boot("then"));
     assert_eq!(freed_in_the_end(&case, &[2, 3, 4]), [5, 8]);
 
+    let misconfigured = Agent {
+        has_invalid_config: true,
+        ..Agent::default()
+    };
+    assert_eq!(misconfigured.frees_in_the_end(&case, &[2]), [0; 0]);
+
+    let net1 = File::Lease(AttachmentId::new("4", "net1").unwrap(), file(1));
     let with = |change: fn(&mut Case)| case.clone().with(change);
     let started_by = |starter| case.clone().started_by(starter, &[3, 5, 8]);
     let elsewhere = Recorder {
@@ -120,6 +142,22 @@ fn it_frees_what_is_unlisted_and_the_kubelets_as_far_as_reclaim_allows() {
                 vec![8],
             ),
             ("never", with(|case| case.reclaim = Reclaim::Never), vec![]),
+            (
+                "not even what is marked as dead",
+                with(|case| (case.reclaim, case.record(3).is_marked_dead) = (Reclaim::Never, true)),
+                vec![],
+            ),
+            (
+                "live on another interface",
+                (case.clone().running(7, &[6]))
+                    .with(|case| _ = case.contents.files.insert(ip(6), net1)),
+                vec![3, 5, 8],
+            ),
+            (
+                "processes denied",
+                with(|case| case.surveyed().saw_all_processes = false),
+                vec![8],
+            ),
             (
                 "a shared filesystem",
                 with(|case| case.observation.caller.may_share_filesystem = true),
@@ -171,6 +209,14 @@ fn a_list_that_omits_a_live_pod_frees_only_what_no_namespace_could_hide() {
     .started_by(Some(Starter::Kubelet), &[2, 3]);
     let finding = |namespace| case.clone().finding(namespace);
     assert_eq!(freed_in_the_end(&finding(far_end(&[])), &[2]), [3, 4, 5]);
+    assert_eq!(sweep_in_the_end(&finding(far_end(&[]))).may_be_hidden, 2);
+    let (sweep, _) = Agent::default().sweep(&finding(far_end(&[])), &[4], UP_FOR_LONG);
+    assert_eq!(sweep.may_be_hidden, 1, "the list keeps the other anyway");
+    let showing = |ip: &str| {
+        let mut pod = namespace(7, &[70]);
+        pod.addresses.as_mut().unwrap()[0].ip = ip.parse().unwrap();
+        finding(pod)
+    };
     assert_rows(
         |case| freed_in_the_end(case, &[]),
         [
@@ -186,6 +232,9 @@ fn a_list_that_omits_a_live_pod_frees_only_what_no_namespace_could_hide() {
                 finding(namespace(7, &[70])),
                 vec![3, 4, 5],
             ),
+            ("but only a link-local one", showing("fe80::1"), vec![3, 5]),
+            ("of either family", showing("169.254.0.1"), vec![3, 5]),
+            ("or on no link", finding(island(7, true, &[70])), vec![3, 5]),
             (
                 "one is not the node's",
                 finding(island(7, false, &[])),
@@ -202,6 +251,91 @@ fn a_list_that_omits_a_live_pod_frees_only_what_no_namespace_could_hide() {
 }
 
 #[test]
+fn a_lease_with_no_starter_is_the_kubelets_by_its_id_its_network_and_its_pod() {
+    let owner = AttachmentId::new(&"ab".repeat(32), "eth0").unwrap();
+    let lease = File::Lease(owner.clone(), file(1));
+    let host_locals = Case::up_to(2).with(|case| _ = case.contents.files.insert(ip(2), lease));
+    let noted = |pod, path: &str| {
+        let mut record = Case::up_to(2).dead(&[2]).record(2).clone();
+        (record.holder, record.pod) = (Holder::Attachment(owner.clone()), pod);
+        (record.boot, record.sandbox.as_mut().unwrap().path) = (boot("then"), path.to_owned());
+        host_locals.clone().note(record)
+    };
+    let bound = |pod| noted(pod, "/run/netns/2");
+    let (web, old_podmans) = (|| Some(pod("shop", "web")), || Some(pod("web", "web")));
+    let unread = Cached::from(Unread::Postponed);
+    // Whether it is so on the pod network, on another, and on each under cri-dockerd.
+    let is_kubelets = |case: &Case| {
+        let settings = [(false, false), (false, true), (true, false), (true, true)];
+        settings.map(|(asks_docker, is_on_other_network)| {
+            let mut agent = Agent {
+                asks_docker,
+                is_on_other_network,
+                ..Agent::default()
+            };
+            agent.sweep(case, &[], UP_FOR_LONG).0.next.is_some()
+        })
+    };
+    let on_the_pod_network = [true, false, true, false];
+    assert_rows(
+        is_kubelets,
+        [
+            ("host-local's", host_locals.clone(), on_the_pod_network),
+            ("ours, with a pod", bound(web()), on_the_pod_network),
+            ("with no namespace", bound(Some(pod("", "web"))), [false; 4]),
+            ("with no pod", bound(None), [false; 4]),
+            (
+                "an unread cache may say otherwise",
+                bound(web()).with(|case| _ = case.observation.cache.insert(owner.clone(), unread)),
+                [false; 4],
+            ),
+            (
+                "podman 3's arguments",
+                bound(old_podmans()),
+                [false, false, true, false],
+            ),
+            (
+                "with a process's namespace",
+                noted(old_podmans(), "/proc/7/ns/net"),
+                [true; 4],
+            ),
+        ],
+    );
+}
+
+#[test]
+fn a_marked_lease_is_left_to_an_add_while_it_may_have_host_ports() {
+    let dead = || (Case::up_to(2).dead(&[2])).started_by(Some(Starter::Kubelet), &[2]);
+    let marked = || dead().with(|case| case.record(2).is_marked_dead = true);
+    let with_ports = |case: Case| case.with_ports(2, HostPorts::Open);
+    assert_rows(
+        |case| {
+            let sweep = sweep_in_the_end(case);
+            (sweep.forgotten, sweep.left_to_add.len())
+        },
+        [
+            ("not marked yet", with_ports(dead()), (1, 0)),
+            ("marked", with_ports(marked()), (0, 1)),
+            ("with no ports", marked(), (1, 0)),
+            (
+                "after a reboot",
+                with_ports(marked()).with(|case| case.record(2).boot = boot("then")),
+                (1, 0),
+            ),
+        ],
+    );
+}
+
+#[test]
+fn a_step_has_2000_leases_and_the_marked_come_last() {
+    let case = (Case::up_to(2).unseen(&[2])).started_by(Some(Starter::Kubelet), &[2]);
+    let case = (case.copied(2, 2000)).with(|case| case.record(2).is_marked_dead = true);
+    let sweep = sweep_in_the_end(&case);
+    assert_eq!((sweep.forgotten, sweep.step.len()), (2001, 2000));
+    assert!(!sweep.step.contains(&ip(2)));
+}
+
+#[test]
 fn a_date_alone_neither_frees_a_lease_nor_keeps_it() {
     let (empty, old) = (Case::up_to(9), Case::up_to(9).leak(2, None));
     let dated = |millis| {
@@ -213,7 +347,7 @@ fn a_date_alone_neither_frees_a_lease_nor_keeps_it() {
     let freed_at = |first: &Case, later: &Case, start| {
         let mut agent = Agent::default();
         agent.look(first, &[], start);
-        (start + 1..).find(|&seconds| !agent.look(later, &[], seconds).is_empty())
+        (start + 1..start + 1000).find(|&seconds| !agent.look(later, &[], seconds).is_empty())
     };
     assert_eq!(freed_at(&old, &old, 5000), Some(5026));
     assert_eq!(freed_at(&old, &old, 100), Some(601));
@@ -231,4 +365,15 @@ fn a_list_that_names_the_lease_begins_the_count_of_omissions_again() {
     agent.look(&case, &[2], 5010);
     assert_eq!(agent.look(&case, &[], 6000), [0; 0]);
     assert_eq!(agent.look(&case, &[], 6026), [2]);
+}
+
+#[test]
+fn only_the_agents_own_pod_tells_the_kubelets_runtime_from_another() {
+    let (in_pod, outside) = (OwnPod(Some("own".to_owned())), OwnPod(None));
+    assert!(in_pod.may_be_of_kubelet(["other", "own"].into_iter()));
+    assert!(!in_pod.may_be_of_kubelet(["other"].into_iter()));
+    assert!(outside.may_be_of_kubelet(["other"].into_iter()));
+    assert!(in_pod.is_satisfied_by(1));
+    assert!(!in_pod.is_satisfied_by(0));
+    assert!(!outside.is_satisfied_by(1));
 }
