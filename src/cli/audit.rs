@@ -13,14 +13,15 @@ use crate::text::Format;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  kubectl get nodes,pods,endpointslices -A -o json | podlease audit -
+  kubectl get nodes,pods,endpointslices,services -A -o json | podlease audit -
+  kubectl cluster-info dump -A | podlease audit -
   podlease audit cluster.json --cluster-cidr 10.244.0.0/16,fd00:244::/56
   podlease audit cluster.json --json | jq '.findings[] | select(.severity == \"problem\")'
 
-Exit status: 0 if no problem was found, 1 if one was, 2 if the input cannot be read or has no
-Nodes and no Pods.")]
+Exit status: 0 if no problem was found, 1 if one was, 2 if the input cannot be read or has
+nothing that can be checked.")]
 pub struct Args {
-    /// Nodes, Pods, EndpointSlices or Endpoints, from `kubectl get -o json`; - for standard input
+    /// A dump from kubectl, as JSON or YAML; - for standard input
     #[arg(value_hint = clap::ValueHint::FilePath)]
     file: PathBuf,
     /// Also say how many more nodes fit in this CIDR, or in this IPv4,IPv6 pair

@@ -10,6 +10,7 @@ use ipnet::IpNet;
 use serde::{Serialize, Serializer};
 
 use crate::Lease;
+use crate::definition::{Definition, Unreadable};
 
 /// Objects are keyed by name, so one that is in the input twice counts once, as its last copy.
 #[derive(Default)]
@@ -18,13 +19,29 @@ pub struct Cluster {
     pub pods: BTreeMap<Name, Pod>,
     /// Endpoints and EndpointSlices, each with those of its addresses that name a pod.
     pub endpoints: BTreeMap<Name, Vec<Endpoint>>,
+    /// Each with its cluster IPs.
+    pub services: BTreeMap<Name, Vec<IpAddr>>,
+    /// NetworkAttachmentDefinitions.
+    pub definitions: BTreeMap<Name, Result<Definition, Unreadable>>,
     /// By node. Only a caller that can reach the nodes has any.
     pub leases: BTreeMap<Name, Vec<Lease>>,
-    /// The secondary networks that each node has for itself, which no object tells.
+    /// The secondary networks that each node has for itself, as the user says.
     pub node_local: Vec<String>,
     /// How many objects were of other kinds.
     pub skipped: usize,
     pub words: Words,
+}
+
+impl Cluster {
+    /// Adds the objects of another dump, as if that had followed this one.
+    pub fn absorb(&mut self, later: Self) {
+        self.nodes.extend(later.nodes);
+        self.pods.extend(later.pods);
+        self.endpoints.extend(later.endpoints);
+        self.services.extend(later.services);
+        self.definitions.extend(later.definitions);
+        self.skipped += later.skipped;
+    }
 }
 
 /// Keeps each name once, however many pods and endpoints repeat it.
@@ -76,6 +93,8 @@ pub enum Kind {
     Pod,
     EndpointSlice,
     Endpoints,
+    Service,
+    NetworkAttachmentDefinition,
 }
 
 /// Identifies an object, and shows as `namespace/name`.

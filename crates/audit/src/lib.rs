@@ -1,11 +1,13 @@
-//! Checks a cluster's addresses offline, from a JSON dump of its objects.
+//! Checks a cluster's addresses offline, from a dump of its objects.
 //!
 //! `read` streams the dump, `object` picks the few fields that matter into a `cluster::Cluster`,
 //! and `checks` turns that into a `report::Report`. A caller that can reach the nodes adds their
-//! leases in between. `node` reads a Node, for the other programs as well.
+//! leases in between. `definition` reads the CNI config of a secondary network, and `node` reads a
+//! Node, for the other programs as well.
 
 mod checks;
 mod cluster;
+mod definition;
 mod lease;
 pub mod node;
 mod object;
@@ -13,6 +15,7 @@ mod print;
 mod read;
 mod report;
 mod section;
+mod span;
 
 pub use checks::{ClusterCidrs, check};
 pub use cluster::Cluster;

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::cluster::{AuditedNode, Cluster, Endpoint, Kind, Name, Pod, Stage, Uid, Word, Words};
+use super::definition::{Definition, Unreadable};
 use super::node::Node;
 use super::section::Section;
 
@@ -46,9 +47,12 @@ struct Annotations {
     /// The name that Multus used before 3.7.
     #[serde(rename = "k8s.v1.cni.cncf.io/networks-status")]
     networks_status: Value,
+    /// Of a definition: the pool of devices from which its pods get an interface.
+    #[serde(rename = "k8s.v1.cni.cncf.io/resourceName")]
+    resource_name: Value,
 }
 
-/// An entry of those annotations.
+/// An entry of a pod's network status.
 #[derive(Deserialize)]
 struct NetworkStatus {
     name: String,
@@ -64,6 +68,11 @@ struct Spec {
     pod_cidr: Value,
     #[serde(rename = "podCIDRs")]
     pod_cidrs: Value,
+    #[serde(rename = "clusterIP")]
+    cluster_ip: Value,
+    #[serde(rename = "clusterIPs")]
+    cluster_ips: Value,
+    config: Value,
 }
 
 #[derive(Default, Deserialize, Serialize)]
@@ -144,6 +153,14 @@ impl Object {
                 let endpoints = self.pod_endpoints(&name, words).with_context(at_fault)?;
                 cluster.endpoints.insert(name, endpoints);
             }
+            Kind::Service => {
+                let addresses = self.cluster_ips().with_context(at_fault)?;
+                cluster.services.insert(name, addresses);
+            }
+            Kind::NetworkAttachmentDefinition => {
+                let definition = self.definition(&name);
+                cluster.definitions.insert(name, definition);
+            }
         }
         Ok(())
     }
@@ -157,7 +174,7 @@ impl Object {
 
     fn audited_kind(&self) -> Result<Option<Kind>> {
         let Some(kind) = self.kind.as_deref() else {
-            bail!("an object has no \"kind\", so this is not the output of `kubectl get -o json`");
+            bail!("an object has no \"kind\", so this is not the output of `kubectl get`");
         };
         // Other API groups reuse these names: Longhorn has a Node.
         let version = self.api_version.as_deref().unwrap_or_default();
@@ -167,6 +184,10 @@ impl Object {
             (None, "Pod") => Some(Kind::Pod),
             (None, "Endpoints") => Some(Kind::Endpoints),
             (None | Some("discovery.k8s.io"), "EndpointSlice") => Some(Kind::EndpointSlice),
+            (None, "Service") => Some(Kind::Service),
+            (None | Some("k8s.cni.cncf.io"), "NetworkAttachmentDefinition") => {
+                Some(Kind::NetworkAttachmentDefinition)
+            }
             (None, "Status") => {
                 let message = self.message.as_str().unwrap_or("no message");
                 bail!("it holds an error from the API server: {message}")
@@ -238,6 +259,23 @@ impl Object {
         found.into()
     }
 
+    /// A headless Service has `None`, and one for an external name has nothing.
+    fn cluster_ips(&self) -> Result<Vec<IpAddr>> {
+        let spec = &self.spec.0;
+        let mut listed: Vec<&str> = field(&spec.cluster_ips, "spec.clusterIPs")?;
+        listed.extend(text(&spec.cluster_ip, "spec.clusterIP")?);
+        listed.retain(|ip| !matches!(*ip, "" | "None"));
+        distinct(listed.into_iter().map(address))
+    }
+
+    /// The API server does not look into the config, so a bad one must not stop the audit.
+    fn definition(&self, name: &Name) -> Result<Definition, Unreadable> {
+        let config = text(&self.spec.0.config, "spec.config");
+        let config = config.map_err(|error| Unreadable::Invalid(format!("{error:#}")))?;
+        let resource = self.metadata.0.annotations.0.resource_name.as_str();
+        Definition::read(name, config.ok_or(Unreadable::OnTheNodes)?, resource)
+    }
+
     fn pod_endpoints(&self, owner: &Name, words: &mut Words) -> Result<Vec<Endpoint>> {
         let mut endpoints = Vec::new();
         let mut add = |ip: &str, target: Option<Target>, ready: bool| -> Result<()> {
@@ -297,7 +335,7 @@ fn text<'a>(value: &'a Value, path: &'static str) -> Result<Option<&'a str>> {
     field(value, path).map(|text: &str| Some(text).filter(|text| !text.is_empty()))
 }
 
-fn address(text: &str) -> Result<IpAddr> {
+pub fn address(text: &str) -> Result<IpAddr> {
     let address = text
         .parse()
         .ok()

@@ -52,6 +52,11 @@ fn summary(report: &Report) -> String {
         (read.pods, "Pod"),
         (read.endpoint_slices, "EndpointSlice"),
         (read.endpoints, "Endpoints object"),
+        (read.services, "Service"),
+        (
+            read.network_attachment_definitions,
+            "NetworkAttachmentDefinition",
+        ),
         (read.other, "unrelated object"),
     ];
     let kinds = kinds.into_iter().filter(|&(n, _)| n > 0);

@@ -54,6 +54,8 @@ pub struct Census {
     pub pods: usize,
     pub endpoint_slices: usize,
     pub endpoints: usize,
+    pub services: usize,
+    pub network_attachment_definitions: usize,
     pub other: usize,
 }
 
@@ -62,9 +64,14 @@ pub struct Census {
 pub enum Check {
     CidrOverlap,
     NoPodCidr,
+    PodLacksFamily,
     CidrCoversNode,
+    CidrCoversService,
     SharedAddress,
+    SharedServiceAddress,
     SharedSecondaryAddress,
+    NodeLocalRange,
+    DefinitionsOverlap,
     UnleasedAddress,
     LeaseMismatch,
     HostNetwork,
@@ -91,6 +98,8 @@ impl<'a> Report<'a> {
                 pods: cluster.pods.len(),
                 endpoint_slices: of_kind(Kind::EndpointSlice),
                 endpoints: of_kind(Kind::Endpoints),
+                services: cluster.services.len(),
+                network_attachment_definitions: cluster.definitions.len(),
                 other: cluster.skipped,
             },
             problems: 0,
@@ -101,9 +110,10 @@ impl<'a> Report<'a> {
         }
     }
 
-    /// With no Node and no Pod, no check can run, and having found no problem means nothing.
+    /// With no Node, Pod or definition, no check can run, and having found no problem means nothing.
     pub fn has_checked_nothing(&self) -> bool {
-        self.read.nodes == 0 && self.read.pods == 0
+        let read = &self.read;
+        read.nodes == 0 && read.pods == 0 && read.network_attachment_definitions == 0
     }
 
     pub(super) fn add(

@@ -18,7 +18,7 @@ pub enum Health {
     Broken,
 }
 
-/// Writes the nodes, their pods and an EndpointSlice entry for every pod. Returns the size in bytes.
+/// Writes the nodes, their pods, and a Service with an endpoint for each. Returns the size in bytes.
 pub fn write_cluster(mut out: impl Write, nodes: u32, health: Health) -> io::Result<usize> {
     let block = |node: u32| 10 << 24 | node << 8;
     let node_name = |node: u32| format!("worker-{node:05}.eu-west-1.compute.internal");
@@ -80,6 +80,11 @@ pub fn write_cluster(mut out: impl Write, nodes: u32, health: Health) -> io::Res
             "endpoints": endpoints.collect::<Value>(),
         })))?;
     }
+    write(",")?;
+    write(&item(&json!({
+        "apiVersion": "v1", "kind": "Service", "spec": {"clusterIPs": ["10.96.0.7"]},
+        "metadata": {"namespace": "production", "name": "checkout-frontend"},
+    })))?;
     write("\n    ],\n    \"kind\": \"List\"\n}\n")?;
     out.flush()?;
     Ok(written)

@@ -4,15 +4,15 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::{Report, audit, audit_of, list, node, pod, with};
+use super::{Report, audit, audit_of, list, node, pod, refuses, with};
 use crate::support::{podlease, repo_path, saved_forms};
 
 /// `kubectl get nodes,pods,endpointslices,endpoints -A -o json` on a dual-stack Kubernetes 1.34.
-const KUBECTL_GET: &str = "tests/fixtures/audit/kubectl-get.json";
+pub const KUBECTL_GET: &str = "tests/fixtures/audit/kubectl-get.json";
 /// `kubectl get --raw /api/v1/pods` on the same cluster.
 const API_POD_LIST: &str = "tests/fixtures/audit/api-pod-list.json";
 
-fn fixture(path: &str) -> String {
+pub fn fixture(path: &str) -> String {
     fs::read_to_string(repo_path(path)).unwrap()
 }
 
@@ -24,10 +24,11 @@ fn twins() -> [Value; 2] {
 fn a_real_cluster_is_sound() {
     let report = Report::from(podlease(["audit"]).arg(repo_path(KUBECTL_GET)));
     let Report(report) = report.finds(&["note host-network: agent-a agent-b"]);
-    let read = json!({"nodes": 1, "pods": 5, "endpointSlices": 3, "endpoints": 3, "other": 0});
+    let read = json!({"nodes": 1, "pods": 5, "endpointSlices": 3, "endpoints": 3,
+ "services": 0, "networkAttachmentDefinitions": 0, "other": 0});
     assert_eq!(
         (&report["read"], &report["notChecked"]),
-        (&read, &json!([]))
+        (&read, &json!(["cluster IPs: the input has no Services"]))
     );
 
     let report = Report::from(audit_of(fixture(API_POD_LIST)));
@@ -109,7 +110,7 @@ fn other_kinds_are_skipped_whatever_their_fields_hold() {
         ),
         json!({"kind": "Widget", "endpoints": 7, "spec": {"nodeName": {}, "podCIDR": []}, "status": "fine"}),
         json!({"kind": "Basket", "items": [{"sku": 1}], "spec": [1], "status": {"phase": 2}}),
-        json!({"kind": "ServiceList", "items": [{"metadata": {"name": "web"}}]}),
+        json!({"kind": "SecretList", "items": [{"metadata": {"name": "web"}}]}),
     ]);
     assert_eq!(report.finds(&[]).0["read"]["other"], 4);
 }
@@ -125,7 +126,7 @@ fn a_missing_kind_is_reported() {
 
 #[test]
 fn having_checked_nothing_is_no_success() {
-    for objects in [vec![], vec![json!({"kind": "Service"})]] {
+    for objects in [vec![], vec![json!({"kind": "Secret"})]] {
         let ran = audit_of(list(&objects)).run().exits(2);
         assert!(ran.stdout.contains("nothing was checked"), "{ran:?}");
     }
@@ -140,7 +141,6 @@ fn unreadable_input_is_refused_with_its_cause() {
     for (input, cause) in [
         ("", "it is empty"),
         (" \r\n", "it is empty"),
-        ("apiVersion: v1\nitems: []\n", "it is YAML"),
         ("NAMESPACE   NAME   READY\n", "it is a table"),
         (
             "error: You must be logged in\n",
@@ -180,11 +180,7 @@ fn unreadable_input_is_refused_with_its_cause() {
             "Node n: \"lots\" is not a number of pods",
         ),
     ] {
-        let ran = audit_of(input).run().exits(2);
-        assert!(
-            ran.stderr.contains(cause) && ran.stdout.is_empty(),
-            "{cause}: {ran:?}"
-        );
+        refuses(input, cause);
     }
     assert!(
         audit_of(*b"\x1f\x8b\x08\0")

@@ -64,7 +64,7 @@ fn pods_that_need_no_lease_there_are_passed_over() {
         ),
         with(pod("job", "n", &["10.0.0.4"]), "status.phase", "Succeeded"),
         host_pod("proxy", "n", &["192.0.2.1"]),
-        pod("far", "unasked", &["10.0.1.2"]),
+        pod("far", "unasked", &["10.0.1.2", "fd00:1::2"]),
         pod("pending", "n", &[]),
         with(web, "status.podIPs", json!([{"ip": "fd00::2"}])),
     ];

@@ -1,6 +1,9 @@
 //! `podlease audit`, on small made-up clusters, on real kubectl output and at scale.
 
+mod cluster_info;
+mod definitions;
 mod endpoints;
+mod families;
 mod generate;
 mod input;
 mod leases;
@@ -9,6 +12,8 @@ mod output;
 mod plan;
 mod pods;
 mod scale;
+mod services;
+mod yaml;
 
 use serde_json::{Value, json};
 
@@ -37,6 +42,26 @@ fn host_pod(name: &str, node: &str, addresses: &[&str]) -> Value {
     with(pod(name, node, addresses), "spec.hostNetwork", true)
 }
 
+/// A pod on the node `n<number>`, with one more interface.
+fn attached(name: &str, number: u8, network: &str, addresses: &[&str]) -> Value {
+    let primary = format!("10.0.{number}.{}", name.as_bytes()[0]);
+    let status = json!([
+        {"name": "pods", "interface": "eth0", "ips": [primary], "default": true},
+        {"name": network, "interface": "net1", "ips": addresses},
+        {"name": "shop/no-ipam", "interface": "net2"},
+    ]);
+    let annotations = json!({"k8s.v1.cni.cncf.io/network-status": status.to_string()});
+    let pod = pod(name, &format!("n{number}"), &[&primary]);
+    with(pod, "metadata.annotations", annotations)
+}
+
+fn service(name: &str, addresses: &[&str]) -> Value {
+    json!({
+        "apiVersion": "v1", "kind": "Service", "metadata": {"namespace": "shop", "name": name},
+        "spec": {"clusterIP": addresses.first(), "clusterIPs": addresses},
+    })
+}
+
 /// Sets the field at a dotted path.
 fn with(mut object: Value, path: &str, value: impl Into<Value>) -> Value {
     *path.split('.').fold(&mut object, |at, key| &mut at[key]) = value.into();
@@ -49,6 +74,16 @@ fn list(items: &[Value]) -> String {
 
 fn audit_of(input: impl Into<Vec<u8>>) -> Program {
     podlease(["audit", "-"]).stdin(input)
+}
+
+/// The input is refused, with this in the error.
+#[track_caller]
+fn refuses(input: impl Into<Vec<u8>>, cause: &str) {
+    let ran = audit_of(input).run().exits(2);
+    assert!(
+        ran.stderr.contains(cause) && ran.stdout.is_empty(),
+        "{cause}: {ran:?}"
+    );
 }
 
 fn audit(items: &[Value]) -> Report {
@@ -68,7 +103,8 @@ impl From<Program> for Report {
             .iter()
             .any(|finding| finding.starts_with("problem"));
         let read = &report.0["read"];
-        let is_blind = read["nodes"] == 0 && read["pods"] == 0;
+        let is_blind =
+            ["nodes", "pods", "networkAttachmentDefinitions"].map(|kind| &read[kind]) == [0; 3];
         let status = if is_blind { 2 } else { problem.into() };
         assert_eq!(ran.exits(status).stderr, "");
         report

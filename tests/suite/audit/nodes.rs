@@ -27,6 +27,7 @@ fn equal_and_nested_cidrs_overlap_and_adjacent_ones_do_not() {
         "problem cidr-overlap: a b",
         "problem cidr-overlap: wide first last",
         "problem cidr-overlap: adjacent b",
+        "note no-pod-cidr: after first last wide",
     ])
     .says("wide (10.0.4.0/22), first (10.0.4.0/24)");
 }

@@ -24,6 +24,7 @@ problem   pod-outside-cidr  n (10.0.0.0/24) has 1 pod outside its podCIDR: shop/
 note      host-network      2 hostNetwork pods use their node's address, which is normal: shop/dns (192.0.2.1), shop/proxy (192.0.2.1)
 
 Could not check endpoint addresses: the input has no EndpointSlices or Endpoints
+Could not check cluster IPs: the input has no Services
 Read 1 Node, 3 Pods: 1 problem, 1 note.
 "
     );
@@ -34,7 +35,8 @@ fn json_has_the_documented_fields() {
     assert_eq!(
         audit(&[node("n", &["10.0.0.0/24"]), pod("web", "n", &["10.0.1.2"])]).0,
         json!({
-            "read": {"nodes": 1, "pods": 1, "endpointSlices": 0, "endpoints": 0, "other": 0},
+            "read": {"nodes": 1, "pods": 1, "endpointSlices": 0, "endpoints": 0,
+                "services": 0, "networkAttachmentDefinitions": 0, "other": 0},
             "problems": 1,
             "notes": 0,
             "findings": [{
@@ -44,7 +46,10 @@ fn json_has_the_documented_fields() {
                 "message": "n (10.0.0.0/24) has 1 pod outside its podCIDR: shop/web (10.0.1.2)",
                 "objects": [{"kind": "Node", "name": "n"}, {"kind": "Pod", "namespace": "shop", "name": "web"}],
             }],
-            "notChecked": ["endpoint addresses: the input has no EndpointSlices or Endpoints"],
+            "notChecked": [
+                "endpoint addresses: the input has no EndpointSlices or Endpoints",
+                "cluster IPs: the input has no Services",
+            ],
             "moreNodes": null,
         })
     );

@@ -2,26 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::{Report, audit, audit_of, host_pod, list, node, pod, with};
+use super::{Report, attached, audit, audit_of, host_pod, list, node, pod, with};
 
 fn at(node: Value, addresses: &[&str]) -> Value {
     let internal = |it| json!({"type": "InternalIP", "address": it});
     let mut listed = vec![json!({"type": "Hostname", "address": "worker"})];
     listed.extend(addresses.iter().map(internal));
     with(node, "status.addresses", listed)
-}
-
-/// A pod on the node `n<number>`, with one more interface.
-fn attached(name: &str, number: u8, network: &str, addresses: &[&str]) -> Value {
-    let primary = format!("10.0.{number}.{}", name.as_bytes()[0]);
-    let status = json!([
-        {"name": "pods", "interface": "eth0", "ips": [primary], "default": true},
-        {"name": network, "interface": "net1", "ips": addresses},
-        {"name": "shop/no-ipam", "interface": "net2"},
-    ]);
-    let annotations = json!({"k8s.v1.cni.cncf.io/network-status": status.to_string()});
-    let pod = pod(name, &format!("n{number}"), &[&primary]);
-    with(pod, "metadata.annotations", annotations)
 }
 
 #[test]
@@ -33,15 +20,6 @@ fn a_node_needs_a_pod_cidr_only_where_others_have_one() {
         .says("unlike 1 other node");
     audit(&[old, late.clone(), pod("web", "late", &["10.9.0.2"])]).finds(&[]);
     audit(&[node("old", &[]), late]).finds(&[]);
-}
-
-#[test]
-fn a_node_that_lacks_one_family_is_a_note() {
-    let dual = node("dual", &["10.0.1.0/24", "fd00::/64"]);
-    audit(&[node("old", &["10.0.0.0/24"]), dual.clone()])
-        .finds(&["note no-pod-cidr: old"])
-        .says("no IPv6 podCIDR on old");
-    audit(&[dual]).finds(&[]);
 }
 
 #[test]

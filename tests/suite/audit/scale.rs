@@ -2,8 +2,10 @@
 
 use serde_json::{Value, json};
 
+use super::cluster_info::logs;
 use super::generate::{CLUSTER_CIDR, Health, write_cluster};
-use super::{Report, audit_of, list, node, pod};
+use super::yaml::yaml;
+use super::{Report, audit_of, list, node, pod, with};
 
 fn generated(nodes: u32, health: Health) -> Vec<u8> {
     let mut dump = Vec::new();
@@ -42,6 +44,29 @@ fn a_dump_is_read_in_a_fraction_of_its_size() {
     let report = audit_in_little_memory(dump).finds(&[]);
     assert_eq!(report.0["read"]["pods"], 1800);
     assert_eq!(report.0["notChecked"], json!([]));
+}
+
+#[test]
+fn a_yaml_dump_is_read_in_less_than_its_size() {
+    let bulky = |n: u32| {
+        let pod = pod(&format!("p{n}"), "n", &[&format!("fd00::{n:x}")]);
+        with(
+            pod,
+            "spec.containers",
+            json!([{"args": ["x".repeat(10_000)]}]),
+        )
+    };
+    let items = Vec::from_iter((0..1000).map(bulky));
+    let dump = yaml(&json!({"apiVersion": "v1", "items": items, "kind": "List"}));
+    assert!(dump.len() > LIMIT_KIB << 10);
+    assert_eq!(audit_in_little_memory(dump).0["read"]["pods"], 1000);
+}
+
+#[test]
+fn a_log_that_is_all_one_line_is_not_kept() {
+    let log = logs("web", &"x".repeat(2 * (LIMIT_KIB << 10)));
+    let [a, b] = ["a", "b"].map(|name| pod(name, "n", &["10.0.0.2"]));
+    audit_in_little_memory(format!("{a}\n{log}{b}")).finds(&["problem shared-address: a b"]);
 }
 
 /// The benchmark counts on this.

@@ -6,11 +6,9 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use podlease_text::{Severity, some_of};
 
-use super::{ClusterCidrs, NodeCidr};
+use super::{ClusterCidrs, NodeCidr, outermost, within};
 use crate::cluster::{AuditedNode, Cluster, Name};
 use crate::report::{Check, Report};
-
-type NodeAddress<'a> = (IpAddr, &'a Name);
 
 pub fn check<'a>(
     cluster: &'a Cluster,
@@ -37,13 +35,8 @@ pub fn check<'a>(
             report.add(Severity::Problem, Check::CidrCoversNode, message, objects);
         }
     };
-    let mut widest = None::<IpNet>;
-    for &(cidr, node) in sorted {
-        // One that lies in another would only repeat its finding.
-        if !widest.is_some_and(|it| it.contains(&cidr)) {
-            widest = Some(cidr);
-            report_on(cidr, format!("the podCIDR of {node} ({cidr})"), Some(node));
-        }
+    for (cidr, node) in outermost(sorted) {
+        report_on(cidr, format!("the podCIDR of {node} ({cidr})"), Some(node));
     }
     for &cidr in cluster_cidrs.iter().flat_map(|it| &it.0) {
         report_on(cidr, format!("the cluster CIDR {cidr}"), None);
@@ -56,9 +49,4 @@ fn serves_pods(node: &AuditedNode, address: IpAddr) -> bool {
     let main = (node.addresses.iter()).find(|it| it.is_ipv4() == address.is_ipv4());
     let mut own = node.pod_cidrs.iter().filter(|it| it.contains(&address));
     own.any(|cidr| main != Some(&address) || address == cidr.network())
-}
-
-fn within<'s, 'a>(sorted: &'s [NodeAddress<'a>], cidr: IpNet) -> &'s [NodeAddress<'a>] {
-    let rest = &sorted[sorted.partition_point(|it| it.0 < cidr.network())..];
-    &rest[..rest.partition_point(|it| it.0 <= cidr.broadcast())]
 }

@@ -3,23 +3,29 @@
 
 mod capacity;
 mod covered;
+mod definitions;
 mod endpoints;
+mod families;
 mod holders;
 mod leases;
 mod missing;
+mod networks;
 mod outside;
 mod overlap;
 mod room;
 mod secondary;
+mod services;
 mod shared;
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 
 use ipnet::IpNet;
 
 use super::cluster::{Cluster, Name};
 use super::report::Report;
 use holders::Holders;
+use networks::Networks;
 use podlease_text::some_of;
 pub use room::ClusterCidrs;
 
@@ -31,6 +37,7 @@ pub fn check<'a>(cluster: &'a Cluster, cluster_cidrs: Option<&ClusterCidrs>) -> 
     let mut report = Report::new(cluster);
     let pod_cidrs = pod_cidrs(cluster);
     let holders = Holders::of(cluster);
+    let networks = Networks::of(cluster);
 
     if cluster.nodes.is_empty() {
         report.skip(
@@ -51,10 +58,13 @@ pub fn check<'a>(cluster: &'a Cluster, cluster_cidrs: Option<&ClusterCidrs>) -> 
         );
     } else {
         shared::check(&holders, &mut report);
-        secondary::check(cluster, &mut report);
+        secondary::check(cluster, &networks, &mut report);
         leases::check(cluster, &mut report);
         endpoints::check(cluster, &holders, &mut report);
     }
+    families::check(cluster, cluster_cidrs, &mut report);
+    services::check(cluster, &pod_cidrs, &holders, &mut report);
+    definitions::check(cluster, &networks, &mut report);
     if let Some(cluster_cidrs) = cluster_cidrs {
         room::check(cluster_cidrs, &pod_cidrs, &mut report);
     }
@@ -72,6 +82,21 @@ fn pod_cidrs(cluster: &Cluster) -> Vec<NodeCidr<'_>> {
     }
     cidrs.sort_by_key(|(cidr, _)| (cidr.network(), cidr.prefix_len()));
     cidrs
+}
+
+/// The podCIDRs that lie in no other. One that does would only repeat the other's finding.
+fn outermost<'a>(sorted: &[NodeCidr<'a>]) -> Vec<NodeCidr<'a>> {
+    let mut cidrs = sorted.to_vec();
+    cidrs.dedup_by(|(later, _), (earlier, _)| earlier.contains(&*later));
+    cidrs
+}
+
+/// An address, and the Node or the Service that has it.
+type Owned<'a> = (IpAddr, &'a Name);
+
+fn within<'s, 'a>(sorted: &'s [Owned<'a>], cidr: IpNet) -> &'s [Owned<'a>] {
+    let rest = &sorted[sorted.partition_point(|(address, _)| *address < cidr.network())..];
+    &rest[..rest.partition_point(|(address, _)| *address <= cidr.broadcast())]
 }
 
 fn describe_cidrs(cidrs: &[NodeCidr]) -> String {

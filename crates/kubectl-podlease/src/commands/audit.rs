@@ -12,6 +12,24 @@ use crate::cluster::{Cluster, Request, Round};
 /// kubectl prints nothing of a list until it has all of it, which for every pod can take minutes.
 const PATIENCE: u32 = 20;
 
+/// Each kind's name for kubectl and for people, and the outcome if the cluster will not list it.
+/// A role from before the audit read the later ones must not fail it.
+const KINDS: [(&str, &str, Outcome); 5] = [
+    ("nodes", "Nodes", Outcome::Incomplete),
+    ("pods", "Pods", Outcome::Incomplete),
+    ("endpointslices", "EndpointSlices", Outcome::Fine),
+    ("services", "Services", Outcome::Fine),
+    (
+        "network-attachment-definitions.k8s.cni.cncf.io",
+        "NetworkAttachmentDefinitions",
+        Outcome::Fine,
+    ),
+];
+
+/// How kubectl says that the user may not list a kind, or that the cluster lacks it. Its exit status
+/// is the same for every failure.
+const REFUSALS: [&str; 3] = ["(Forbidden)", "(NotFound)", "doesn't have a resource type"];
+
 /// Check the addresses of the whole cluster, and compare them with the nodes' leases
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -19,8 +37,8 @@ Examples:
   kubectl podlease audit
   kubectl podlease audit --no-leases --cluster-cidr 10.244.0.0/16
 
-It needs no agent. Exit status: 0 if no problem was found, 1 if one was, 2 if the cluster cannot be
-read or an agent does not answer.")]
+It needs no agent. Exit status: 0 if no problem was found, 1 if one was, 2 if the Nodes or the
+Pods cannot be listed, a request fails or an agent does not answer.")]
 pub struct Args {
     /// Also say how many more nodes fit in this CIDR, or in this IPv4,IPv6 pair
     #[arg(long, value_name = "CIDR[,CIDR]")]
@@ -36,9 +54,10 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> {
-    let mut objects = dump(cluster, "nodes,pods,endpointslices")?;
+    let mut gaps = Vec::new();
+    let (mut objects, listed) = dump_all(cluster, &mut gaps)?;
     objects.node_local.clone_from(&args.node_local);
-    let (mut round, mut gaps) = (Round::default(), Vec::new());
+    let mut round = Round::default();
     if !args.no_leases {
         match cluster.nodes_with_agents() {
             Ok(fleet) => {
@@ -54,7 +73,8 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
         }
     }
     // A pod that has ended since the dump has rightly lost its lease.
-    if !objects.leases.is_empty() && audit::check(&objects, None).problems > 0 {
+    let can_compare = !objects.leases.is_empty() && !objects.pods.is_empty();
+    if can_compare && audit::check(&objects, None).problems > 0 {
         objects.confirm_pods(&dump(cluster, "pods")?);
     }
 
@@ -70,14 +90,33 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
         true => Outcome::Incomplete,
         false => Outcome::problem_if(report.problems > 0),
     };
-    Ok(found.max(round.conclude()))
+    Ok(found.max(listed).max(round.conclude()))
 }
 
-fn dump(cluster: &Cluster, kinds: &str) -> Result<audit::Cluster> {
+/// One kind at a time, since kubectl fetches nothing if one of several is unknown.
+fn dump_all(cluster: &Cluster, gaps: &mut Vec<String>) -> Result<(audit::Cluster, Outcome)> {
+    let (mut objects, mut outcome) = (audit::Cluster::default(), Outcome::Fine);
+    for (kind, title, if_refused) in KINDS {
+        match dump(cluster, kind) {
+            Ok(listed) => objects.absorb(listed),
+            Err(error) => {
+                let cause = error.root_cause().to_string();
+                if !REFUSALS.iter().any(|refusal| cause.contains(refusal)) {
+                    return Err(error);
+                }
+                gaps.push(format!("{title}: {cause}"));
+                outcome = outcome.max(if_refused);
+            }
+        }
+    }
+    Ok((objects, outcome))
+}
+
+fn dump(cluster: &Cluster, kind: &str) -> Result<audit::Cluster> {
     let kubectl = cluster.kubectl.with_timeout_times(PATIENCE);
-    let args = ["get", kinds, "--all-namespaces", "--output=json"];
+    let args = ["get", kind, "--all-namespaces", "--output=json"];
     let dump = kubectl.read(&args, |output| audit::read(output));
-    dump.with_context(|| format!("cannot list {kinds}"))
+    dump.with_context(|| format!("cannot list {kind}"))
 }
 
 fn unasked(objects: &audit::Cluster) -> Option<String> {
@@ -85,8 +124,8 @@ fn unasked(objects: &audit::Cluster) -> Option<String> {
         objects
             .nodes
             .keys()
-            .filter(|it| !objects.leases.contains_key(it)),
+            .filter(|node| !objects.leases.contains_key(node)),
     );
-    let (many, names) = (count(nodes.len(), "node"), some_of(&nodes, |it| it));
+    let (many, names) = (count(nodes.len(), "node"), some_of(&nodes, |node| node));
     (!nodes.is_empty()).then(|| format!("the leases of {many}: no agent gave them on {names}"))
 }

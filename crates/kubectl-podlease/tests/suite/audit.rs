@@ -3,8 +3,8 @@ use serde_json::{Value, json};
 use crate::kubectl::{Cluster, agent, node, with};
 use crate::rows::{lease, pod};
 
-const DUMP: &str = "get nodes,pods,endpointslices --all-namespaces";
-const SECOND_DUMP: &str = "get pods --all-namespaces --output=json";
+const PODS: &str = "get pods --all-namespaces --output=json";
+const DEFINITIONS: &str = "get network-attachment-definitions.k8s.cni.cncf.io --all-namespaces";
 
 fn pods() -> [Value; 2] {
     [pod("web", "10.0.1.2"), pod("db", "10.0.1.3")]
@@ -14,8 +14,10 @@ fn pods() -> [Value; 2] {
 fn cluster() -> Cluster {
     let mut cluster = Cluster::of(2);
     cluster.agents([agent(1)]);
-    cluster.list(DUMP, [node(1), node(2)].into_iter().chain(pods()));
-    cluster.list(SECOND_DUMP, pods());
+    cluster.list(PODS, pods());
+    for kind in ["get endpointslices", "get services", DEFINITIONS] {
+        cluster.list(kind, []);
+    }
     cluster.serve("exec", json!([lease("10.0.1.2", "shop/web")]));
     cluster
 }
@@ -23,25 +25,35 @@ fn cluster() -> Cluster {
 #[test]
 fn with_no_agent_it_is_the_offline_audit() {
     let mut cluster = cluster();
-    let objects = json!([
-        node(1),
-        with(node(2), json!({"spec": node(1)["spec"]})),
-        pods()
-    ]);
-    cluster.serve(DUMP, objects.clone());
+    let nodes = [node(1), with(node(2), json!({"spec": node(1)["spec"]}))];
+    let service = json!({
+        "kind": "Service", "metadata": {"name": "dns"}, "spec": {"clusterIP": "10.0.1.10"},
+    });
+    let config =
+        json!({"type": "macvlan", "ipam": {"type": "host-local", "subnet": "10.62.0.0/24"}});
+    let definition = json!({
+        "kind": "NetworkAttachmentDefinition", "metadata": {"name": "storage"},
+        "spec": {"config": config.to_string()},
+    });
+    let objects = json!([nodes, pods(), service, definition]);
+    cluster.nodes(nodes);
+    cluster.list("get services", [service]);
+    cluster.list(DEFINITIONS, [definition]);
     let offline = podlease_audit::read(objects.to_string().as_bytes()).unwrap();
     let expected = serde_json::to_value(podlease_audit::check(&offline, None)).unwrap();
     assert_eq!(
         cluster.run("audit --json --no-leases").exits(1).json(),
         expected
     );
-    assert_eq!(cluster.calls("").len(), 1);
+    assert_eq!(cluster.calls("").len(), 5);
 
     cluster.agents([]);
     cluster
         .run("audit")
         .exits(1)
         .prints("cidr-overlap")
+        .prints("cidr-covers-service")
+        .prints("node-local-range")
         .prints("Could not check the leases of 2 nodes");
 }
 
@@ -55,8 +67,14 @@ fn pods_are_compared_with_their_nodes_leases() {
 #[test]
 fn a_pod_that_ends_meanwhile_raises_no_alarm() {
     let mut cluster = cluster();
-    cluster.list(SECOND_DUMP, [pod("web", "10.0.1.2")]);
-    cluster.run("audit").exits(0).omits("unleased-address");
+    let [web, db] = pods();
+    let script = format!("echo '{web}'; [ -e listed ] || echo '{db}'; : >listed");
+    cluster.on(PODS, &script);
+    cluster
+        .run("audit")
+        .exits(0)
+        .prints("2 Pods")
+        .omits("unleased-address");
 }
 
 #[test]
@@ -77,13 +95,52 @@ fn nor_does_a_node_that_could_read_only_some_of_its_leases() {
 #[test]
 fn a_dump_that_kubectl_did_not_finish_is_not_audited() {
     let mut cluster = cluster();
-    cluster.serve_and(DUMP, json!([node(1)]), "forbidden pods");
+    cluster.serve_and(PODS, json!(pods()), "fails 'connection reset'");
     assert_eq!(
         cluster
             .run("audit")
             .exits(2)
-            .warns("pods is forbidden")
+            .warns("cannot list pods: connection reset")
             .stdout,
         ""
     );
+}
+
+#[test]
+fn a_kind_that_is_absent_or_forbidden_is_named_and_the_rest_is_audited() {
+    let absent = r#"fails 'error: the server doesn'"'"'t have a resource type "x"'"#;
+    for (call, script, gap, status) in [
+        (
+            DEFINITIONS,
+            absent,
+            "NetworkAttachmentDefinitions: the server doesn't have",
+            0,
+        ),
+        (
+            DEFINITIONS,
+            "forbidden x",
+            "NetworkAttachmentDefinitions: Error from",
+            0,
+        ),
+        (
+            "get services",
+            "forbidden x",
+            "Services: Error from server (Forbidden)",
+            0,
+        ),
+        (
+            "get endpointslices",
+            "forbidden x",
+            "EndpointSlices: Error from",
+            0,
+        ),
+        (PODS, "forbidden x", "Pods: Error from", 2),
+        ("get nodes", "forbidden x", "Nodes: Error from", 2),
+    ] {
+        let mut cluster = cluster();
+        cluster.on(call, script);
+        (cluster.run("audit --no-leases").exits(status))
+            .prints(&format!("Could not check {gap}"))
+            .prints("0 problems");
+    }
 }
