@@ -23,7 +23,7 @@ pub fn check(
         no_subnet_file(config, severity, findings);
         too_much_for_host_local(config, plugin_dirs, severity, findings);
         for unknown in &config.network.unknown_keys {
-            unknown_key(&config.file, unknown, findings);
+            unknown_key(&config.file, unknown, severity, findings);
         }
     }
 }
@@ -98,18 +98,34 @@ fn too_much_for_host_local(
     }
 }
 
-fn unknown_key(file: &Path, unknown: &UnknownKey, findings: &mut Findings<'_>) {
-    let UnknownKey { parent, key, known } = unknown;
-    // JSON has no comments, so people write them as keys.
-    let is_comment = key.to_lowercase().contains("comment") || key.starts_with(['_', '#', '/']);
-    let (severity, advice) = match spelling::closest(key, known.iter().copied()) {
-        _ if is_comment => (Severity::Note, "nothing, if it is a comment".to_owned()),
-        Some(meant) => (Severity::Problem, format!("did you mean {meant}?")),
+fn unknown_key(file: &Path, unknown: &UnknownKey, severity: Severity, findings: &mut Findings<'_>) {
+    let UnknownKey {
+        parent,
+        key,
+        known,
+        holds_prose,
+    } = unknown;
+    let meant = spelling::closest(key, known.iter().copied());
+    let (severity, advice) = match meant {
+        _ if names_a_comment(key) || *holds_prose && meant.is_none() => {
+            (Severity::Note, "nothing, if it is a comment".to_owned())
+        }
+        Some(meant) => (severity, format!("did you mean {meant}?")),
         None => (
-            Severity::Problem,
+            severity,
             format!("remove it; the keys there are {}", known.join(", ")),
         ),
     };
     let message = format!("{}: {parent}.{key} is ignored", file.display());
     findings.add(severity, Check::UnknownKey, message, advice);
+}
+
+/// JSON has no comments, so people write them as keys.
+fn names_a_comment(key: &str) -> bool {
+    const MARKS: [char; 6] = ['_', '#', '/', '$', '@', ';'];
+    const STEMS: &str = "about annotation author comment contact desc doc help info label \
+        maintainer metadata note owner purpose readme reason remark todo why x-";
+    let key = key.to_lowercase();
+    let is_stem = |stem| key.starts_with(stem) || key.trim_end_matches('s').ends_with(stem);
+    key.starts_with(MARKS) || key.contains("comment") || STEMS.split(' ').any(is_stem)
 }

@@ -11,6 +11,8 @@ mod room;
 mod runtime;
 mod shares;
 mod spelling;
+mod subnet_env;
+mod subnet_files;
 mod wiring;
 
 pub use report::Report;
@@ -59,6 +61,9 @@ pub fn examine(scope: Scope<'_>, plugin_dirs: &PluginDirs) -> anyhow::Result<Rep
         let findings = &mut Findings::of_network(&mut report, snapshot.network, scope);
         let config = snapshot.network.config();
         findings.is_picked_by_name = config.is_some_and(|it| runtime.picks_by_name(&it.file));
+        findings.is_picked_by_name |= snapshot.network.is_rootless;
+        findings.is_nomads = runtime::is_nomads(snapshot.network);
+        findings.has_kubelet = runtime.has_kubelet_for(snapshot);
         let server = plugin_dirs.server_of(snapshot.network, Some(snapshot));
         configs::none_left(snapshot, &inventory, findings);
         addresses::check(snapshot, &snapshots, findings);
@@ -67,6 +72,7 @@ pub fn examine(scope: Scope<'_>, plugin_dirs: &PluginDirs) -> anyhow::Result<Rep
         shares::check(snapshot, findings);
         let rivals = rivals.into_iter().map(|index| &snapshots[index]);
         overlap::check(snapshot, rivals, &runtime, findings);
+        subnet_files::check(snapshot, &snapshots, &runtime, findings);
         if let Some(node) = &node {
             wiring::check(snapshot, &snapshots, &runtime, node, findings);
         }

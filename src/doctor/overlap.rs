@@ -66,8 +66,10 @@ pub fn check<'a>(
 }
 
 /// An empty directory with no config is what a renamed network leaves behind.
+/// A rootless network shares no segment with the others.
 fn is_in_use(snapshot: &Snapshot<'_>) -> bool {
-    snapshot.network.config().is_some() || snapshot.leased().next().is_some()
+    let network = snapshot.network;
+    !network.is_rootless && (network.config().is_some() || snapshot.leased().next().is_some())
 }
 
 fn offered_by_both(a: &Snapshot<'_>, b: &Snapshot<'_>) -> Vec<Span> {

@@ -55,6 +55,11 @@ pub enum Check {
     SharedBridge,
     NoGateway,
     SubnetOverlap,
+    Ipv6Disabled,
+    RefusedRoute,
+    PolicyRoute,
+    AddressOnLan,
+    ContradictoryFile,
     Share,
     MovedShare,
     AddressInOtherShare,
@@ -71,6 +76,10 @@ pub struct Findings<'a> {
     has_dirs: bool,
     /// Whether the network is podman's or nerdctl's, whose containers `crictl` does not list.
     pub is_picked_by_name: bool,
+    /// Whether the network is Nomad's bridge, whose leases belong to allocations.
+    pub is_nomads: bool,
+    /// Whether a kubelet's `maxPods` limits how many leases the network needs.
+    pub has_kubelet: bool,
 }
 
 impl<'a> Findings<'a> {
@@ -81,6 +90,8 @@ impl<'a> Findings<'a> {
             flags: String::new(),
             has_dirs: false,
             is_picked_by_name: false,
+            is_nomads: false,
+            has_kubelet: false,
         }
     }
 
@@ -98,6 +109,8 @@ impl<'a> Findings<'a> {
             flags,
             has_dirs: scope.conf_dir.or(scope.data_dir).is_some(),
             is_picked_by_name: false,
+            is_nomads: false,
+            has_kubelet: false,
         }
     }
 
@@ -120,6 +133,12 @@ impl<'a> Findings<'a> {
     /// Mere words, since on another machine the command would list that machine's sandboxes.
     pub fn freeing_leaks(&self) -> String {
         let gc = format!("podlease gc --keep - {}", self.flags);
+        if self.is_nomads {
+            return format!(
+                "given the ids of all this client's allocations, as from `nomad node status -self -verbose`, \
+                 `{gc} --dry-run` shows the leases of those that are gone, and frees them without --dry-run"
+            );
+        }
         if self.is_picked_by_name {
             return format!(
                 "given the ids of all the runtime's containers, as from `podman ps -aq --no-trunc`, \

@@ -37,7 +37,7 @@ fn full_sets(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
         let Some((_, set)) = counts.set else { continue };
         // The stale ones have a finding and a cure of their own.
         let (used, size) = (counts.usage.used() - counts.usage.stale, set.size());
-        if is_nearly_full(used, size) {
+        if is_nearly_full(used, size) && !is_pinned(snapshot, size) {
             let message = format!("{used} of {size} addresses in {set} are taken");
             let more_room = match snapshot.pool.is_share(set) {
                 true => GROW_SHARE,
@@ -54,7 +54,7 @@ fn full_limit(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
         return;
     };
     let (used, size) = (snapshot.attachments(), max.get() as u128);
-    if is_nearly_full(used, size) {
+    if is_nearly_full(used, size) && !is_pinned(snapshot, size) {
         let message = format!(
             "pods have {}, and maxLeases is {max}",
             count(used, "attachment")
@@ -66,6 +66,11 @@ fn full_limit(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
 
 fn is_nearly_full(used: usize, size: u128) -> bool {
     used as u128 * 100 >= size.saturating_mul(NEARLY_FULL_PERCENT)
+}
+
+/// Room for one holder is meant to be taken, unless a leak has it or another pod wants it.
+fn is_pinned(snapshot: &Snapshot<'_>, size: u128) -> bool {
+    size == 1 && !snapshot.is_refusing() && !snapshot.entries.values().any(Judged::is_unproven)
 }
 
 /// More room is the cure only if running pods alone would fill what there is.
@@ -99,10 +104,11 @@ fn cure(
     if size == 0 {
         cures.push("the gateway and ipam.exclude leave no address, so widen the range".into());
     } else if is_nearly_full(used.saturating_sub(unknown + hoarded), size) {
-        cures.push(
-            list + " shows that running pods fill it, so lower the kubelet's maxPods or "
-                + more_room,
-        );
+        let fewer = match findings.has_kubelet {
+            true => "lower the kubelet's maxPods or ",
+            false => "",
+        };
+        cures.push(list + " shows that running pods fill it, so " + fewer + more_room);
     } else if unknown > unproven {
         cures.push(list + " says why each address is kept");
     }

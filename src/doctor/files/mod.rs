@@ -2,15 +2,17 @@
 
 mod bridge_keys;
 mod loading;
+mod mtu;
 mod needs;
 mod order;
+mod routes;
 mod shape;
 
 use std::path::Path;
 
 use super::report::{Check, Findings};
 use super::runtime::Runtime;
-use crate::config::file::{Chain, Object};
+use crate::config::file::{Chain, NetworkConfig, Object, object_at, text_at};
 use crate::inventory::PluginDirs;
 use crate::inventory::{Inventory, Scope};
 
@@ -39,10 +41,32 @@ impl<'a> File<'a> {
         self.chains().flat_map(|chain| &chain.plugins)
     }
 
+    /// What `read` finds among the keys of the plugin that makes the network's interfaces.
+    /// flannel has those in its `delegate`.
+    fn setting<T>(&self, network: &NetworkConfig, read: fn(&Object<'_>) -> T) -> Option<T> {
+        let mut chains = self.chains();
+        let chain = chains.find(|chain| chain.delegate == network.delegate)?;
+        let is_caller = |plugin: &&Object<'_>| {
+            text_at(plugin, "type").is_some_and(|name| name == network.plugin_type)
+        };
+        let plugin = chain.plugins.iter().find(is_caller)?;
+        match network.subnet_file {
+            Some(_) => object_at(plugin, "delegate").as_ref().map(read),
+            None => Some(read(plugin)),
+        }
+    }
+
     /// A finding's message.
     fn has(&self, fault: impl std::fmt::Display) -> String {
         format!("{}: {fault}", self.path.display())
     }
+}
+
+/// Whether its plugin puts the addresses and routes on the pod's interface just as it is given them.
+/// Others, such as Calico and the helper of EKS, may pass over some or all.
+pub fn is_applied_as_given(network: &NetworkConfig) -> bool {
+    const PLUGINS: [&str; 5] = ["host-device", "ipvlan", "macvlan", "ptp", "vlan"];
+    network.bridge.is_some() || PLUGINS.contains(&network.plugin_type.as_str())
 }
 
 pub fn check(
@@ -66,6 +90,10 @@ pub fn check(
         loading::not_plain_utf8(file, findings);
         shape::check(file, runtime, findings);
         bridge_keys::check(file, runtime, findings);
+        for config in configs().filter(|config| config.file == file.path) {
+            routes::check(file, config, runtime, findings);
+            mtu::check(file, config, runtime, findings);
+        }
         needs::plugins(file, runtime, plugin_dirs, findings);
         needs::files(file, runtime, findings);
     }

@@ -51,10 +51,15 @@ pub fn of_routes(wiring: &Wiring<'_>, findings: &mut Findings<'_>) {
     let on_link = plugin.routes.iter().filter(|it| it.scope.is_some());
     let is_near = |gateway: &IpAddr| {
         is_link_local(*gateway)
+            || gateway.is_unspecified()
             || (subnets().chain(on_link.clone().map(|it| it.dst))).any(|it| it.contains(gateway))
     };
     for route in &plugin.routes {
-        if let Some(gateway) = route.gw.filter(|it| !is_near(it)) {
+        // A gateway of the other family has a finding of its own.
+        let alike = route
+            .gw
+            .filter(|gateway| gateway.is_ipv4() == route.dst.addr().is_ipv4());
+        if let Some(gateway) = alike.filter(|gateway| !is_near(gateway)) {
             findings.problem(
                 Check::NoGateway,
                 format!(
@@ -156,15 +161,12 @@ pub fn nowhere(
     {
         return;
     }
-    let own = || node.interfaces.iter().flat_map(|it| &it.addresses);
     let mut gateways = ranges(wiring.snapshot)
         .filter_map(gateway_of)
         .map(|it| it.addr());
     // A port beyond those of the pods may lead to a router.
     let has_other_port = node.ports_of(&bridge.name).len() > wiring.snapshot.attachments();
-    if let Some(gateway) =
-        gateways.find(|&it| !has_other_port && !own().any(|own| own.addr() == it))
-    {
+    if let Some(gateway) = gateways.find(|&gateway| !has_other_port && !node.has_address(gateway)) {
         findings.add(
             problem_if(is_problem),
             Check::NoGateway,

@@ -1,27 +1,22 @@
 //! Routes that take this node's pods elsewhere.
 
-use super::ranges;
+use super::{Node, ranges};
 use crate::doctor::report::{Check, Findings, quoted};
 use crate::inventory::Snapshot;
 use crate::kernel;
-use crate::kernel::topology::Route;
+use crate::kernel::topology::{Interface, Route};
 use crate::pool::Range;
 use crate::text::Severity;
 
-/// These put pods on another segment, which the node may well reach through a router.
-const OFF_NODE_PLUGINS: [&str; 5] = ["host-device", "ipvlan", "macvlan", "sriov", "vlan"];
-
-pub fn foreign(snapshot: &Snapshot<'_>, routes: &[Route], findings: &mut Findings<'_>) {
-    let config = snapshot.network.config();
-    if config.is_some_and(|it| OFF_NODE_PLUGINS.contains(&it.network.plugin_type.as_str())) {
-        return;
-    }
+pub fn foreign(snapshot: &Snapshot<'_>, node: &Node, findings: &mut Findings<'_>) {
+    let routes = &node.routes;
     for route in routes {
         let Route {
             destination,
             gateway: Some(gateway),
             device,
             metric,
+            ..
         } = route
         else {
             continue;
@@ -34,6 +29,9 @@ pub fn foreign(snapshot: &Snapshot<'_>, routes: &[Route], findings: &mut Finding
                 && !range.span().contains(*gateway)
         };
         let Some(range) = ranges(snapshot).find(is_diverted) else {
+            continue;
+        };
+        let Some(Interface { name: device, .. }) = node.numbered(*device) else {
             continue;
         };
         // A gateway that may be the node itself is no ground for advice to delete the route.

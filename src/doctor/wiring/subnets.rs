@@ -49,7 +49,7 @@ fn report(
     address: IpNet,
     findings: &mut Findings<'_>,
 ) {
-    let routes = wiring.node.routes.iter().filter(|it| it.device == name);
+    let routes = wiring.node.routes_on(name);
     let router = routes
         .filter_map(|it| it.gateway)
         .find(|it| subnet.contains(it));

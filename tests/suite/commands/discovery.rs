@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use super::{Site, TINY, V4, assert_has, columns};
-use crate::support::{Node, Plugin, needs, podlease};
+use crate::support::{Node, Plugin, Program, needs, podlease, podlease_bin};
 
 /// Gives the node an empty /etc, a k3s network and a directory that no config names.
 fn with_defaults(node: &Node) {
@@ -178,4 +178,85 @@ fn a_data_dir_alone_keeps_the_configs_that_name_it() {
     };
     assert_eq!(sizes("/var/lib/cni/networks/"), ["old null", "own 13"]);
     assert_eq!(sizes("/run/copy"), ["old null", "own null"]);
+}
+
+/// Gives the node an empty /etc, and one lease of host-local's in each of `lease_dirs`.
+fn with_leases_in(lease_dirs: &[&str]) -> Node {
+    let node = Node::boot();
+    node.sh("mount -t tmpfs tmpfs /etc; mkdir -p /etc/cni/net.d");
+    for (dir, number) in lease_dirs.iter().zip(1..) {
+        node.sh(&format!(
+            "mkdir -p {dir}; printf 'abc\\r\\neth0' >{dir}/10.{number}.0.2"
+        ));
+    }
+    node
+}
+
+#[test]
+fn the_leases_of_nomad_multus_kind_and_antrea_are_found_once_each() {
+    needs!(Node);
+    let node = with_leases_in(&[
+        "/run/cni/nomad",
+        "/run/cni/networks/side",
+        "/run/cni-ipam-state/kindnet",
+        "/run/antrea/cni/networks/antrea",
+    ]);
+    node.sh(r#"
+        mkdir /run/cni/tuning; touch /run/cni/dhcp.sock /run/cni/tuning/abc_eth0.json
+        cd /etc/cni/net.d
+        echo '{"name":"antrea","type":"antrea","ipam":{"type":"host-local"}}' >a.conf
+        echo '{"name":"kindnet","type":"ptp","ipam":{"type":"host-local","subnet":"10.3.0.0/24",
+            "dataDir":"/var/run/cni-ipam-state"}}' >k.conf"#);
+    let status = podlease(["status", "--json"]).on(&node).run().ok().json();
+    assert_eq!(
+        columns(&status, &["network", "size", "used"]),
+        [
+            "antrea null 1",
+            "kindnet 253 1",
+            "nomad null 1",
+            "side null 1"
+        ]
+    );
+    let report = podlease(["doctor", "--network", "nomad"])
+        .on(&node)
+        .run()
+        .stdout;
+    assert_has(&report, "nomad node status");
+    assert!(!report.contains("crictl"), "{report}");
+
+    let listed_with = |conf_dir| {
+        let list = podlease(["list", "--json", "--conf-dir", conf_dir]);
+        columns(&list.on(&node).run().ok().json(), &["network"])
+    };
+    node.sh("mkdir /run/empty");
+    assert_eq!(listed_with("/run/empty"), ["nomad"]);
+    assert_eq!(listed_with("/etc/cni/net.d"), ["antrea", "kindnet"]);
+}
+
+#[test]
+fn rootless_leases_are_found_for_their_user_alone() {
+    needs!(Node, Tool("setpriv"));
+    let node = with_leases_in(&[
+        "/run/user/1000/libpod/tmp/rootless-netns/var/lib/cni/networks/four",
+        "/run/user/1000/containers/networks/rootless-netns/var/lib/cni/networks/five",
+        "/run/home/.local/share/cni/networks/bridge",
+    ]);
+    // Root's network has the same addresses, in another namespace.
+    node.sh(&format!(
+        r#"chown -R 1000 /run/user/1000 /run/home; cp {} /run/podlease-copy
+        echo '{{"name":"roots","type":"ptp","ipam":{{"type":"host-local","subnet":"10.1.0.0/24"}}}}' >/etc/cni/net.d/a.conf"#,
+        podlease_bin().display()
+    ));
+    let command = |name| {
+        let program = Program::new("/run/podlease-copy").args([name, "--json"]);
+        let program = program.env("XDG_RUNTIME_DIR", "/run/user/1000");
+        program.env("HOME", "/run/home").on(&node)
+    };
+    let as_user = ["setpriv", "--reuid=1000", "--regid=1000", "--clear-groups"];
+    let list = command("list").under(as_user).run().ok().json();
+    assert_eq!(columns(&list, &["network"]), ["bridge", "five", "four"]);
+    assert_eq!(command("list").run().ok().json(), json!([]));
+    let report = command("doctor").under(as_user).run().stdout;
+    assert_has(&report, "podman ps");
+    assert!(!report.contains("shared-subnet"), "{report}");
 }

@@ -2,11 +2,17 @@
 //! that a fault is one, the test has it do so.
 
 mod bridge;
+mod false_alarms;
 mod files;
 mod healthy;
+mod ipv6;
+mod lan;
 mod numbers;
 mod output;
+mod policy;
 mod requests;
+mod routes;
+mod subnet_files;
 mod subnets;
 
 use std::fs;
@@ -21,6 +27,8 @@ const BIN_DIR: &str = "/run/bin";
 const SUBNET: &str = "10.61.1.0/24";
 /// Five addresses, .2 to .6.
 const TINY: &str = "10.61.1.0/29";
+const SUBNET_ENV: &str = "FLANNEL_NETWORK=10.61.0.0/16\nFLANNEL_SUBNET=10.61.1.1/24\n\
+    FLANNEL_MTU=1450\nFLANNEL_IPMASQ=true\n";
 
 /// A node with the reference plugins, and podlease under both its names.
 struct Host {
@@ -65,8 +73,7 @@ impl Host {
     /// flannel's plugin, and the file that its daemon writes.
     fn start_flannel(&self) {
         self.install("flannel");
-        let file = "FLANNEL_NETWORK=10.61.0.0/16\nFLANNEL_SUBNET=10.61.1.1/24\nFLANNEL_MTU=1450\n";
-        self.configure("/run/flannel/subnet.env", file);
+        self.configure("/run/flannel/subnet.env", SUBNET_ENV);
     }
 
     /// A call to the config's main plugin for the pod `shop/<name>`.
@@ -92,6 +99,18 @@ impl Host {
 
     fn doctor(&self) -> Program {
         podlease(["doctor", "--conf-dir", CONF_DIR, "--bin-dir", BIN_DIR]).on(&self.node)
+    }
+
+    /// Leaves the network with no file, as Multus keeps its definitions in the API server.
+    fn hide_config(&self) {
+        self.install("cilium-cni");
+        let cilium = json!({"cniVersion": "1.0.0", "name": "cilium", "type": "cilium-cni"});
+        self.configure("10-pods.conf", cilium);
+    }
+
+    /// It also finds the networks that have no config.
+    fn doctor_of_all_leases(&self) -> Program {
+        self.doctor().args(["--data-dir", "/var/lib/cni/networks"])
     }
 
     /// Asserts that these are all the findings. A note's check has `note ` in front.
@@ -156,6 +175,11 @@ fn bridged(name: &str, subnet: &str) -> Value {
 
 fn pods() -> Value {
     bridged("pods", SUBNET)
+}
+
+fn dual_stack() -> Value {
+    let ranges = json!([[{"subnet": SUBNET}], [{"subnet": "fd00:61::/64"}]]);
+    with(pods(), json!({"ipam": {"subnet": null, "ranges": ranges}}))
 }
 
 fn flannel() -> Value {

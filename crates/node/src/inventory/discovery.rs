@@ -12,6 +12,8 @@ use super::probe::{self, Probed};
 use crate::config::{DEFAULT_DATA_DIR, Location, file, listing};
 use crate::kernel::Watchdog;
 
+mod places;
+
 /// A network that is in both goes by k3s's config, as its runtime does.
 const CONF_DIRS: [&str; 2] = [file::K3S_CONF_DIR, file::DEFAULT_CONF_DIR];
 
@@ -34,7 +36,7 @@ pub struct Inventory {
     pub files: Vec<(PathBuf, String)>,
     /// Config files and directories that cannot be read, each with the cause.
     pub unreadable: Vec<(PathBuf, String)>,
-    /// Why the default `dataDir` cannot be listed. The networks that configs name are still found.
+    /// Why a usual `dataDir` cannot be listed. The networks that configs name are still found.
     pub unlisted: Option<anyhow::Error>,
 }
 
@@ -118,6 +120,11 @@ impl<'a> Search<'a> {
         if let Some(dir) = scope.conf_dir {
             fs::read_dir(dir).with_context(|| format!("cannot read {}", dir.display()))?;
             self.add_configs(dir, scope.data_dir)?;
+            let is_empty = self.found.files.is_empty() && self.found.unreadable.is_empty();
+            if is_empty && scope.data_dir.is_none() {
+                // That is how Nomad's directory looks. Most nodes lack this one, which is no error.
+                let _ = self.add_directories(Path::new(places::NOMAD));
+            }
         }
         if let Some(dir) = scope.data_dir {
             self.add_directories(dir)?;
@@ -144,6 +151,15 @@ impl<'a> Search<'a> {
 
     fn add_defaults(&mut self) -> Result<()> {
         self.add_default_configs();
+        for place in places::present(self.watchdog) {
+            let known = self.found.networks.len();
+            if let Err(error) = self.add_directories(&place.data_dir) {
+                self.found.unlisted = Some(error);
+            }
+            for network in &mut self.found.networks[known..] {
+                network.is_rootless = place.is_rootless;
+            }
+        }
         let Err(error) = self.add_directories(Path::new(DEFAULT_DATA_DIR)) else {
             return Ok(());
         };
@@ -201,7 +217,7 @@ impl<'a> Search<'a> {
                 }
             };
             for network in networks {
-                let mut location = network.location.clone();
+                let mut location = places::of(&network);
                 location.data_dir = data_dir.map_or(location.data_dir, Path::to_owned);
                 let file = path.clone();
                 locations.push(location);

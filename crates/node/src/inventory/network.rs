@@ -19,6 +19,8 @@ pub struct Network {
     pub patience: Duration,
     /// One of its directories that gave no answer. Whoever touches the store may never return.
     pub hung: Option<PathBuf>,
+    /// Whether it is a rootless runtime's, which has a network namespace in place of the node's.
+    pub is_rootless: bool,
 }
 
 pub struct ConfigEntry {
@@ -56,8 +58,13 @@ impl ConfigEntry {
 
     /// The ranges that flannel would add to a call now.
     pub(super) fn flannel_pool(&self) -> Option<PoolSpec> {
+        let mut sets = pod_cidrs::range_sets(self.network.subnet_file.as_ref()?).ok()?;
+        // Of several lines for one family, flannel's plugin goes by the last.
+        for set in &mut sets {
+            *set = Vec::from_iter(set.pop());
+        }
         Some(PoolSpec {
-            sets: pod_cidrs::range_sets(self.network.subnet_file.as_ref()?).ok()?,
+            sets,
             exclude: self.network.ipam.as_ref().ok()?.exclude.clone(),
             divisions: Vec::new(),
         })
@@ -72,6 +79,7 @@ impl Network {
             configs: Vec::new(),
             patience: Duration::MAX,
             hung,
+            is_rootless: false,
         }
     }
 

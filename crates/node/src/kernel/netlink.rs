@@ -1,6 +1,7 @@
-//! As much of rtnetlink as four requests take. The crates for it decode every attribute of every
+//! As much of rtnetlink as a few requests take. The crates for it decode every attribute of every
 //! message, which would add a fifth to the binary and fail on one that a newer kernel has changed.
 
+use std::net::IpAddr;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::time::Duration;
 use std::{io, iter, thread};
@@ -109,6 +110,23 @@ impl Socket {
         Ok(Listing { found, is_whole })
     }
 
+    /// The messages of one dump during which nothing changed. `request` is as long as their fixed
+    /// part, and each is checked.
+    pub fn dump_whole(&self, kind: u16, request: &[u8]) -> io::Result<Vec<Vec<u8>>> {
+        for earlier in 0..MAX_DUMPS {
+            thread::sleep(PAUSE * earlier.saturating_sub(1));
+            let mut messages = Vec::new();
+            let mut add = |message: &[u8]| messages.push(message.to_vec());
+            if self.exchange(kind, libc::NLM_F_DUMP, request, MAX_DATAGRAM, &mut add)? {
+                for message in &messages {
+                    check(message, request.len())?;
+                }
+                return Ok(messages);
+            }
+        }
+        Err(io::Error::other("the kernel listed only some of them"))
+    }
+
     /// Tells whether the answer was consistent.
     fn exchange(
         &self,
@@ -161,6 +179,12 @@ impl Socket {
 /// A message that lacks what its kind must have.
 pub struct Malformed;
 
+impl From<Malformed> for io::Error {
+    fn from(_: Malformed) -> Self {
+        Errno::EBADMSG.into()
+    }
+}
+
 /// Fails if one of the message's attributes runs past its end, and so hides those that follow.
 pub fn check(message: &[u8], fixed: usize) -> Result<(), Malformed> {
     let sizes = attributes(message, fixed).map(|(_, value)| 4 + value.len().next_multiple_of(4));
@@ -193,7 +217,14 @@ pub fn number(bytes: &[u8], at: usize) -> Option<i32> {
     Some(i32::from_ne_bytes(*bytes.get(at..)?.first_chunk()?))
 }
 
-fn short(bytes: &[u8], at: usize) -> Option<u16> {
+/// An attribute's value as an address of the family that its length shows.
+pub fn address(value: &[u8]) -> Result<IpAddr, Malformed> {
+    let ipv4 = <[u8; 4]>::try_from(value).map(IpAddr::from);
+    let either = ipv4.or_else(|_| <[u8; 16]>::try_from(value).map(IpAddr::from));
+    either.or(Err(Malformed))
+}
+
+pub fn short(bytes: &[u8], at: usize) -> Option<u16> {
     Some(u16::from_ne_bytes(*bytes.get(at..)?.first_chunk()?))
 }
 

@@ -1,9 +1,12 @@
-//! The node's routes and interfaces.
+//! The node's interfaces, routes and neighbours. An error means that it cannot tell.
+
+mod ipv6;
+mod neighbours;
+mod routes;
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::io::{self, ErrorKind};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::io;
+use std::net::IpAddr;
 
 use ipnet::IpNet;
 use nix::ifaddrs::getifaddrs;
@@ -11,76 +14,19 @@ use nix::libc;
 use nix::sys::socket::SockaddrStorage;
 
 use super::netlink::{self, Listing, Malformed, Socket};
+pub use ipv6::{is_ipv6_disabled_on, lacks_ipv6};
+pub use neighbours::{LanHost, Mac, Station, lan_hosts, stations};
+pub use routes::{Route, Routing, routes, routing_of};
 
 /// The size of `ifinfomsg`.
 const LINK: usize = 16;
-
-#[derive(Debug, PartialEq)]
-pub struct Route {
-    pub destination: IpNet,
-    pub gateway: Option<IpAddr>,
-    pub device: String,
-    pub metric: u32,
-}
-
-/// The main table for IPv4. For IPv6 the kernel lists all tables as one.
-pub fn routes() -> io::Result<Vec<Route>> {
-    let ipv4 = fs::read("/proc/net/route")?;
-    let ipv6 = match fs::read("/proc/net/ipv6_route") {
-        // IPv6 is turned off.
-        Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-        other => other?,
-    };
-    let (ipv4, ipv6) = (
-        String::from_utf8_lossy(&ipv4),
-        String::from_utf8_lossy(&ipv6),
-    );
-    let ipv4 = ipv4.lines().filter_map(ipv4_route);
-    Ok(ipv4.chain(ipv6.lines().filter_map(ipv6_route)).collect())
-}
-
-fn ipv4_route(line: &str) -> Option<Route> {
-    let fields: Vec<_> = line.split_whitespace().collect();
-    let [device, destination, gateway, _, _, _, metric, mask, ..] = fields[..] else {
-        return None;
-    };
-    // The bytes of the address, printed as a number of this machine.
-    let address = |hex| {
-        let number = u32::from_str_radix(hex, 16).ok()?;
-        Some(IpAddr::V4(Ipv4Addr::from(number.to_ne_bytes())))
-    };
-    Some(Route {
-        destination: IpNet::with_netmask(address(destination)?, address(mask)?).ok()?,
-        gateway: address(gateway).filter(|gateway| !gateway.is_unspecified()),
-        device: device.to_owned(),
-        // Older kernels print it as a signed number.
-        metric: metric.parse::<i64>().ok()? as u32,
-    })
-}
-
-fn ipv6_route(line: &str) -> Option<Route> {
-    let fields: Vec<_> = line.split_whitespace().collect();
-    let [destination, prefix, _, _, gateway, metric, _, _, _, device] = fields[..] else {
-        return None;
-    };
-    let address = |hex| {
-        let number = u128::from_str_radix(hex, 16).ok()?;
-        Some(IpAddr::V6(Ipv6Addr::from_bits(number)))
-    };
-    Some(Route {
-        destination: IpNet::new(address(destination)?, u8::from_str_radix(prefix, 16).ok()?)
-            .ok()?,
-        gateway: address(gateway).filter(|gateway| !gateway.is_unspecified()),
-        device: device.to_owned(),
-        metric: u32::from_str_radix(metric, 16).ok()?,
-    })
-}
 
 pub struct Interface {
     pub name: String,
     pub index: i32,
     pub is_bridge: bool,
     pub is_up: bool,
+    pub mac: Option<Mac>,
     /// The index of the bridge or bond that it is a port of.
     pub master: Option<i32>,
     /// In the kernel's order, with their prefix lengths. IPv6's link-local ones are left out.
@@ -123,6 +69,7 @@ fn interface(message: &[u8]) -> Option<Interface> {
         index: netlink::number(message, 4)?,
         is_bridge: kind == Some(b"bridge\0"),
         is_up: netlink::number(message, 8)? & libc::IFF_UP != 0,
+        mac: find(libc::IFLA_ADDRESS).and_then(Mac::of),
         master: find(libc::IFLA_MASTER).and_then(|it| netlink::number(it, 0)),
         addresses: Vec::new(),
     })

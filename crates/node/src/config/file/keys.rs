@@ -1,6 +1,6 @@
 //! Keys under `ipam` that nothing reads.
 
-use super::Object;
+use super::{Object, text_at};
 use crate::cni::Error;
 use crate::config::per_node;
 use crate::config::ranges::{self, RANGE_KEYS, ROUTE_KEYS};
@@ -28,7 +28,12 @@ pub struct UnknownKey {
     pub key: String,
     /// The keys that would be read there.
     pub known: Vec<&'static str>,
+    /// Whether its value is a sentence or a web address, which no setting takes.
+    pub holds_prose: bool,
 }
+
+/// Each look-up reads all of an object's keys, so only this many values are looked at.
+const MAX_LOOKUPS: usize = 100;
 
 /// Calico reads these itself.
 const CALICO_KEYS: [&str; 4] = ["assign_ipv4", "assign_ipv6", "ipv4_pools", "ipv6_pools"];
@@ -38,11 +43,15 @@ pub fn unknown(ipam: &Object<'_>, plugin_type: &str) -> Result<Vec<UnknownKey>, 
     // Tools write the `harmless` ones, which are therefore no mistake, and no word to suggest.
     let mut check = |object: &Object<'_>, known: &[&'static str], harmless: &[&str]| {
         let accepted = [known, harmless].concat();
-        unknown.extend(object.other_keys(&accepted).map(|key| UnknownKey {
-            parent: object.path().to_owned(),
-            key: key.to_owned(),
-            known: known.to_vec(),
-        }));
+        for (index, key) in object.other_keys(&accepted).enumerate() {
+            let text = (index < MAX_LOOKUPS).then(|| text_at(object, key));
+            unknown.push(UnknownKey {
+                parent: object.path().to_owned(),
+                key: key.to_owned(),
+                known: known.to_vec(),
+                holds_prose: text.flatten().is_some_and(|text| is_prose(&text)),
+            });
+        }
     };
     // host-local's own Go type has a name, which it fills in from the network's.
     let mut harmless = vec!["name"];
@@ -69,4 +78,9 @@ pub fn unknown(ipam: &Object<'_>, plugin_type: &str) -> Result<Vec<UnknownKey>, 
         }
     }
     Ok(unknown)
+}
+
+fn is_prose(text: &str) -> bool {
+    let is_word = |word: &&str| word.chars().all(char::is_alphabetic);
+    text.starts_with("https://") || text.split_whitespace().filter(is_word).count() > 1
 }
