@@ -9,6 +9,7 @@ use super::bin_dirs::BinDirArgs;
 use super::scope::{self, ScopeArgs};
 use super::{Outcome, Output};
 use crate::files::atomic;
+use crate::inventory::forecast;
 use crate::inventory::metrics::add_network;
 use crate::report::Metrics;
 
@@ -37,12 +38,9 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
     let mut snapshots = snapshots.iter().peekable();
     for network in &networks {
         let snapshot = snapshots.next_if(|snapshot| snapshot.network.name == network.name);
-        add_network(
-            &mut metrics,
-            network,
-            snapshot,
-            plugin_dirs.server_of(network, snapshot),
-        );
+        let forecast = snapshot.map(|snapshot| forecast(network, Ok(snapshot), &plugin_dirs));
+        let is_short = forecast.is_some_and(|forecast| forecast.shortage().is_some());
+        add_network(&mut metrics, network, snapshot, is_short);
     }
     let text = metrics.to_string();
     match args

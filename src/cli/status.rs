@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::bin_dirs::BinDirArgs;
 use super::scope::{self, ScopeArgs};
 use super::{Outcome, Output};
-use crate::inventory::{Counts, PluginDirs, Snapshot};
+use crate::inventory::{Counts, Forecast, PluginDirs, Snapshot, forecast};
 use crate::report::{Large, Pool};
 use crate::text::Format;
 
@@ -60,8 +60,9 @@ pub fn run(args: &Args, out: &mut Output) -> anyhow::Result<Outcome> {
 }
 
 fn pools(snapshot: &Snapshot<'_>, plugin_dirs: &PluginDirs) -> Vec<Pool> {
-    let server = plugin_dirs.server_of(snapshot.network, Some(snapshot));
-    let shortage = snapshot.shortage(server);
+    let forecast = forecast(snapshot.network, Ok(snapshot), plugin_dirs);
+    let shortage = forecast.shortage().cloned();
+    let is_known = snapshot.source.is_some() && !matches!(forecast, Forecast::Unused);
     let is_short = shortage.is_some();
     let pool = |counts: &Counts<'_>| {
         let ranges = || counts.set.iter().flat_map(|(_, set)| set.ranges());
@@ -88,7 +89,7 @@ fn pools(snapshot: &Snapshot<'_>, plugin_dirs: &PluginDirs) -> Vec<Pool> {
             unused: counts.free().map(Large),
             max_leases: snapshot.settings.max_leases.map(usize::from),
             attachments: snapshot.attachments(),
-            can_allocate: (is_short || snapshot.source.is_some()).then_some(!is_short),
+            can_allocate: (is_short || is_known).then_some(!is_short),
             shortage: shortage.clone(),
         }
     };

@@ -1,12 +1,12 @@
 //! Which program has the name `host-local`.
 
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use crate::files::occupant::{HOST_LOCAL, Occupant};
-use crate::inventory::{Network, Server, Snapshot};
+use crate::inventory::plugin_dirs;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct HostLocal {
@@ -36,7 +36,11 @@ impl HostLocal {
         self.is_podlease == Some(true)
     }
 
-    pub fn server_of(&self, network: &Network, snapshot: Option<&Snapshot<'_>>) -> Server {
-        Server::of(network, snapshot, || self.is_podlease)
+    /// What was found, under the name that the file has for the operator.
+    pub fn at(&self, path: PathBuf) -> Option<plugin_dirs::HostLocal> {
+        Some(match self.is_podlease? {
+            true => plugin_dirs::HostLocal::Podlease,
+            false => plugin_dirs::HostLocal::Real(path),
+        })
     }
 }

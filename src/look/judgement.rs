@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::sweep::Swept;
 use super::{Memory, PodNetwork, Taken};
 use crate::inventory::metrics::add_network;
-use crate::inventory::{Network, Snapshot, shortage};
+use crate::inventory::{Chosen, Forecast, Network, PluginDirs, Snapshot, forecast};
 use crate::report::{Condition, Metric, Metrics};
 
 const CAN_ALLOCATE: Metric = (
@@ -29,6 +29,7 @@ pub(super) fn of(
     taken: &Taken<'_>,
     pod_network: &PodNetwork<'_>,
     swept: &Swept,
+    dirs: &PluginDirs,
     memory: &mut Memory,
 ) -> (Condition, Metrics) {
     let mut metrics = Metrics::default();
@@ -38,27 +39,30 @@ pub(super) fn of(
         memory.host_local.is_podlease().into(),
     );
     // Each with whether the network is in use.
-    let mut shortages = BTreeMap::new();
+    let mut forecasts = BTreeMap::new();
     for (network, snapshot) in taken.iter().filter(|(it, _)| blind_spot(it).is_none()) {
-        let server = memory.host_local.server_of(network, snapshot.as_ref().ok());
-        add_network(&mut metrics, network, snapshot.as_ref().ok(), server);
+        let mut forecast = forecast(network, snapshot.as_ref(), dirs);
+        let mut is_in_use = snapshot.as_ref().is_ok_and(Snapshot::is_in_use);
+        if let Some(chosen) = pod_network.choice_of(network) {
+            forecast = for_pods(forecast, chosen, is_in_use, dirs);
+            is_in_use = true;
+        }
+        let is_short = forecast.shortage().is_some();
+        add_network(&mut metrics, network, snapshot.as_ref().ok(), is_short);
         let kept = swept.kept.get(&network.lease_dir()).copied();
         for (reason, count) in kept.unwrap_or_default().by_reason() {
             let labels = [("network", network.name.as_str()), ("reason", reason)];
             metrics.add(KEPT, &labels, count as u128);
         }
-        let is_in_use = pod_network.is(network) || snapshot.as_ref().is_ok_and(Snapshot::is_in_use);
-        shortages.insert(
-            &network.name,
-            (shortage(network, snapshot.as_ref(), server), is_in_use),
-        );
+        forecasts.insert(&network.name, (forecast, is_in_use));
     }
     let condition = match pod_network {
-        PodNetwork::Found(network) => {
+        PodNetwork::Found(network, _) => {
             memory.pod_network = Some(network.name.clone());
-            match shortages.get(&network.name) {
-                Some((Some(shortage), _)) => Condition::unavailable(shortage),
-                Some((None, _)) => Condition::available(&network.name),
+            match forecasts.get(&network.name).map(|(forecast, _)| forecast) {
+                Some(Forecast::Refused(shortage)) => Condition::unavailable(shortage),
+                Some(Forecast::Doubtful(fault)) => Condition::plugin_in_doubt(fault),
+                Some(Forecast::Served | Forecast::Unused) => Condition::available(&network.name),
                 None => Condition::look_failed(&blind_spot(network).unwrap_or_default()),
             }
         }
@@ -67,20 +71,30 @@ pub(super) fn of(
             shortage,
         } => {
             let name = memory.pod_network.as_ref().unwrap_or(file_name);
-            shortages.insert(name, (Some(shortage.clone()), true));
+            forecasts.insert(name, (Forecast::Refused(shortage.clone()), true));
             Condition::unavailable(shortage)
         }
         PodNetwork::None(why) => Condition::no_pod_network(why),
     };
-    for (name, (shortage, is_in_use)) in shortages {
-        metrics.add(
-            CAN_ALLOCATE,
-            &[("network", name)],
-            shortage.is_none().into(),
-        );
-        metrics.add(IN_USE, &[("network", name)], is_in_use.into());
+    for (name, (forecast, is_in_use)) in forecasts {
+        let labels = [("network", name.as_str())];
+        match forecast {
+            Forecast::Served => metrics.add(CAN_ALLOCATE, &labels, 1),
+            Forecast::Refused(_) => metrics.add(CAN_ALLOCATE, &labels, 0),
+            Forecast::Doubtful(_) | Forecast::Unused => {}
+        }
+        metrics.add(IN_USE, &labels, is_in_use.into());
     }
     (condition, metrics)
+}
+
+/// What a pod meets on its way to the network, whose own forecast is `own`.
+fn for_pods(own: Forecast, chosen: &Chosen, is_in_use: bool, dirs: &PluginDirs) -> Forecast {
+    match (own.with(chosen.fault_in_front(dirs)), &chosen.doubt) {
+        // Pods may be starting well by the earlier config.
+        (Forecast::Refused(_), Some(doubt)) if !is_in_use => Forecast::Doubtful(doubt.clone()),
+        (forecast, _) => forecast,
+    }
 }
 
 /// Why the agent cannot judge the network. It would take a file that it cannot see for a missing one.

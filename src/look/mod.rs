@@ -4,6 +4,7 @@ mod history;
 mod host_local;
 mod judgement;
 mod mounts;
+mod plugin_dirs;
 mod pod_network;
 mod runtime_dirs;
 mod sweep;
@@ -16,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use podlease_core::look::{LostMount, Question, Report};
 
-use crate::inventory::{Inventory, Network, Scope, Snapshot};
+use crate::inventory::{Inventory, KnownVersions, Network, Scope, Snapshot, unserved};
 use crate::ipam::Observer;
 use crate::kernel::{Hung, Watchdog};
 use history::Bookmarks;
@@ -35,6 +36,7 @@ struct Memory {
     bookmarks: Bookmarks,
     sweeper: Sweeper,
     host_local: HostLocal,
+    versions: KnownVersions,
     mounts: Mounts,
     /// The pod network's name, from when its config could last be read.
     pod_network: Option<String>,
@@ -66,7 +68,10 @@ fn look(question: &Question, memory: &mut Memory) -> Result<Report, LostMount> {
     let mut observer = Observer { watchdog };
     let networks = networks(question, &mut observer.watchdog, &mut remarks);
     memory.mounts.check(question, &networks)?;
-    let pod_network = PodNetwork::find(question, &networks);
+    let dirs = question.runtime_dirs.as_ref().map(runtime_dirs::Found::of);
+    let dirs = dirs.unwrap_or_default();
+    let plugin_dirs = plugin_dirs::of(question, &dirs, memory);
+    let pod_network = PodNetwork::find(question, &networks, &plugin_dirs);
 
     let mut taken = Snapshot::take_all_by(&mut observer, &networks, false);
     let Memory {
@@ -81,10 +86,7 @@ fn look(question: &Question, memory: &mut Memory) -> Result<Report, LostMount> {
     memory.hung = observer.watchdog.remembered();
     remarks.extend(taken.iter().filter_map(remark_on));
 
-    let dirs = question.runtime_dirs.as_ref().map(runtime_dirs::Found::of);
-    let dirs = dirs.unwrap_or_default();
-    memory.host_local.refresh(&dirs.dir_of_host_local(question));
-    let (condition, metrics) = judgement::of(&taken, &pod_network, &swept, memory);
+    let (condition, metrics) = judgement::of(&taken, &pod_network, &swept, &plugin_dirs, memory);
     // If one was lost meanwhile, what has been found is not the node's.
     memory.mounts.check(question, &networks)?;
     // A network that could not be read may be on a mount that hangs.
@@ -126,6 +128,7 @@ fn networks(
     } = found.unwrap_or_default();
     remarks.extend(unlisted.map(|error| format!("{error:#}")));
     networks.extend(others);
+    networks.extend(unserved(watchdog, &networks));
     networks
         .iter_mut()
         .for_each(|it| it.patience = LOCK_PATIENCE);

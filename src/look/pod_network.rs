@@ -1,11 +1,11 @@
 //! The network that the runtime uses for pods.
 
 use super::Question;
-use crate::inventory::{Choice, Network};
+use crate::inventory::{Choice, Chosen, Network, PluginDirs};
 use crate::report::Shortage;
 
 pub enum PodNetwork<'a> {
-    Found(&'a Network),
+    Found(&'a Network, Chosen),
     Broken {
         file_name: String,
         shortage: Shortage,
@@ -15,21 +15,23 @@ pub enum PodNetwork<'a> {
 }
 
 impl<'a> PodNetwork<'a> {
-    pub fn find(question: &Question, networks: &'a [Network]) -> Self {
-        let runtime = question.runtime_name.as_deref();
-        let stops_at_fault = runtime.is_none_or(|it| it == "containerd");
-        match Choice::of(question.conf_dir.as_deref(), stops_at_fault) {
+    pub fn find(question: &Question, networks: &'a [Network], dirs: &PluginDirs) -> Self {
+        let conf_dir = question.conf_dir.as_deref();
+        let choice = match question.runtime_name.as_deref() {
+            None | Some("containerd") => Choice::of(conf_dir, true),
+            Some(_) => Choice::by_plugins(conf_dir, dirs),
+        };
+        match choice {
             Choice::Made(chosen) => {
-                let is_chosen = |it: &&Network| it.configs.iter().any(|it| chosen.is(it));
-                let file = chosen.file.display();
-                networks.iter().find(is_chosen).map_or_else(
-                    || {
-                        Self::None(format!(
-                            "{file} uses neither podlease nor host-local for pods"
-                        ))
-                    },
-                    Self::Found,
-                )
+                let is_chosen =
+                    |network: &&Network| network.configs.iter().any(|config| chosen.is(config));
+                match networks.iter().find(is_chosen) {
+                    Some(network) => Self::Found(network, chosen),
+                    None => Self::None(format!(
+                        "{} uses neither podlease nor host-local for pods",
+                        chosen.file.display()
+                    )),
+                }
             }
             Choice::Refused(path, error) => Self::Broken {
                 file_name: path.file_name().unwrap_or_default().display().to_string(),
@@ -39,7 +41,16 @@ impl<'a> PodNetwork<'a> {
         }
     }
 
+    /// What made `network` the pod network, if it is.
+    pub fn choice_of(&self, network: &Network) -> Option<&Chosen> {
+        match self {
+            Self::Found(found, chosen) if found.location == network.location => Some(chosen),
+            _ => None,
+        }
+    }
+
+    /// Whether it surely is. Its leases may then be taken for the kubelet's.
     pub fn is(&self, network: &Network) -> bool {
-        matches!(self, Self::Found(it) if it.location == network.location)
+        (self.choice_of(network)).is_some_and(|chosen| chosen.doubt.is_none())
     }
 }

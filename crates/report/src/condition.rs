@@ -3,7 +3,7 @@
 use podlease_text::{Printable, clip};
 use serde::{Deserialize, Serialize};
 
-use crate::Shortage;
+use crate::{Fault, Shortage};
 
 /// For each part of a message, so that a long fault cannot push its cure out of an event.
 const MAX_PART: usize = 500;
@@ -41,6 +41,13 @@ impl Condition {
 
     pub fn no_pod_network(why: &str) -> Self {
         Self::new(ConditionStatus::Unknown, "NoPodNetwork", &[why])
+    }
+
+    /// `fault` stands unless the runtime has other plugins than those that were found.
+    pub fn plugin_in_doubt(fault: &Fault) -> Self {
+        let doubt = "the runtime may have another plugin directory, which the agent was not given";
+        let parts = [&fault.words(), doubt];
+        Self::new(ConditionStatus::Unknown, "PluginInDoubt", &parts)
     }
 
     pub fn look_failed(why: &str) -> Self {

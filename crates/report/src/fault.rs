@@ -47,6 +47,27 @@ pub enum Fault {
     SharesMoved {
         network: String,
     },
+    /// Of a config that is not on the node. `error` is what its last ADD was told.
+    RefusedConfig {
+        network: String,
+        error: String,
+    },
+    MissingPlugin {
+        file: String,
+        plugin: String,
+        dirs: String,
+    },
+    BrokenPlugin {
+        file: String,
+        path: String,
+    },
+    /// `supported` has the oldest first.
+    UnsupportedVersion {
+        file: String,
+        version: String,
+        path: String,
+        supported: Vec<String>,
+    },
     Unreadable {
         network: String,
         error: String,
@@ -81,7 +102,11 @@ impl Fault {
             Self::InvalidConfig { .. }
             | Self::NeedsPodlease { .. }
             | Self::NoResolvConf { .. }
+            | Self::RefusedConfig { .. }
             | Self::SharesMoved { .. } => ShortageCause::InvalidConfig,
+            Self::MissingPlugin { .. }
+            | Self::BrokenPlugin { .. }
+            | Self::UnsupportedVersion { .. } => ShortageCause::PluginUnusable,
             Self::Unreadable { .. } => ShortageCause::StoreUnreadable,
             Self::Unwritable { .. } => ShortageCause::StoreUnwritable,
         }
@@ -108,6 +133,21 @@ impl Fault {
                 "network {network} has leases that were made under another ipam.perNode, \
                  and may now lie in other nodes' shares"
             ),
+            Self::RefusedConfig { network, error } => {
+                format!("the ADDs of network {network} keep failing: {error}")
+            }
+            Self::MissingPlugin { file, plugin, dirs } => {
+                format!("{file}: it calls the plugin {plugin}, which is not in {dirs}")
+            }
+            Self::BrokenPlugin { file, path } => {
+                format!("{file}: it calls {path}, which is empty or not executable")
+            }
+            Self::UnsupportedVersion {
+                file,
+                version,
+                path,
+                ..
+            } => format!("{file}: it has the cniVersion {version}, which {path} does not support"),
             Self::Unreadable { network, error } => {
                 format!("the leases of network {network} cannot be read: {error}")
             }
@@ -132,6 +172,19 @@ impl Fault {
             Self::SharesMoved { .. } => {
                 "put back the range and clusterCIDR as they were, \
                  or delete the pods that have those leases"
+            }
+            Self::RefusedConfig { .. } => {
+                "correct its config, which under Multus is a NetworkAttachmentDefinition"
+            }
+            Self::MissingPlugin { .. } => "install that plugin, or correct the file",
+            Self::BrokenPlugin { .. } => "install that plugin again",
+            Self::UnsupportedVersion { supported, .. } => {
+                let newest = supported
+                    .last()
+                    .map(|version| format!(", such as {version}"));
+                let example = newest.unwrap_or_default();
+                return format!("upgrade that plugin, or use a version that it supports{example}")
+                    .into();
             }
             Self::Unreadable { .. } => {
                 "check the disk; if the lock is busy, `lslocks` on the node shows who holds it"

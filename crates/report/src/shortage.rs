@@ -15,6 +15,7 @@ pub enum ShortageCause {
     #[strum(serialize = "PodCIDRConflict")]
     PodCidrConflict,
     InvalidConfig,
+    PluginUnusable,
     StoreUnreadable,
     StoreUnwritable,
     /// A cause of a later version.

@@ -4,14 +4,16 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::File;
-use crate::config::file::{Object, object_at, programs_of, text_at};
+use crate::config::file::{Needs, Object, object_at, text_at};
 use crate::doctor::report::{Check, Findings, problem_if};
 use crate::doctor::runtime::Runtime;
 use crate::doctor::spelling;
 use crate::inventory::plugin_dirs::{PluginDirs, is_missing};
+use crate::inventory::plugin_fault::fault_of;
+use crate::report::Fault;
 use crate::text::Severity;
 
-/// Each plugin is in a plugin directory, and can be run.
+/// Each plugin is in a plugin directory, can be run, and supports the config's version.
 pub fn plugins(file: &File<'_>, runtime: &Runtime, dirs: &PluginDirs, findings: &mut Findings<'_>) {
     if dirs.is_empty() {
         return;
@@ -20,33 +22,23 @@ pub fn plugins(file: &File<'_>, runtime: &Runtime, dirs: &PluginDirs, findings: 
     let mut dirs = dirs.and(of_multus.as_deref().map(Path::new));
     // The directories that were given are those of Kubernetes's runtime.
     if runtime.picks_by_name(file.path) {
-        dirs = dirs.and_usual();
+        dirs = dirs.of_another_runtime();
     }
     let severity = runtime.severity_in(file.path);
-    for program in BTreeSet::from_iter(file.plugins().flat_map(programs_of)) {
-        if dirs.lacks(&program) {
-            let fault = format!(
-                "it calls the plugin {program}, which is not in {}",
-                dirs.names()
-            );
-            findings.add(
-                severity,
-                Check::MissingPlugin,
-                file.has(fault),
-                getting(&program, &dirs),
-            );
-        } else if let Some(path) = dirs.unrunnable(&program) {
-            let fault = format!(
-                "it calls {}, which is empty or not executable",
-                path.display()
-            );
-            findings.add(
-                severity,
-                Check::MissingPlugin,
-                file.has(fault),
-                "install that plugin again",
-            );
-        }
+    let needs = Vec::from_iter(file.chains().map(Needs::all_of));
+    let mut seen = BTreeSet::new();
+    for call in BTreeSet::from_iter(needs.iter().flat_map(Needs::calls)) {
+        // Chains of several versions may call one plugin.
+        let fault = fault_of(call, file.path, &dirs).filter(|fault| seen.insert(fault.words()));
+        let Some(fault) = fault else { continue };
+        let (check, advice) = match fault {
+            Fault::MissingPlugin { .. } => {
+                (Check::MissingPlugin, getting(&call.program, &dirs).into())
+            }
+            Fault::UnsupportedVersion { .. } => (Check::WrongPlugin, fault.cure()),
+            _ => (Check::MissingPlugin, fault.cure()),
+        };
+        findings.add(severity, check, fault.words(), advice);
     }
 }
 

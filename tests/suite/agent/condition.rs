@@ -180,7 +180,7 @@ fn each_reason_for_which_an_add_would_fail_is_named_with_its_cure() {
             |site| {
                 site.cluster.register("me-too", 0, &[TINY]);
                 site.cluster.register("twin", 5, &[TINY]);
-                let sync = crate::support::podlease_bin().with_file_name("podlease-sync");
+                let sync = crate::support::agent_bin("podlease-sync");
                 let sync = site.cluster.called_by(crate::support::Program::new(sync));
                 let flags = ["--once", "--output", "/run/cidrs", "--node-name", "twin"];
                 sync.args(flags).on(&site.node).run().exits(1);
@@ -243,13 +243,14 @@ fn a_node_that_can_start_a_pod_raises_no_alarm() {
         }),
         fine(
             json!({"type": "host-local", "subnet": "usePodCidr"}),
-            |_| {},
+            |site| site.name_host_local(Plugin::HostLocal),
         ),
         fine(json!({"subnet": TINY}), |site| {
             site.configure(
                 "00-multus.conf",
                 json!({"name": "multus", "type": "multus-shim"}),
             );
+            site.node.sh("ln -s podlease /run/bin/multus-shim");
         }),
         // Only the first config is the pods'.
         fine(json!({"subnet": TINY}), |site| {

@@ -6,6 +6,7 @@ mod evidence;
 mod freeing;
 mod lost_mounts;
 mod partial_sight;
+mod plugins;
 mod reporting;
 mod scale;
 mod setup;
@@ -60,7 +61,10 @@ impl Site {
             cluster: Cluster::at(listener, "127.0.0.1"),
             node: host,
         };
-        site.node.sh("mkdir /run/net.d /run/bin");
+        site.node.sh(&format!(
+            "mkdir /run/net.d /run/bin; ln -s {} /run/bin/podlease",
+            Plugin::Podlease.path().display()
+        ));
         site.configure(CONFIG, &site.net.config);
         site.register();
         site

@@ -111,7 +111,9 @@ fn leaky_site() -> (Site, String) {
     site.net.plant("10.77.0.2", "");
     let bin = site.net.scratch().join("bin");
     fs::create_dir(&bin).unwrap();
-    fs::copy(peer("host-local"), bin.join("host-local")).unwrap();
+    for name in ["bridge", "host-local"] {
+        fs::copy(peer(name), bin.join(name)).unwrap();
+    }
     (site, bin.display().to_string())
 }
 
@@ -191,4 +193,52 @@ fn host_local_is_read_once_however_many_networks_name_it() {
         .ok()
         .stderr;
     assert_eq!(trace.matches("bin/host-local").count(), 1, "{trace}");
+}
+
+#[test]
+fn a_missing_plugin_counts_only_where_the_directory_is_known() {
+    needs!(Node, HostLocal);
+    let (mut site, bin) = leaky_site();
+    site.edit(|config| config["ipam"]["type"] = "podlease".into());
+    let status = || site.json(&format!("status --bin-dir {bin}"))[0].clone();
+    assert_eq!(status()["canAllocate"], false);
+    assert_eq!(status()["shortage"]["cause"], "PluginUnusable");
+    assert_eq!(status()["shortage"]["details"]["plugin"], "podlease");
+    assert_eq!(site.json("status")[0]["canAllocate"], true);
+    installer(&site, "install", &bin);
+    assert_eq!(status()["canAllocate"], true);
+}
+
+#[test]
+fn the_ranges_of_flannel_do_not_make_up_for_an_empty_share() {
+    needs!(Node);
+    let mut site = Site::new(json!({}));
+    let cidrs = site.net.scratch_file("cidrs", "10.244.2.0/24");
+    let subnets = (site.net).scratch_file("subnet.env", "FLANNEL_SUBNET=10.244.2.1/24");
+    for (subnet, can_allocate) in [("10.62.0.0/25", false), ("10.62.0.0/20", true)] {
+        site.edit(|config| {
+            config["type"] = "flannel".into();
+            config["subnetFile"] = subnets.clone().into();
+            config["ipam"]["perNode"] =
+                json!({"subnet": subnet, "clusterCIDR": "10.244.0.0/16", "podCIDRFile": cidrs});
+        });
+        assert_eq!(site.json("status")[0]["canAllocate"], can_allocate);
+    }
+}
+
+#[test]
+fn a_refusal_suspects_leaks_only_once_it_has_looked_for_the_pods() {
+    needs!(Node, HostLocal);
+    let site = Site::with_subnet(TINY);
+    let pods = ["a", "b", "c", "d", "e"].map(|name| site.start(name, Plugin::HostLocal));
+    for _ in 0..2 {
+        let refusal = site.net.add("late").run().fails_with("no IP addresses");
+        assert!(!refusal.details.contains("--keep"), "{refusal:?}");
+        assert!(!refusal.details.contains("5 unknown"), "{refusal:?}");
+    }
+    // A lease file that is gone makes the next ADD look.
+    pods[0].delete();
+    fs::remove_file(site.net.lease_dir().join("10.77.0.6")).unwrap();
+    let refusal = site.net.add("late").run().fails_with("0 stale, 1 unknown");
+    assert_has(&refusal.details, "--keep - --dry-run`");
 }

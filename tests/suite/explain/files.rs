@@ -122,6 +122,35 @@ fn a_plugin_that_is_missing_misspelt_or_cannot_run() {
 }
 
 #[test]
+fn a_version_that_a_plugin_lacks() {
+    needs!(Node, Peer("bridge"));
+    let host = Host::new();
+    let script = r#"#!/bin/sh
+        echo '{"supportedVersions": ["0.3.1", "0.4.0"]}'"#;
+    host.configure("/run/bin/old", script);
+    host.node
+        .sh("chmod +x /run/bin/old; cp /bin/false /run/bin/mute");
+    let check = |versions, expected: &[&str]| {
+        let config = with(listed(&pods(), &["old", "mute"]), versions);
+        host.configure("10-pods.conflist", config);
+        host.finds(expected)
+    };
+    check(json!({}), &["wrong-plugin"])
+        .says("cniVersion 1.0.0, which /run/bin/old does not support")
+        .says("such as 0.4.0");
+    check(json!({"cniVersion": "0.4.0"}), &[]);
+    // An older runtime ignores the list.
+    check(
+        json!({"cniVersion": "0.4.0", "cniVersions": ["1.0.0"]}),
+        &[],
+    );
+    check(
+        json!({"cniVersion": null, "cniVersions": ["1.0.0"]}),
+        &["wrong-plugin"],
+    );
+}
+
+#[test]
 fn plugins_are_sought_in_the_flag_then_cni_path_then_the_usual_places() {
     needs!(Node, Peer("bridge"));
     let host = Host::with(&with(pods(), json!({"type": "exotic"})));

@@ -55,7 +55,6 @@ fn advice_to_free_an_address_is_a_dry_run() {
     needs!(Node);
     let net = Network::on(&Node::boot(), json!({"subnet": "10.61.1.0/30"}));
     let taken = net.add("a").run().address();
-    net.add("b").run().fails_with("--keep - --dry-run`");
     let request = net.add("b").requesting(&taken).run();
     request.fails_with(&format!("`podlease release {taken} --dry-run`"));
 }

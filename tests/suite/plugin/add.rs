@@ -141,7 +141,7 @@ fn exhaustion_keeps_host_locals_message_and_explains_itself_in_the_details() {
     );
     assert!((100..999).contains(&failure.code), "{failure:#?}");
     assert_eq!(reply.json["cniVersion"], "1.0.0");
-    for part in ["13 unknown", "shop/crash-looper", "12", "podlease "] {
+    for part in ["13 not checked", "shop/crash-looper", "12", "podlease "] {
         assert!(failure.details.contains(part), "no {part:?}: {failure:#?}");
     }
     assert!(!failure.details.contains("bystander"), "{failure:#?}");

@@ -3,10 +3,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::ConfigEntry;
+use super::plugin_fault::PluginFault;
+use super::{ConfigEntry, PluginDirs};
 use crate::cni::{Code, Error};
-use crate::config::file::{self, Chain};
+use crate::config::file::{self, Chain, Needs};
 use crate::config::listing;
+use crate::report::Fault;
 
 pub enum Choice {
     Made(Chosen),
@@ -21,17 +23,40 @@ pub struct Chosen {
     pub first: PathBuf,
     pub file: PathBuf,
     delegate: Option<usize>,
+    /// The plugins of `first`.
+    needs: Needs,
+    /// What is wrong with an earlier file, if the runtime may yet find its plugins and use it.
+    pub doubt: Option<Fault>,
 }
 
 impl Chosen {
     pub fn is(&self, config: &ConfigEntry) -> bool {
-        config.file == self.file && config.network.delegate == self.delegate
+        let network = &config.network;
+        config.file == self.file && network.delegate == self.delegate && !network.is_helper
+    }
+
+    /// Why the runtime could not run the Multus that is in front of the file.
+    pub fn fault_in_front(&self, dirs: &PluginDirs) -> Option<PluginFault> {
+        (self.first != self.file).then(|| PluginFault::among(&self.needs, &self.first, dirs))?
     }
 }
 
 impl Choice {
     /// containerd `stops_at_fault`. CRI-O and cri-dockerd go on to the next file.
     pub fn of(conf_dir: Option<&Path>, stops_at_fault: bool) -> Self {
+        Self::among(conf_dir, stops_at_fault, None)
+    }
+
+    /// CRI-O and cri-dockerd also pass over a file if one of its plugins is missing or lacks its
+    /// version. They do not look for IPAM plugins. If that leaves no file, the first shows why.
+    pub fn by_plugins(conf_dir: Option<&Path>, dirs: &PluginDirs) -> Self {
+        match Self::among(conf_dir, false, Some(dirs)) {
+            Self::Unknown(_) => Self::of(conf_dir, false),
+            choice => choice,
+        }
+    }
+
+    fn among(conf_dir: Option<&Path>, stops_at_fault: bool, dirs: Option<&PluginDirs>) -> Self {
         let dir = conf_dir.unwrap_or_else(|| usual_conf_dir());
         let files = match listing::files(dir) {
             Ok(files) => files,
@@ -39,6 +64,7 @@ impl Choice {
         };
         // Multus's file, and the network that it names.
         let mut in_front: Option<(&PathBuf, Option<String>)> = None;
+        let (mut needs, mut doubt) = (Needs::default(), None);
         for path in &files {
             let text = file::read_text(path);
             let chains = text.as_ref().map_err(Error::clone);
@@ -46,6 +72,14 @@ impl Choice {
             let wanted = in_front.as_ref().and_then(|it| it.1.as_deref());
             if wanted.is_some_and(|it| !is_named(it, path, chains.as_deref().unwrap_or_default())) {
                 continue;
+            }
+            // Multus does not check the file to which it hands on.
+            if let (None, Ok([own, ..])) = (&in_front, chains.as_deref()) {
+                needs = Needs::of(own);
+                if let Some(found) = dirs.and_then(|dirs| PluginFault::among(&needs, path, dirs)) {
+                    doubt = doubt.or((!found.is_sure).then_some(found.fault));
+                    continue;
+                }
             }
             let delegate = match chains.as_deref() {
                 // It may be a link to where a container cannot see.
@@ -65,6 +99,8 @@ impl Choice {
                 first: in_front.map_or(path, |it| it.0).clone(),
                 file: path.clone(),
                 delegate,
+                needs,
+                doubt,
             });
         }
         Self::Unknown(match in_front {
@@ -156,6 +192,21 @@ mod tests {
         ] {
             let multus = json!({"name": "multus", "type": "multus", key: value});
             assert_eq!(chosen(multus, true).as_deref(), expected, "{key} {value}");
+        }
+    }
+
+    #[test]
+    fn a_helpers_range_is_not_the_pods_but_a_later_bridges_is() {
+        for (first, second, expected) in [
+            ("aws-cni", "egress-cni", None),
+            ("loopback", "exotic", Some("z")),
+            ("exotic", "bridge", Some("z")),
+        ] {
+            let mut caller = network("z", "host-local");
+            caller["type"] = second.into();
+            let list = json!({"name": "z", "plugins": [{"type": first}, caller]});
+            let multus = json!({"name": "multus", "type": "multus", "delegates": [list]});
+            assert_eq!(chosen(multus, true).as_deref(), expected, "{second}");
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use strum::VariantNames;
 
-use super::{Counts, Network, Server, Snapshot};
+use super::{Counts, Network, Snapshot};
 use crate::facts::{FailureCause, ReclaimCause};
 use crate::report::{Metric, Metrics};
 use crate::rules::State;
@@ -37,12 +37,11 @@ pub fn add_network(
     metrics: &mut Metrics,
     network: &Network,
     snapshot: Option<&Snapshot<'_>>,
-    server: Server,
+    is_short: bool,
 ) {
     let network = ("network", network.name.as_str());
     metrics.add(READABLE, &[network], snapshot.is_some().into());
     let Some(snapshot) = snapshot else { return };
-    let is_short = snapshot.shortage(server).is_some();
     for counts in snapshot.counts() {
         add_set(metrics, network, &counts, is_short);
     }

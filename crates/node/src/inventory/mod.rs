@@ -3,15 +3,20 @@
 
 mod choice;
 mod contents;
+mod crio;
 mod discovery;
 pub mod metrics;
 mod network;
 mod period;
 pub mod plugin_dirs;
+pub mod plugin_fault;
 mod probe;
+mod program;
 mod server;
 mod shortage;
 mod snapshot;
+mod unserved;
+mod versions;
 
 pub use choice::{Choice, Chosen, usual_conf_dir};
 pub use discovery::{Inventory, Scope};
@@ -19,5 +24,8 @@ pub use network::{ConfigEntry, Network};
 pub use period::{End, Period, periods};
 pub use plugin_dirs::PluginDirs;
 pub use server::Server;
-pub use shortage::shortage;
+use shortage::shortage;
+pub use shortage::{Forecast, forecast};
 pub use snapshot::{Counts, Snapshot};
+pub use unserved::unserved;
+pub use versions::KnownVersions;

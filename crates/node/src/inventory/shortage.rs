@@ -2,17 +2,75 @@
 
 use std::path::PathBuf;
 
-use super::{ConfigEntry, Network, Server, Snapshot};
+use super::plugin_fault::PluginFault;
+use super::{ConfigEntry, Network, PluginDirs, Server, Snapshot};
 use crate::cni::{Code, Error};
 use crate::config::PoolFault;
+use crate::facts::FailureCause;
 use crate::ipam::{self, Hoard};
 use crate::kernel;
 use crate::pool::{Pool, PoolSpec};
 use crate::report::{Crowding, Fault, Shortage};
 use crate::rules::{self, Refusal, State};
 
-/// `None` if an ADD would be served, or if nothing tells the network's ranges.
-pub fn shortage(
+/// What a new pod's ADD would meet.
+#[derive(Clone)]
+pub enum Forecast {
+    /// Nothing that can be seen stands in its way.
+    Served,
+    Refused(Shortage),
+    /// It would meet this, unless the runtime has a plugin directory that is not known here.
+    Doubtful(Fault),
+    /// Nothing shows that it ever serves an ADD, as with the range of a helper plugin.
+    Unused,
+}
+
+impl Forecast {
+    pub fn shortage(&self) -> Option<&Shortage> {
+        match self {
+            Self::Refused(shortage) => Some(shortage),
+            _ => None,
+        }
+    }
+
+    /// What becomes of it if the plugins have this fault.
+    pub fn with(self, plugins: Option<PluginFault>) -> Self {
+        match (self, plugins) {
+            (Self::Served | Self::Doubtful(_), Some(found)) if found.is_sure => {
+                Self::Refused(found.fault.into())
+            }
+            (Self::Served, Some(found)) => Self::Doubtful(found.fault),
+            (forecast, _) => forecast,
+        }
+    }
+}
+
+/// Could an ADD succeed, from a runtime that has its plugins in `dirs`?
+pub fn forecast(
+    network: &Network,
+    snapshot: Result<&Snapshot<'_>, &anyhow::Error>,
+    dirs: &PluginDirs,
+) -> Forecast {
+    let config = network.config();
+    let is_idle = |snapshot: &Snapshot<'_>| !snapshot.is_in_use() && snapshot.entries.is_empty();
+    if config.is_some_and(|config| config.network.is_helper) && snapshot.is_ok_and(is_idle) {
+        return Forecast::Unused;
+    }
+    let of_plugins =
+        |config: &ConfigEntry| PluginFault::among(&config.network.needs, &config.file, dirs);
+    match shortage(network, snapshot, dirs.server_of(network, snapshot.ok())) {
+        Some(shortage) => Forecast::Refused(shortage),
+        None if config.is_none() && snapshot.is_ok_and(has_only_refused) => Forecast::Unused,
+        None => Forecast::Served.with(config.and_then(of_plugins)),
+    }
+}
+
+fn has_only_refused(snapshot: &Snapshot<'_>) -> bool {
+    snapshot.source.is_none() && snapshot.entries.is_empty() && !snapshot.refused_adds.is_empty()
+}
+
+/// Why `server` would refuse, once it is called. `None` also if nothing tells the network's ranges.
+pub(super) fn shortage(
     network: &Network,
     snapshot: Result<&Snapshot<'_>, &anyhow::Error>,
     server: Server,
@@ -36,6 +94,7 @@ pub fn shortage(
         .and_then(|config| of_config(config, server));
     fault
         .or_else(of_disk)
+        .or_else(|| of_refusals(snapshot.ok()?))
         .or_else(of_leases)
         .map(Shortage::from)
 }
@@ -76,6 +135,29 @@ fn of_config(config: &ConfigEntry, server: Server) -> Option<Fault> {
         },
         None => Fault::NoPodCidr { error, note },
     })
+}
+
+/// Multus keeps a secondary network's config in the API, so only its ADDs show a fault in it, such
+/// as an empty share. One pod's own request may be at fault instead, if others are being served.
+fn of_refusals(snapshot: &Snapshot<'_>) -> Option<Fault> {
+    let latest = snapshot.refused_adds.last()?;
+    let is_retried = latest.count > 1 && snapshot.is_refusing();
+    let mut attachments =
+        (snapshot.entries.values()).filter_map(|judged| judged.entry.attachment());
+    if snapshot.network.config().is_some()
+        || !is_retried
+        || attachments.any(|attachment| attachment.since >= latest.first)
+    {
+        return None;
+    }
+    let error = latest.message.clone();
+    if latest.cause == FailureCause::NoPodCidr.label() {
+        let note = "see that podlease-sync runs on this node, and read its log".to_owned();
+        return Some(Fault::NoPodCidr { error, note });
+    }
+    let network = snapshot.network.name.clone();
+    let is_of_config = latest.cause == FailureCause::InvalidConfig.label();
+    is_of_config.then_some(Fault::RefusedConfig { network, error })
 }
 
 fn under_podlease(snapshot: &Snapshot<'_>) -> Option<Fault> {

@@ -45,7 +45,7 @@ pub fn error(
 ) -> Error {
     // Without a survey, a lease of host-local's is unknown even while its address is up.
     let unknown = |count| match count {
-        1.. if !is_surveyed => format!("{count} unknown or not looked into"),
+        1.. if !is_surveyed => format!("{count} not checked"),
         _ => format!("{count} unknown"),
     };
     match *refusal {
@@ -74,7 +74,8 @@ pub fn error(
                 count(size, "address"),
                 unknown(usage.unknown)
             );
-            for_set(Code::Exhausted, index, cause).details(counts + &advice(network, plan))
+            for_set(Code::Exhausted, index, cause)
+                .details(counts + &advice(network, plan, is_surveyed))
         }
         Refusal::TooManyLeases(max) => {
             let in_state = |state| {
@@ -88,7 +89,8 @@ pub fn error(
                 unknown(rest)
             );
             let msg = format!("network {network} has reached maxLeases ({max})");
-            Error::new(Code::TooManyLeases, msg).details(counts + &advice(network, plan))
+            Error::new(Code::TooManyLeases, msg)
+                .details(counts + &advice(network, plan, is_surveyed))
         }
         Refusal::Duplicate(index, address, ref place) => {
             let owner = plan.left.get(&address).and_then(|it| it.entry.owner());
@@ -194,7 +196,7 @@ fn unplaced(address: IpAddr, pool: &Pool) -> String {
     text
 }
 
-fn advice(network: &str, plan: &Plan) -> String {
+fn advice(network: &str, plan: &Plan, is_surveyed: bool) -> String {
     let mut text = leftovers(plan);
     for Hoard { pod, sandboxes } in hoards(&plan.left).iter().take(3) {
         let _ = write!(
@@ -203,12 +205,15 @@ fn advice(network: &str, plan: &Plan) -> String {
         );
     }
     text.push_str(". On the node, `podlease list` shows the holders");
-    if attachments(plan).any(|it| it.verdict.state() == State::Unknown) {
+    // Only a look for their pods is a reason to suspect leaks.
+    if is_surveyed && attachments(plan).any(Judged::is_unproven) {
         let _ = write!(
             text,
             ", and `crictl pods -q | podlease gc --network {network} --keep - --dry-run` the \
              unknown leases of pods that are gone; without --dry-run it frees them"
         );
+    } else if attachments(plan).any(|judged| judged.verdict.state() == State::Unknown) {
+        text.push_str(", and `podlease doctor` says what would make room");
     }
     text
 }

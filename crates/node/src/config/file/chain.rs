@@ -6,14 +6,31 @@ use super::Object;
 use crate::cni::{Error, Version};
 use crate::config::network_name;
 
+/// The plugins that give a pod an interface with their IPAM plugin's address, wherever they stand.
+const INTERFACE_PLUGINS: [&str; 9] = [
+    "antrea",
+    "bridge",
+    "calico",
+    "flannel",
+    "host-device",
+    "ipvlan",
+    "macvlan",
+    "ptp",
+    "vlan",
+];
+
 /// The plugins that are called in turn for one network.
 pub struct Chain<'a> {
     /// Neither need be valid in a chain that does not call us.
     pub name: Result<String, Error>,
     pub version: Result<Version, Error>,
+    /// Its `cniVersion`, if it has one that is known.
+    stated_version: Option<Version>,
     /// Whether it has a list of `plugins`, rather than being one.
     pub is_list: bool,
     pub plugins: Vec<Object<'a>>,
+    /// As Nomad's does, before the plugin that makes the interface.
+    begins_with_loopback: bool,
     /// Its place among Multus's `delegates`, of which the first is the pods' network.
     pub delegate: Option<usize>,
 }
@@ -37,16 +54,21 @@ impl<'a> Chain<'a> {
 
     fn of(root: Object<'a>, delegate: Option<usize>) -> Result<Self, Error> {
         let (name, version) = (network_name(&root), version_of(&root));
+        let stated = text_at(&root, "cniVersion");
+        let stated_version = stated.and_then(|text| text.parse().ok());
         let list = root.get("plugins");
         let is_list = list.is_given();
         let mut plugins = Vec::from_iter((!is_list).then_some(root));
         for item in list.items()? {
             plugins.extend(item.object()?);
         }
+        let first_type = plugins.first().and_then(|plugin| text_at(plugin, "type"));
         Ok(Self {
             name,
             version,
+            stated_version,
             is_list,
+            begins_with_loopback: first_type.as_deref() == Some("loopback"),
             plugins,
             delegate,
         })
@@ -55,6 +77,22 @@ impl<'a> Chain<'a> {
     /// The `type` of the plugin that makes the pod's interface.
     pub fn main_type(&self) -> Option<Cow<'a, str>> {
         text_at(self.plugins.first()?, "type")
+    }
+
+    /// The version that its plugins are called with by a runtime that ignores `cniVersions`, and by
+    /// one that reads it. `None` if that cannot be told.
+    pub fn versions(&self) -> Option<[Version; 2]> {
+        let newest = *self.version.as_ref().ok()?;
+        let is_left_to_multus = self.delegate.is_some() && self.stated_version.is_none();
+        (!is_left_to_multus).then_some([self.stated_version.unwrap_or(newest), newest])
+    }
+
+    /// Whether the plugin at `index` only adds to an interface that an earlier one has made, as the
+    /// `egress-cni` of EKS does. Its `ipam` then does not give pods their addresses.
+    pub fn is_helper(&self, index: usize) -> bool {
+        let own_type = (self.plugins.get(index)).and_then(|plugin| text_at(plugin, "type"));
+        index > usize::from(self.begins_with_loopback)
+            && !own_type.is_some_and(|name| INTERFACE_PLUGINS.contains(&&*name))
     }
 
     pub fn multus(&self) -> Option<&Object<'a>> {

@@ -5,6 +5,7 @@
 mod bridge;
 mod chain;
 mod keys;
+mod needs;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -12,6 +13,7 @@ use std::path::{Path, PathBuf};
 pub use bridge::Bridge;
 pub use chain::{Chain, object_at, programs_of, text_at, version_of};
 pub use keys::UnknownKey;
+pub use needs::{Needs, PluginCall};
 
 pub use super::json::Object;
 use super::{Config, Location, MAX_CONFIG, PoolFault, Settings, pod_cidrs, ranges, require_ranges};
@@ -35,6 +37,9 @@ pub struct NetworkConfig {
     pub suits_host_local: bool,
     /// See [`Chain::delegate`].
     pub delegate: Option<usize>,
+    /// See [`Chain::is_helper`].
+    pub is_helper: bool,
+    pub needs: Needs,
     pub bridge: Option<Bridge>,
     pub routes: Vec<cni::Route>,
     /// Whether pods get a route through the range's gateway.
@@ -111,15 +116,34 @@ pub fn read_text(path: &Path) -> Result<String, Error> {
 /// The networks in a file. One that uses another IPAM plugin has none.
 pub fn parse(text: &str) -> Result<Vec<NetworkConfig>, Error> {
     let mut networks = Vec::new();
-    for chain in Chain::all_in(text)? {
-        for plugin in chain.plugins {
+    let chains = Chain::all_in(text)?;
+    let of_file = chains.first().map(Needs::of).unwrap_or_default();
+    for chain in chains {
+        let needs = match chain.delegate {
+            Some(_) => of_file.clone().then(Needs::of(&chain)),
+            None => of_file.clone(),
+        };
+        let place = |index| Place {
+            delegate: chain.delegate,
+            is_helper: chain.is_helper(index),
+            needs: needs.clone().with_own(&chain, index),
+        };
+        let places = Vec::from_iter((0..chain.plugins.len()).map(place));
+        for (plugin, place) in chain.plugins.into_iter().zip(places) {
             if let Some(caller) = Caller::of(plugin)? {
                 let (name, version) = (chain.name.clone()?, chain.version.clone()?);
-                networks.push(caller.into_network(name, version, chain.delegate)?);
+                networks.push(caller.into_network(name, version, place)?);
             }
         }
     }
     Ok(networks)
+}
+
+/// What a plugin's place in its file gives to its [`NetworkConfig`].
+struct Place {
+    delegate: Option<usize>,
+    is_helper: bool,
+    needs: Needs,
 }
 
 /// A plugin that calls podlease or host-local.
@@ -172,7 +196,7 @@ impl<'a> Caller<'a> {
         self,
         name: String,
         version: Version,
-        delegate: Option<usize>,
+        place: Place,
     ) -> Result<NetworkConfig, Error> {
         let bridge = Bridge::of(&self.plugin, &self.plugin_type)?;
         let is_beyond_host_local = self.is_beyond_host_local();
@@ -198,7 +222,9 @@ impl<'a> Caller<'a> {
             suits_host_local: !is_beyond_host_local
                 && completed_by_caller.as_ref().is_ok_and(has_ranges),
             bridge,
-            delegate,
+            delegate: place.delegate,
+            is_helper: place.is_helper,
+            needs: place.needs,
             routes_via_gateway: is_flannel || routes.iter().any(|route| route.gw.is_none()),
             routes,
             subnet_file,
@@ -216,6 +242,8 @@ impl Ipam {
         let resolv_conf = super::path(&config.ipam.get("resolvConf"))?;
         let exclude = ranges::exclusions(config.ipam.get("exclude"))?;
         let pool = match completed_by_caller {
+            // The caller's ranges do not make up for an empty share, or a file that gives none.
+            true if config.written_pool().is_ok() => config.pool_by(pod_cidrs::read).map(|_| None),
             true => Ok(None),
             false => Self::pool(config)?,
         };
