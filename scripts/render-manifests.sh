@@ -68,11 +68,25 @@ EOF
 
 {
   header <<'EOF'
-Lets the agents of podlease.yaml or swap-host-local.yaml set their Node's condition, under a
-policy that confines each to its own. It needs Kubernetes 1.30. See docs/install.md.
+Lets the agents of podlease.yaml or swap-host-local.yaml set their Node's condition and write its
+report, under policies that confine each to its own. It needs Kubernetes 1.30. See docs/install.md.
 EOF
   render 1.30.0 mode=swap admission-policy rbac-node-writer
 } >"$out/kubernetes/node-condition.yaml"
+
+{
+  header <<'EOF'
+The resource in which each agent reports on its node. See docs/install.md.
+EOF
+  render 1.30.0 mode=observe crds
+} >"$out/kubernetes/crds.yaml"
+
+{
+  header <<'EOF'
+The role for being on call. Add your team to the subjects of both bindings. See docs/kubectl.md.
+EOF
+  render 1.30.0 mode=observe on-call
+} >"$out/kubernetes/on-call.yaml"
 
 alerts alerts leases textfile <<'EOF'
 Alert rules for the output of `podlease metrics`. docs/metrics.md says how to collect it.

@@ -6,8 +6,10 @@ mod doctor;
 #[cfg(any(fuzzing, test))]
 pub mod fuzz;
 mod install;
+mod leaks;
 mod look;
 mod plugin;
+mod rows;
 mod stdio;
 
 use std::ffi::OsString;

@@ -1,5 +1,5 @@
-# Lets the agents of podlease.yaml or swap-host-local.yaml set their Node's condition, under a
-# policy that confines each to its own. It needs Kubernetes 1.30. See docs/install.md.
+# Lets the agents of podlease.yaml or swap-host-local.yaml set their Node's condition and write its
+# report, under policies that confine each to its own. It needs Kubernetes 1.30. See docs/install.md.
 #
 # scripts/render-manifests.sh writes this file from conf/helm/podlease.
 ---
@@ -104,6 +104,40 @@ spec:
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: podlease-reports
+  labels:
+    app.kubernetes.io/name: podlease
+    app.kubernetes.io/part-of: podlease
+    app.kubernetes.io/version: 0.2.0
+  annotations:
+    argocd.argoproj.io/sync-wave: "-1"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - apiGroups: ["podlease.io"]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE, DELETE]
+        resources: [nodereports]
+        scope: "*"
+  matchConditions:
+    - name: from-podlease
+      expression: request.userInfo.username == 'system:serviceaccount:kube-system:podlease'
+  validations:
+    - expression: "request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([]) == [request.name]"
+      message: podlease may write only the report of the Node that its token names
+      reason: Forbidden
+    # A finalizer would keep an uninstall from ending.
+    - expression: request.operation == 'DELETE' || !has(object.metadata.finalizers)
+      message: podlease may give its report no finalizer
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: podlease-nodes
@@ -131,6 +165,20 @@ spec:
   policyName: podlease-events
   validationActions: [Deny]
 ---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: podlease-reports
+  labels:
+    app.kubernetes.io/name: podlease
+    app.kubernetes.io/part-of: podlease
+    app.kubernetes.io/version: 0.2.0
+  annotations:
+    argocd.argoproj.io/sync-wave: "-1"
+spec:
+  policyName: podlease-reports
+  validationActions: [Deny]
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -143,6 +191,9 @@ rules:
   - apiGroups: [""]
     resources: [nodes/status]
     verbs: [patch]
+  - apiGroups: [podlease.io]
+    resources: [nodereports]
+    verbs: [create, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

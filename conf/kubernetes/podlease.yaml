@@ -172,8 +172,8 @@ spec:
           command:
             - /podlease-agent
             - --listen=[$(NODE_IP)]:9756
-            - --grace=10m
             - --check-setup
+            - --mode=standalone
             - --daemon-set=kube-system/podlease
             - --daemon-set=kube-system/podlease-host-local
             - --daemon-set=kube-system/podlease-canary
@@ -184,6 +184,8 @@ spec:
             - { name: NODE_NAME, valueFrom: { fieldRef: { apiVersion: v1, fieldPath: spec.nodeName } } }
             - { name: NODE_IP, valueFrom: { fieldRef: { apiVersion: v1, fieldPath: status.hostIP } } }
             - { name: POD_UID, valueFrom: { fieldRef: { apiVersion: v1, fieldPath: metadata.uid } } }
+            # These are no flags, so that the commands in this container go by them too.
+            - { name: PODLEASE_GRACE, value: "10m" }
           # The hostPort keeps a canary's pod from running beside the one that it replaces.
           ports:
             - { name: metrics, containerPort: 9756, hostPort: 9756, protocol: TCP }
@@ -210,7 +212,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              add: [SYS_ADMIN, NET_ADMIN, SYS_PTRACE, DAC_OVERRIDE]
+              add: [SYS_ADMIN, NET_ADMIN, SYS_PTRACE, SYS_CHROOT, DAC_OVERRIDE]
           volumeMounts:
             - { name: api, mountPath: /api, readOnly: true }
             - { name: bin-dir, mountPath: /opt/cni/bin, readOnly: false }

@@ -99,7 +99,7 @@ agents_may() { kubectl auth can-i "$@" --as system:serviceaccount:kube-system:po
 
 objects_of_podlease() {
   local kinds=daemonsets,jobs,pods,configmaps,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings
-  kubectl get "$kinds,validatingadmissionpolicies,validatingadmissionpolicybindings" -A -o name | sed -n /podlease/p
+  kubectl get "$kinds,validatingadmissionpolicies,validatingadmissionpolicybindings,crds" -A -o name | sed -n /podlease/p
 }
 
 await_nothing_left() { await 90 "podlease's objects to go" prints "" objects_of_podlease; }
@@ -109,3 +109,6 @@ node_events() {
   kubectl get events -o json --field-selector \
     "involvedObject.kind=Node,involvedObject.name=$NODE,reason=$1" | jq -er '.items[].message'
 }
+
+# report FILTER: of the selected node's report.
+report() { kubectl get nodereport "$NODE" -o json | jq -r ".status | $1"; }

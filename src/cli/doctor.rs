@@ -6,6 +6,7 @@ use super::bin_dirs::BinDirArgs;
 use super::scope::ScopeArgs;
 use super::{Outcome, Output};
 use crate::doctor::{self, Report};
+use crate::leaks::NodeLeaks;
 use crate::report::Finding;
 use crate::text::{Format, Screen, count};
 
@@ -29,7 +30,8 @@ pub struct Args {
 
 pub fn run(args: &Args, out: &mut Output) -> anyhow::Result<Outcome> {
     let plugin_dirs = args.bin_dirs.plugin_dirs()?;
-    let report = doctor::examine(args.scope.scope(), &plugin_dirs)?;
+    let leaks = NodeLeaks::by_usual_grace()?;
+    let report = doctor::examine(args.scope.scope(), &plugin_dirs, &leaks)?;
     if args.format.is_json() {
         out.json(&report)?;
     } else {

@@ -6,15 +6,16 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Result, ensure};
 
 use super::scope::{self, ScopeArgs};
-use super::{Outcome, Output, keep_list, refuse, rows};
+use super::{Outcome, Output, keep_list, refuse};
 use crate::facts::{self, Obstacle, Time};
 use crate::inventory::{Network, Snapshot};
+use crate::leaks::{DEFAULT_GRACE, GRACE_VARIABLE, NodeLeaks};
 use crate::report::{self, Lease};
 use crate::rules::{
     Answer, Judged, Keep, List, ListDoubt, ListedIds, Objection, Occasion, Plan, State, Verdict,
 };
 use crate::text::{self, Format, count};
-use crate::{cni, ipam};
+use crate::{cni, ipam, rows};
 
 /// Free stale leases now; with --keep, also those of sandboxes that are gone
 #[derive(clap::Args)]
@@ -24,7 +25,7 @@ Examples:
   crictl pods -q | podlease gc --keep - --dry-run
   crictl pods -q | podlease gc --keep - --network cbr0
 
-A live lease is never freed.")]
+In the agent's container it asks the runtime, and needs no --keep. A live lease is never freed.")]
 pub struct Args {
     /// Say what would be freed, and change nothing
     #[arg(long)]
@@ -33,12 +34,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
     keep: Option<PathBuf>,
     /// Spare unknown leases whose file is younger than this
-    #[arg(
-        long,
-        value_name = "DURATION",
-        default_value = "10m",
-        requires = "keep"
-    )]
+    #[arg(long, env = GRACE_VARIABLE, value_name = "DURATION", default_value = DEFAULT_GRACE)]
     #[arg(value_parser = text::duration::parse)]
     grace: Duration,
     /// Go by the list even if it is empty or doubtful
@@ -79,9 +75,17 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
         ));
     }
     let (snapshots, mut outcome) = scope::snapshots(&networks, false);
+    // After the snapshots, since a lease that has changed since those is not freed.
+    let mut leaks = match keep {
+        Some(_) => NodeLeaks::default(),
+        None => NodeLeaks::ask_runtime(args.grace),
+    };
+    if !args.dry_run && (snapshots.iter()).any(|snapshot| has_unproved_leak(snapshot, &leaks)) {
+        leaks.confirm(args.grace);
+    }
     let mut sweeps = Vec::new();
     for snapshot in snapshots.iter().filter(|it| it.has_store) {
-        match sweep(args, snapshot, keep.as_ref(), older_than) {
+        match sweep(args, snapshot, keep.as_ref(), &leaks, older_than) {
             Ok(sweep) => sweeps.push(sweep),
             Err(error) => outcome = scope::failed(snapshot.network, &error),
         }
@@ -105,6 +109,7 @@ fn sweep<'a>(
     args: &Args,
     snapshot: &'a Snapshot<'a>,
     keep: Option<&ListedIds>,
+    leaks: &NodeLeaks,
     older_than: Time,
 ) -> Result<Sweep<'a>> {
     let entries = snapshot.entries.values();
@@ -122,8 +127,13 @@ fn sweep<'a>(
             "the leases name hexadecimal sandbox ids, and the list has none",
         ));
     }
-    let list = keep.map(|ids| ids.among(&owners));
-    let occasion = Occasion::GcCommand(list.as_ref().map(|list| Keep {
+    let list = match keep {
+        Some(ids) => Some(ids.among(&owners)),
+        None => (leaks.has_list_for(snapshot)).then(|| all_but_leaked(snapshot, leaks)),
+    };
+    // A list can be objected to, and stale leases go without one.
+    let needed = (list.as_ref()).filter(|_| keep.is_some() || has_unproved_leak(snapshot, leaks));
+    let occasion = Occasion::GcCommand(needed.map(|list| Keep {
         list,
         older_than,
         force: args.force,
@@ -163,6 +173,25 @@ fn sweep<'a>(
         outcome,
         remarks,
     })
+}
+
+fn has_unproved_leak(snapshot: &Snapshot<'_>, leaks: &NodeLeaks) -> bool {
+    let is_unproven = |address| {
+        snapshot
+            .entries
+            .get(address)
+            .is_some_and(Judged::is_unproven)
+    };
+    leaks.of(snapshot).addresses.iter().any(is_unproven)
+}
+
+/// The runtime lists only the kubelet's sandboxes, so its own list would not spare another program's.
+fn all_but_leaked(snapshot: &Snapshot<'_>, leaks: &NodeLeaks) -> List {
+    let leaked = leaks.of(snapshot).addresses;
+    let others = (snapshot.entries.iter()).filter(|(address, _)| !leaked.contains(address));
+    others
+        .filter_map(|(_, judged)| judged.entry.owner().cloned())
+        .collect()
 }
 
 fn freed(snapshot: &Snapshot<'_>, plan: &Plan) -> Vec<Lease> {
@@ -212,6 +241,11 @@ fn remarks(args: &Args, list: Option<&List>, plan: &Plan) -> Vec<String> {
         &|it| list.is_none() && it.is_unproven(),
         "unknown lease",
         "; add `--keep - --dry-run`, with `crictl pods -q` as the input, to see whose sandboxes are gone",
+    );
+    remark(
+        &|judged| args.keep.is_none() && list.is_some() && !omits(judged) && judged.is_unproven(),
+        "unknown lease",
+        ", which the runtime lists, or which may be too young or not the kubelet's",
     );
     remark(
         &|it| omits(it) && it.is_unproven(),

@@ -10,7 +10,6 @@ mod keep_list;
 mod list;
 mod metrics;
 mod release;
-mod rows;
 mod scope;
 mod status;
 

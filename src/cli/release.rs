@@ -6,10 +6,11 @@ use std::net::IpAddr;
 use anyhow::{Result, bail, ensure};
 
 use super::scope::{self, ScopeArgs};
-use super::{Outcome, Output, refuse, rows};
+use super::{Outcome, Output, refuse};
 use crate::inventory::{Network, Snapshot};
 use crate::ipam;
 use crate::report::{Lease, PodName, Subject};
+use crate::rows;
 use crate::rules::{Answer, Judged, Objection, Occasion, Verdict};
 use crate::text::{self, Format, some_of};
 
@@ -126,8 +127,12 @@ fn with_address<'a>(address: IpAddr, snapshots: &'a [Snapshot<'a>]) -> Result<Ve
 }
 
 fn of_pod<'a>(name: &PodName, snapshots: &'a [Snapshot<'a>]) -> Result<Vec<Target<'a>>> {
-    let is_named =
-        |it: &Target<'_>| name.is_exactly(&rows::owner(it.seen.entry.owner(), it.seen.pod()));
+    let is_named = |it: &Target<'_>| {
+        name.is_exactly(&podlease_core::history::owner(
+            it.seen.entry.owner(),
+            it.seen.pod(),
+        ))
+    };
     let found = Vec::from_iter(entries(snapshots).filter(is_named));
     let holder = |it: &Target<'_>| match it.seen.pod() {
         Some(pod) => Some(pod.to_string()),

@@ -2,13 +2,13 @@
 
 use std::io::Write;
 
-use serde::Serialize;
-
 use super::bin_dirs::BinDirArgs;
 use super::scope::{self, ScopeArgs};
 use super::{Outcome, Output};
-use crate::inventory::{Counts, Forecast, PluginDirs, Snapshot, forecast};
-use crate::report::{Large, Pool};
+use crate::inventory::Snapshot;
+use crate::leaks::NodeLeaks;
+use crate::report::Pool;
+use crate::rows;
 use crate::text::Format;
 
 /// Show how full each range set is, and whether a new pod would get an address
@@ -32,10 +32,11 @@ pub fn run(args: &Args, out: &mut Output) -> anyhow::Result<Outcome> {
     let plugin_dirs = args.bin_dirs.plugin_dirs()?;
     let networks = args.scope.networks()?;
     let (snapshots, outcome) = scope::snapshots(&networks, false);
+    let leaks = NodeLeaks::by_usual_grace()?;
     let pools = Vec::from_iter(
         snapshots
             .iter()
-            .flat_map(|snapshot| pools(snapshot, &plugin_dirs)),
+            .flat_map(|snapshot| rows::pools(snapshot, &plugin_dirs, &leaks.of(snapshot))),
     );
     if args.format.is_json() {
         out.json(&pools)?;
@@ -57,47 +58,4 @@ pub fn run(args: &Args, out: &mut Output) -> anyhow::Result<Outcome> {
         }
     }
     Ok(outcome)
-}
-
-fn pools(snapshot: &Snapshot<'_>, plugin_dirs: &PluginDirs) -> Vec<Pool> {
-    let forecast = forecast(snapshot.network, Ok(snapshot), plugin_dirs);
-    let shortage = forecast.shortage().cloned();
-    let is_known = snapshot.source.is_some() && !matches!(forecast, Forecast::Unused);
-    let is_short = shortage.is_some();
-    let pool = |counts: &Counts<'_>| {
-        let ranges = || counts.set.iter().flat_map(|(_, set)| set.ranges());
-        let mut subnets = Vec::from_iter(ranges().map(|it| it.subnet().to_string()));
-        subnets.dedup();
-        let divisions = ranges().filter_map(|it| snapshot.pool.division_of(it.span().first()));
-        let mut share_of = Vec::from_iter(divisions.map(|it| it.range.to_string()));
-        share_of.dedup();
-        Pool {
-            node: None,
-            network: snapshot.network.name.clone(),
-            range_set: counts.set.map(|(index, _)| index),
-            ranges: ranges().map(|it| it.span().to_string()).collect(),
-            subnets,
-            share_of,
-            ranges_from: snapshot.source.map(name_of),
-            size: counts.size().map(Large),
-            used: counts.usage.used(),
-            live: counts.usage.live,
-            stale: counts.usage.stale,
-            unknown: counts.usage.unknown,
-            held: counts.usage.held,
-            free: counts.on_offer(is_short).map(Large),
-            unused: counts.free().map(Large),
-            max_leases: snapshot.settings.max_leases.map(usize::from),
-            attachments: snapshot.attachments(),
-            can_allocate: (is_short || is_known).then_some(!is_short),
-            shortage: shortage.clone(),
-        }
-    };
-    snapshot.counts().iter().map(pool).collect()
-}
-
-/// A variant's name in JSON.
-fn name_of(variant: impl Serialize) -> String {
-    let name = serde_json::to_value(variant).unwrap_or_default();
-    name.as_str().unwrap_or_default().to_owned()
 }

@@ -19,6 +19,7 @@ pub fn check(
 ) {
     for config in &network.configs {
         let severity = runtime.severity_in(&config.file);
+        findings.is_unused = runtime.is_of_no_pod(&config.file);
         invalid_ipam(config, findings);
         no_subnet_file(config, severity, findings);
         too_much_for_host_local(config, plugin_dirs, severity, findings);
@@ -26,6 +27,7 @@ pub fn check(
             unknown_key(&config.file, unknown, severity, findings);
         }
     }
+    findings.is_unused = false;
 }
 
 /// Kubernetes's pods have leases, but the config directory is empty.

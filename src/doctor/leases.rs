@@ -6,12 +6,12 @@ use super::report::{Check, Findings, quoted_path};
 use crate::facts::Entry;
 use crate::inventory::{ConfigEntry, Server, Snapshot};
 use crate::report::Advice;
-use crate::rules::{Judged, State, Verdict};
+use crate::rules::{Judged, Leaks, State, Verdict};
 use crate::text::{count, some_of};
 
-pub fn check(snapshot: &Snapshot<'_>, server: Server, findings: &mut Findings<'_>) {
+pub fn check(snapshot: &Snapshot<'_>, server: Server, leaks: &Leaks, findings: &mut Findings<'_>) {
     check_ranges(snapshot, findings);
-    check_states(snapshot, server, findings);
+    check_states(snapshot, server, leaks, findings);
 }
 
 /// "2 stale leases: a, b" and their addresses, if any is `wanted`.
@@ -67,7 +67,12 @@ fn check_ranges(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
     }
 }
 
-fn check_states(snapshot: &Snapshot<'_>, server: Server, findings: &mut Findings<'_>) {
+fn check_states(
+    snapshot: &Snapshot<'_>,
+    server: Server,
+    leaks: &Leaks,
+    findings: &mut Findings<'_>,
+) {
     let is_blank = |it: &Judged| it.entry.file().is_some() && it.entry.owner().is_none();
     let is_stale = |it: &Judged| it.verdict.state() == State::Stale;
     let gc = findings.freeing("gc", "");
@@ -117,10 +122,24 @@ fn check_states(snapshot: &Snapshot<'_>, server: Server, findings: &mut Findings
         );
         findings.about(addresses);
     }
-    if let Some((message, addresses)) =
-        describe(snapshot, "unknown lease", |_, it| it.is_unproven())
-    {
-        findings.note(Check::UnknownLeases, message, findings.freeing_leaks());
+    let has_leaked =
+        |address, judged: &Judged| !is_stale(judged) && leaks.addresses.contains(&address);
+    if let Some((leases, addresses)) = describe(snapshot, "lease", has_leaked) {
+        let advice =
+            Advice::from("the agent frees them in the chart's modes heal and swap; there, ")
+                + findings.freeing("gc", "");
+        let message = format!("the runtime has forgotten the pods of {leases}");
+        findings.problem(Check::LeakedLeases, message, advice);
+        findings.about(addresses);
+    }
+    let is_undecided =
+        |address, judged: &Judged| judged.is_unproven() && leaks.undecided.contains(&address);
+    if let Some((message, addresses)) = describe(snapshot, "unknown lease", is_undecided) {
+        let advice = match findings.has_runtime_list && !findings.is_picked_by_name {
+            true => "the runtime does not list them, but they may be too young to tell, or not the kubelet's".to_owned(),
+            false => findings.freeing_leaks(),
+        };
+        findings.note(Check::UnknownLeases, message, advice);
         findings.about(addresses);
     }
 }

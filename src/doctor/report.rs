@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use crate::inventory::{Network, Scope};
-use crate::report::{Advice, Finding};
+use crate::report::{Advice, CHECKS_THAT_STOP_PODS, Finding};
 use crate::text::Severity;
 
 #[derive(Default, Serialize)]
@@ -37,6 +37,7 @@ pub enum Check {
     OutsideRanges,
     StaleLeases,
     OwnerlessLeases,
+    LeakedLeases,
     UnknownLeases,
     NearlyFull,
     SharedSubnet,
@@ -76,10 +77,14 @@ pub struct Findings<'a> {
     has_dirs: bool,
     /// Whether the network is podman's or nerdctl's, whose containers `crictl` does not list.
     pub is_picked_by_name: bool,
+    /// Whether the commands that run here ask the runtime for its list themselves.
+    pub has_runtime_list: bool,
     /// Whether the network is Nomad's bridge, whose leases belong to allocations.
     pub is_nomads: bool,
     /// Whether a kubelet's `maxPods` limits how many leases the network needs.
     pub has_kubelet: bool,
+    /// Whether the config at hand is one by which no pod starts, so that no fault in it stops one.
+    pub is_unused: bool,
 }
 
 impl<'a> Findings<'a> {
@@ -90,8 +95,10 @@ impl<'a> Findings<'a> {
             flags: String::new(),
             has_dirs: false,
             is_picked_by_name: false,
+            has_runtime_list: false,
             is_nomads: false,
             has_kubelet: false,
+            is_unused: false,
         }
     }
 
@@ -109,8 +116,10 @@ impl<'a> Findings<'a> {
             flags,
             has_dirs: scope.conf_dir.or(scope.data_dir).is_some(),
             is_picked_by_name: false,
+            has_runtime_list: false,
             is_nomads: false,
             has_kubelet: false,
+            is_unused: false,
         }
     }
 
@@ -145,6 +154,9 @@ impl<'a> Findings<'a> {
                  `{gc} --dry-run` shows the leases of those that are gone, and frees them without --dry-run"
             );
         }
+        if self.has_runtime_list {
+            return "the finding leaked-leases names any that the runtime has forgotten".to_owned();
+        }
         format!(
             "`crictl pods -q | {gc} --dry-run` shows the leases of pods that are gone, and frees them without --dry-run"
         )
@@ -165,6 +177,8 @@ impl<'a> Findings<'a> {
         message: impl Into<String>,
         advice: impl Into<Advice>,
     ) {
+        let is_harmless = self.is_unused && CHECKS_THAT_STOP_PODS.contains(&&*check.to_string());
+        let severity = problem_if(severity == Severity::Problem && !is_harmless);
         match severity {
             Severity::Problem => self.report.problems += 1,
             Severity::Note => self.report.notes += 1,

@@ -20,6 +20,8 @@ pub struct Runtime {
     by_name: BTreeSet<PathBuf>,
     /// Each with the time at which the newest of its running pods started.
     with_live_leases: BTreeMap<PathBuf, Time>,
+    /// The files that a new pod depends on, where the runtime is known.
+    of_pods: Option<Vec<PathBuf>>,
 }
 
 impl Runtime {
@@ -27,6 +29,7 @@ impl Runtime {
         scope: Scope<'_>,
         inventory: &Inventory,
         snapshots: impl Iterator<Item = &'a Snapshot<'a>>,
+        choice: Option<&Choice>,
     ) -> Self {
         let by_name = (inventory.files.iter()).filter(|(path, text)| is_picked_by_name(path, text));
         let in_use = snapshots.filter_map(|snapshot| {
@@ -43,7 +46,21 @@ impl Runtime {
             },
             by_name: by_name.map(|(path, _)| path.clone()).collect(),
             with_live_leases: in_use.collect(),
+            of_pods: choice.map(|choice| match choice {
+                Choice::Made(chosen) => vec![chosen.first.clone(), chosen.file.clone()],
+                Choice::Refused(path, _) => vec![path.clone()],
+                Choice::Unknown(_) => {
+                    Vec::from_iter(inventory.files.first().map(|(path, _)| path.clone()))
+                }
+            }),
         }
+    }
+
+    /// Whether the file is known to serve none of Kubernetes's pods. Nobody is woken for its faults.
+    pub fn is_of_no_pod(&self, file: &Path) -> bool {
+        let is_loaded = |files: &Vec<PathBuf>| files.iter().any(|loaded| loaded == file);
+        self.of_pods.as_ref().is_some_and(|files| !is_loaded(files))
+            && (self.picks_by_name(file) || !self.with_live_leases.contains_key(file))
     }
 
     pub fn picks_by_name(&self, file: &Path) -> bool {

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use podlease_core::history::{LogEntry, LogLine};
 use serde::{Deserialize, Serialize};
 
-use crate::facts::{Event, Reclaims, Time};
+use crate::facts::{Reclaims, Time};
 use crate::inventory::Network;
 use crate::kernel;
 use crate::store::{self, Bookmark};
@@ -29,14 +30,6 @@ struct Reading {
     has_reached_end: bool,
 }
 
-#[derive(Serialize)]
-struct Line<'a> {
-    #[serde(flatten)]
-    event: &'a Event,
-    node: &'a str,
-    network: &'a str,
-}
-
 impl Bookmarks {
     /// Whether more events might push some that are not yet read out of the history.
     pub fn is_behind(&self, network: &Network) -> bool {
@@ -50,7 +43,7 @@ impl Bookmarks {
         node: &str,
         networks: &[&Network],
         remarks: &mut Vec<String>,
-    ) -> (String, Reclaims) {
+    ) -> (Vec<u8>, Reclaims) {
         let (mut lines, mut reclaims) = (Vec::new(), Reclaims::default());
         let news_begin = Time::from_millis(kernel::now().millis().saturating_sub(NEWS_MILLIS));
         for Network { name, location, .. } in networks {
@@ -70,21 +63,25 @@ impl Bookmarks {
                     }
                 };
                 reading.bookmark = bookmark;
-                for event in &events {
-                    let line = Line {
-                        event,
-                        node,
-                        network: name,
-                    };
-                    // Neither an event nor memory can refuse.
-                    let _ = serde_json::to_writer(PrintableJson(&mut lines), &line);
-                    lines.push(b'\n');
+                for event in events {
                     if reading.has_reached_end || event.time >= news_begin {
-                        reclaims.note(name, event);
+                        reclaims.note(name, &event);
                     }
+                    write_line(&mut lines, node, name, LogEntry::Recorded(event));
                 }
             };
         }
-        (String::from_utf8(lines).unwrap_or_default(), reclaims)
+        (lines, reclaims)
     }
+}
+
+pub fn write_line(lines: &mut Vec<u8>, node: &str, network: &str, entry: LogEntry) {
+    let line = LogLine {
+        entry,
+        node: node.to_owned(),
+        network: network.to_owned(),
+    };
+    // Neither an entry nor memory can refuse.
+    let _ = serde_json::to_writer(PrintableJson(&mut *lines), &line);
+    lines.push(b'\n');
 }

@@ -1,12 +1,15 @@
 //! One look at the node. It runs in a process of its own, and asks the rules for every decision.
 
+mod checkup;
 mod history;
 mod host_local;
 mod judgement;
 mod mounts;
+mod notices;
 mod plugin_dirs;
 mod pod_network;
 mod runtime_dirs;
+mod summary;
 mod sweep;
 
 use std::io::{self, BufWriter, Write};
@@ -17,13 +20,17 @@ use serde::{Deserialize, Serialize};
 
 use podlease_core::look::{LostMount, Question, Report};
 
-use crate::inventory::{Inventory, KnownVersions, Network, Scope, Snapshot, unserved};
+use crate::facts::Reclaims;
+use crate::inventory::{Choice, Inventory, KnownVersions, Network, Scope, Snapshot, unserved};
 use crate::ipam::Observer;
 use crate::kernel::{Hung, Watchdog};
+use crate::{doctor, store};
+use checkup::Checkup;
 use history::Bookmarks;
 use host_local::HostLocal;
 use mounts::Mounts;
-use pod_network::PodNetwork;
+use notices::Notices;
+pub use pod_network::PodNetwork;
 use sweep::Sweeper;
 
 /// A lock that is busy for longer counts against the store, and must not delay the condition.
@@ -34,6 +41,8 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(3);
 struct Memory {
     hung: Vec<Hung>,
     bookmarks: Bookmarks,
+    notices: Notices,
+    checkup: Checkup,
     sweeper: Sweeper,
     host_local: HostLocal,
     versions: KnownVersions,
@@ -66,14 +75,26 @@ fn look(question: &Question, memory: &mut Memory) -> Result<Report, LostMount> {
     let mut watchdog = Watchdog::after(memory.hung.clone());
     watchdog.be_patient();
     let mut observer = Observer { watchdog };
-    let networks = networks(question, &mut observer.watchdog, &mut remarks);
-    memory.mounts.check(question, &networks)?;
+    let scope = Scope {
+        conf_dir: question.conf_dir.as_deref(),
+        data_dir: None,
+        network: None,
+    };
+    let inventory = inventory(scope, &mut observer.watchdog, &mut remarks);
+    let networks = &inventory.networks;
+    memory.mounts.check(question, networks)?;
     let dirs = question.runtime_dirs.as_ref().map(runtime_dirs::Found::of);
     let dirs = dirs.unwrap_or_default();
     let plugin_dirs = plugin_dirs::of(question, &dirs, memory);
-    let pod_network = PodNetwork::find(question, &networks, &plugin_dirs);
+    let choice = Choice::under(
+        question.runtime_name.as_deref(),
+        scope.conf_dir,
+        &plugin_dirs,
+    );
+    let pod_network = PodNetwork::find(&choice, networks);
+    remarks.extend(pod_network.remark());
 
-    let mut taken = Snapshot::take_all_by(&mut observer, &networks, false);
+    let mut taken = Snapshot::take_all_by(&mut observer, networks, false);
     let Memory {
         sweeper, bookmarks, ..
     } = memory;
@@ -81,24 +102,36 @@ fn look(question: &Question, memory: &mut Memory) -> Result<Report, LostMount> {
     if swept.has_changed {
         // Or both would be in memory at once.
         drop(taken);
-        taken = Snapshot::take_all_by(&mut observer, &networks, false);
+        taken = Snapshot::take_all_by(&mut observer, networks, false);
     }
     memory.hung = observer.watchdog.remembered();
     remarks.extend(taken.iter().filter_map(remark_on));
 
-    let (condition, metrics) = judgement::of(&taken, &pod_network, &swept, &plugin_dirs, memory);
+    let (condition, mut metrics) =
+        judgement::of(&taken, &pod_network, &swept, &plugin_dirs, memory);
     // If one was lost meanwhile, what has been found is not the node's.
-    memory.mounts.check(question, &networks)?;
-    // A network that could not be read may be on a mount that hangs.
-    let readable = taken.into_iter().filter(|(_, snapshot)| snapshot.is_ok());
-    let readable = Vec::from_iter(readable.map(|(network, _)| network));
-    let bookmarks = &mut memory.bookmarks;
-    let (history, reclaims) = bookmarks.advance(&question.node_name, &readable, &mut remarks);
+    memory.mounts.check(question, networks)?;
+    let (history, reclaims, has_more_history) = log(question, &taken, memory, &mut remarks);
+
+    let leaks = &swept.leaks;
+    let mut node_report = summary::of(&taken, &pod_network, leaks, &plugin_dirs, &mut metrics);
+    let signs = store::fingerprint(&(
+        &condition.message,
+        node_report.leaked,
+        &question.runtime_name,
+    ));
+    let examine = || {
+        doctor::examine_taken(scope, &inventory, taken, &plugin_dirs, leaks, Some(&choice)).findings
+    };
+    memory.checkup.refresh(signs, examine);
+    memory.checkup.add_to(&mut metrics, &mut node_report);
+    node_report.fit();
     Ok(Report {
         condition,
         metrics,
+        node_report,
         history,
-        has_more_history: readable.iter().any(|network| bookmarks.is_behind(network)),
+        has_more_history,
         reclaims,
         next_sweep: swept.next,
         doubt: swept.doubt,
@@ -107,32 +140,45 @@ fn look(question: &Question, memory: &mut Memory) -> Result<Report, LostMount> {
     })
 }
 
-/// With those that only share a `dataDir` with a config, as Multus's secondary networks do.
-fn networks(
+/// The new lines for stdout, the reclaims among them, and whether there are more to come.
+fn log(
     question: &Question,
-    watchdog: &mut Watchdog,
+    taken: &Taken<'_>,
+    memory: &mut Memory,
     remarks: &mut Vec<String>,
-) -> Vec<Network> {
-    let scope = Scope {
-        conf_dir: question.conf_dir.as_deref(),
-        data_dir: None,
-        network: None,
-    };
+) -> (String, Reclaims, bool) {
+    // A network that could not be read may be on a mount that hangs.
+    let readable = Vec::from_iter(taken.iter().flat_map(|(_, snapshot)| snapshot));
+    let networks = Vec::from_iter(readable.iter().map(|snapshot| snapshot.network));
+    let (node, bookmarks) = (&question.node_name, &mut memory.bookmarks);
+    let (mut lines, reclaims) = bookmarks.advance(node, &networks, remarks);
+    let is_behind = |network: &&Network| bookmarks.is_behind(network);
+    // What is there now must come after all that was before.
+    for snapshot in readable
+        .iter()
+        .filter(|snapshot| !is_behind(&snapshot.network))
+    {
+        for entry in memory.notices.of(snapshot) {
+            history::write_line(&mut lines, node, &snapshot.network.name, entry);
+        }
+    }
+    let lines = String::from_utf8(lines).unwrap_or_default();
+    (lines, reclaims, networks.iter().any(is_behind))
+}
+
+/// Its networks include those that only share a `dataDir` with a config, as Multus's secondary ones do.
+fn inventory(scope: Scope<'_>, watchdog: &mut Watchdog, remarks: &mut Vec<String>) -> Inventory {
     let found =
         Inventory::find_by(watchdog, scope).inspect_err(|error| remarks.push(format!("{error:#}")));
-    let Inventory {
-        mut networks,
-        others,
-        unlisted,
-        ..
-    } = found.unwrap_or_default();
-    remarks.extend(unlisted.map(|error| format!("{error:#}")));
-    networks.extend(others);
-    networks.extend(unserved(watchdog, &networks));
-    networks
-        .iter_mut()
-        .for_each(|it| it.patience = LOCK_PATIENCE);
-    networks
+    let mut inventory = found.unwrap_or_default();
+    remarks.extend(inventory.unlisted.iter().map(|error| format!("{error:#}")));
+    inventory.networks.append(&mut inventory.others);
+    let unserved = unserved(watchdog, &inventory.networks);
+    inventory.networks.extend(unserved);
+    for network in &mut inventory.networks {
+        network.patience = LOCK_PATIENCE;
+    }
+    inventory
 }
 
 fn remark_on((network, snapshot): &(&Network, Result<Snapshot<'_>>)) -> Option<String> {

@@ -1,11 +1,10 @@
 //! The network that the runtime uses for pods.
 
-use super::Question;
-use crate::inventory::{Choice, Chosen, Network, PluginDirs};
+use crate::inventory::{Choice, Chosen, Network};
 use crate::report::Shortage;
 
 pub enum PodNetwork<'a> {
-    Found(&'a Network, Chosen),
+    Found(&'a Network, &'a Chosen),
     Broken {
         file_name: String,
         shortage: Shortage,
@@ -15,12 +14,7 @@ pub enum PodNetwork<'a> {
 }
 
 impl<'a> PodNetwork<'a> {
-    pub fn find(question: &Question, networks: &'a [Network], dirs: &PluginDirs) -> Self {
-        let conf_dir = question.conf_dir.as_deref();
-        let choice = match question.runtime_name.as_deref() {
-            None | Some("containerd") => Choice::of(conf_dir, true),
-            Some(_) => Choice::by_plugins(conf_dir, dirs),
-        };
+    pub fn find(choice: &'a Choice, networks: &'a [Network]) -> Self {
         match choice {
             Choice::Made(chosen) => {
                 let is_chosen =
@@ -37,7 +31,7 @@ impl<'a> PodNetwork<'a> {
                 file_name: path.file_name().unwrap_or_default().display().to_string(),
                 shortage: Shortage::invalid_config(format!("{}: {error}", path.display())),
             },
-            Choice::Unknown(why) => Self::None(why),
+            Choice::Unknown(why) => Self::None(why.clone()),
         }
     }
 
@@ -51,6 +45,19 @@ impl<'a> PodNetwork<'a> {
 
     /// Whether it surely is. Its leases may then be taken for the kubelet's.
     pub fn is(&self, network: &Network) -> bool {
-        (self.choice_of(network)).is_some_and(|chosen| chosen.doubt.is_none())
+        (self.choice_of(network)).is_some_and(Chosen::is_firm)
+    }
+
+    /// For the log, since fewer leases can then be freed.
+    pub fn remark(&self) -> Option<String> {
+        let Self::Found(network, chosen) = self else {
+            return None;
+        };
+        Some(format!(
+            "the runtime passes over {}, so no lease in network {} counts as the kubelet's \
+             unless a note or a cached result says so; mend or remove that file",
+            chosen.passed_over.as_ref()?.display(),
+            network.name
+        ))
     }
 }

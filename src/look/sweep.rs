@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use podlease_core::look::ListedSandboxes;
 use serde::{Deserialize, Serialize};
 
 use super::history::Bookmarks;
 use super::{PodNetwork, Question, Taken};
-use crate::cni::{self, AttachmentId};
+use crate::cni;
 use crate::inventory::Snapshot;
-use crate::rules::{Ages, Answer, Clock, Hindrance, Listing, Occasion, Plan, Sandboxes, Witnesses};
+use crate::leaks::{self, NodeLeaks};
+use crate::rules::{Ages, Answer, Clock, Hindrance, Leaks, Listing, Occasion, Plan, Witnesses};
 use crate::text::{count, some_of};
 use crate::{ipam, kernel};
 
@@ -33,6 +33,7 @@ pub struct Swept {
     pub doubt: Option<String>,
     /// By lease directory.
     pub kept: BTreeMap<PathBuf, Kept>,
+    pub leaks: NodeLeaks,
 }
 
 /// How many forgotten attachments stay for what their pods have left behind.
@@ -72,15 +73,14 @@ impl Sweeper {
         let snapshots = Vec::from_iter(taken.iter().flat_map(|(_, snapshot)| snapshot));
         let sighting = |snapshot| Snapshot::sighting(snapshot, pod_network.is(snapshot.network));
         let sightings = Vec::from_iter(snapshots.iter().copied().map(sighting));
-        let listing = question.listing.as_ref().map(listing);
+        let listing = question.listing.as_ref().map(leaks::listing);
         let heard = (listing.as_ref())
             .and_then(|listing| Some((listing, Witnesses::hear(listing, &sightings)?)));
         self.note_ages(taken, heard.as_ref().map(|&(listing, _)| listing));
 
         let mut swept = Swept::default();
         let Some((listing, witnesses)) = &heard else {
-            let doubt = "it names none of the sandboxes that have live leases";
-            swept.doubt = listing.is_some().then(|| doubt.to_owned());
+            swept.doubt = (listing.is_some()).then(|| leaks::NAMES_NO_LIVE_LEASE.to_owned());
             return swept;
         };
         for (snapshot, sighting) in snapshots.iter().zip(&sightings) {
@@ -88,15 +88,16 @@ impl Sweeper {
             let Some(ages) = self.ages.get(&network.lease_dir()) else {
                 continue;
             };
-            let sandboxes = Sandboxes {
-                listing,
-                witnesses,
+            let sandboxes = leaks::sandboxes(
+                (listing, witnesses),
                 ages,
-                grace: question.grace,
-                is_pod_network: sighting.is_pod_network,
-                has_invalid_config: (network.configs.iter())
-                    .any(|config| config.network.ipam.is_err()),
-            };
+                question.grace,
+                snapshot,
+                sighting,
+            );
+            swept
+                .leaks
+                .note(snapshot, Leaks::by_list(&sandboxes, sighting));
             let sweep = sandboxes.sweep(sighting);
             swept.next = swept.next.into_iter().chain(sweep.next).min();
             if sweep.may_be_hidden > 0 {
@@ -164,19 +165,6 @@ const LEFT_TO_ADD: &str = "dead, but kept, since host ports may still lead to th
     only an ADD that podlease serves can remove them";
 const MAY_BE_LIVE: &str =
     "nothing is freed, since an unlisted lease may be live where the agent cannot see";
-
-fn listing(answer: &ListedSandboxes) -> Listing {
-    let of_sandbox = |id: &String| AttachmentId {
-        container: id.clone(),
-        ifname: None,
-    };
-    Listing {
-        list: answer.sandboxes.iter().map(of_sandbox).collect(),
-        asked: answer.asked,
-        names_own_pod: answer.names_own_pod,
-        is_of_docker: answer.is_of_docker,
-    }
-}
 
 /// Tells whether any lease went.
 fn free(

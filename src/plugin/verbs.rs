@@ -16,8 +16,12 @@ pub fn add(
     args: Args<'_>,
 ) -> Result<AddResult, Error> {
     let input = AddInput::read(config, args).inspect_err(|error| {
-        let (location, cause) = (&config.location, FailureCause::of_input(error.code));
-        store::note_failed_add(location, &owner, args.pod().as_ref(), cause, error);
+        // One pod's own request must not make the whole network look broken.
+        let cause = match config.requests(args) {
+            Ok(_) => FailureCause::of_input(error.code),
+            Err(_) => FailureCause::RequestRefused,
+        };
+        store::note_failed_add(&config.location, &owner, args.pod().as_ref(), cause, error);
     })?;
     let request = Request {
         pod: args.pod(),

@@ -125,8 +125,14 @@ rbac:
   # Lets the agents write Nodes even with no admission policy. Any node's token can then change every Node.
   allowUnconfined: false
 
+# Who gets the role podlease-on-call, which can look at everything of podlease's and change nothing.
+# It also opens the logs of every pod in the release's namespace.
+onCall:
+  groups: []
+  users: []
+
 admissionPolicy:
-  # Confines each agent to its own Node's condition and taint. Ignored before Kubernetes 1.30.
+  # Confines each agent to its own Node's condition, taint and report. Ignored before Kubernetes 1.30.
   enabled: true
 
 monitoring:

@@ -28,6 +28,7 @@ pub struct Node {
 pub struct NodeMetadata {
     #[serde(deserialize_with = "or_empty")]
     pub name: String,
+    pub uid: Option<String>,
     pub resource_version: Option<String>,
     #[serde(deserialize_with = "time_or_none")]
     pub creation_timestamp: Option<Timestamp>,
@@ -217,6 +218,18 @@ impl Node {
     /// Drops every condition but the agent's. Their messages are most of what is kept of a Node.
     pub fn forget_other_conditions(&mut self) {
         self.status.conditions = self.address_condition().map(|own| vec![own.clone()]);
+    }
+
+    /// Drops what only the agent and podlease-sync read, and the conditions that tell of no trouble.
+    pub fn keep_only_for_commands(&mut self) {
+        let is_windows = self.is_windows();
+        (self.metadata.labels).retain(|key, _| is_windows && key == "kubernetes.io/os");
+        self.metadata.managed_fields = None;
+        let conditions = self
+            .address_condition()
+            .into_iter()
+            .chain(self.unreadiness());
+        self.status.conditions = Some(conditions.cloned().collect());
     }
 
     fn condition(&self, kind: &str) -> Option<&StatusCondition> {

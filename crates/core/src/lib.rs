@@ -4,6 +4,7 @@
 pub mod call;
 pub mod cni;
 pub mod facts;
+pub mod history;
 pub mod look;
 pub mod pool;
 pub mod rules;

@@ -4,7 +4,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use podlease_report::{Condition, Metrics};
+use podlease_report::{Condition, Metrics, NodeReport};
 use serde::{Deserialize, Serialize};
 
 use crate::facts::Reclaims;
@@ -12,7 +12,10 @@ use crate::facts::Reclaims;
 /// What makes `podlease` take a look.
 pub const ARGUMENT: &str = "--internal-look";
 
-#[derive(Serialize, Deserialize)]
+/// What makes `podlease-agent` print the runtime's [`ListedSandboxes`], for a command.
+pub const LIST_ARGUMENT: &str = "--list-sandboxes";
+
+#[derive(Default, Serialize, Deserialize)]
 pub struct Question {
     pub node_name: String,
     pub conf_dir: Option<PathBuf>,
@@ -53,6 +56,7 @@ pub struct ListedSandboxes {
 pub struct Report {
     pub condition: Condition,
     pub metrics: Metrics,
+    pub node_report: NodeReport,
     /// The new events, as lines for stdout.
     pub history: String,
     /// Whether the histories have more events than one report takes.

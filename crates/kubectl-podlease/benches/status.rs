@@ -1,4 +1,4 @@
-//! Times `status` on imitated clusters, and reports its peak memory.
+//! Times `status --live` on imitated clusters, and reports its peak memory.
 //!
 //! Each node takes a quarter of a second to answer, and each object is padded to a usual size.
 
@@ -36,7 +36,7 @@ fn main() {
             cluster.on("exec pod/agent-n999 ", "exec sleep 600");
         }
         // A child of this process would start with its peak, so GNU time takes the measure.
-        let plugin = cluster.command("status --timeout 5s");
+        let plugin = cluster.command("status --live --timeout 5s");
         let mut timed = std::process::Command::new("time");
         timed
             .args(["--quiet", "--format=%M", "--output=peak"])

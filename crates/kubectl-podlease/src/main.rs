@@ -1,7 +1,7 @@
 //! `kubectl podlease`: podlease's commands across a cluster, from the operator's own machine.
 //!
-//! It holds no rules about leases. `cluster` runs `podlease` in each node's agent, and `commands`
-//! puts the answers together.
+//! It holds no rules about leases. `cluster` reads the agents' reports and logs, or runs `podlease` in
+//! them, and `commands` puts the answers together.
 
 mod cluster;
 mod commands;

@@ -8,6 +8,25 @@ use serde::{Deserialize, Serialize};
 use crate::values::if_known;
 use crate::{Advice, NONE};
 
+/// The checks of `doctor` whose problems fail an ADD. Those that are surest to come first.
+pub const CHECKS_THAT_STOP_PODS: &[&str] = &[
+    "old-bridge-address",
+    "shared-bridge",
+    "unusable-bridge",
+    "no-config",
+    "no-pod-cidr",
+    "moved-share",
+    "unreadable-store",
+    "missing-plugin",
+    "missing-file",
+    "wrong-plugin",
+    "no-ipam",
+    "wrong-extension",
+    "invalid-config",
+    "ipv6-disabled",
+    "refused-route",
+];
+
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Finding<Object = ()> {
@@ -51,6 +70,15 @@ impl<Object> Finding<Object> {
 }
 
 impl Finding {
+    pub fn stops_pods(&self) -> bool {
+        self.severity == Severity::Problem && CHECKS_THAT_STOP_PODS.contains(&&*self.check)
+    }
+
+    /// Whether it is worth waking someone for.
+    pub fn is_urgent(&self) -> bool {
+        self.stops_pods() || self.severity == Severity::Problem && self.check == "duplicate-address"
+    }
+
     /// Says which node it is from, and words its commands to reach that node.
     pub fn set_node(&mut self, node: &str) {
         self.node = Some(node.to_owned());

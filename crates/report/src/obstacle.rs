@@ -2,14 +2,14 @@
 
 use serde::Serialize;
 
-use crate::{Advice, Condition, Fault, Pool, Shortage, ShortageCause};
+use crate::{Advice, Condition, Fault, Finding, Pool, Shortage, ShortageCause};
 
 const SEE_TO_POD_CIDR: &str =
     "check that the Node has a podCIDR, and read the log of podlease-sync or flannel there";
 
 #[derive(Clone, Serialize)]
 pub struct NodeObstacle {
-    /// `None` if the node is not ready.
+    /// `None` if it is no shortage of addresses.
     #[serde(skip)]
     cause: Option<ShortageCause>,
     /// The network that it is about, if the node has said.
@@ -74,6 +74,16 @@ impl NodeObstacle {
             },
             cause,
         })
+    }
+
+    /// `finding` must have its node set.
+    pub fn of_finding(finding: &Finding) -> Self {
+        Self {
+            cause: None,
+            network: None,
+            fault: finding.message.clone(),
+            cure: finding.advice.clone(),
+        }
     }
 
     pub fn unready(node: &str, why: &str) -> Self {

@@ -30,6 +30,10 @@ pub struct Pool {
     pub stale: usize,
     pub unknown: usize,
     pub held: usize,
+    /// Of the stale and the unknown, at least so many are of pods that are gone. `None` if it cannot
+    /// be told whether any is.
+    #[serde(default)]
+    pub leaked: Option<usize>,
     /// As `unused`, but zero while no ADD can succeed.
     pub free: Option<Large>,
     pub unused: Option<Large>,
@@ -51,7 +55,9 @@ impl Pool {
         let table = table.unwrap_or_else(|| Self::with_bar(pools, 0, screen));
         let mut text = table.on(screen);
         if screen.has_footers() {
-            text += &screen.prose("Counts are of addresses. USED includes STALE and UNKNOWN.");
+            text += &screen.prose(
+                "Counts are of addresses. USED includes STALE and UNKNOWN, which include LEAKED.",
+            );
         }
         text
     }
@@ -78,10 +84,11 @@ impl Pool {
                 let attachments = count(pool.attachments, "pod interface");
                 say(format!("{attachments}, and maxLeases is {max}"));
             }
-            let unknown = rows
-                .iter()
-                .map(|it| it.unknown)
-                .fold(0, usize::saturating_add);
+            let sum = |of: fn(&Self) -> usize| rows.iter().map(of).fold(0, usize::saturating_add);
+            let leaked = sum(|row| row.leaked.unwrap_or(0));
+            // Each stale lease is a leak.
+            let unknown =
+                sum(|row| row.unknown).saturating_sub(leaked.saturating_sub(sum(|row| row.stale)));
             if unknown > 0 {
                 say(format!(
                     "no pod can be seen for {}, which is how host-local's leaks look; \
@@ -94,14 +101,15 @@ impl Pool {
         text
     }
 
-    fn with_bar(pools: &[Self], bar_width: usize, screen: Screen) -> Table<9> {
+    fn with_bar(pools: &[Self], bar_width: usize, screen: Screen) -> Table<10> {
         let ranges = if screen.is_narrow() {
             "SUBNET"
         } else {
             "RANGES"
         };
         let mut table = Table::new([
-            "NODE", "NETWORK", ranges, "SIZE", "USED", "STALE", "UNKNOWN", "FREE", "USAGE",
+            "NODE", "NETWORK", ranges, "SIZE", "USED", "STALE", "UNKNOWN", "LEAKED", "FREE",
+            "USAGE",
         ]);
         let cell = |n: Option<Large>| n.map_or(NONE.to_owned(), |n| n.cell(screen));
         for pool in pools {
@@ -113,10 +121,17 @@ impl Pool {
                 &pool.used,
                 &pool.stale,
                 &pool.unknown,
+                &pool
+                    .leaked
+                    .map_or("?".to_owned(), |leaked| leaked.to_string()),
                 &cell(pool.free),
                 &pool.usage(bar_width),
             ]);
-            for (header, n) in [("STALE", pool.stale), ("UNKNOWN", pool.unknown)] {
+            for (header, n) in [
+                ("STALE", pool.stale),
+                ("UNKNOWN", pool.unknown),
+                ("LEAKED", pool.leaked.unwrap_or(0)),
+            ] {
                 if n > 0 {
                     table.tone(header, Tone::Doubtful);
                 }

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# An agent's token changes only its own Node, and there only its own condition and taint.
+# An agent's token changes only its own Node, and there only its own condition and taint. It
+# writes only that Node's report.
 
 # shellcheck source=scripts/e2e/agent.sh
 . scripts/e2e/agent.sh
@@ -68,6 +69,20 @@ expect_denied as_agent patch node node2 -p '{"spec": {"unschedulable": true}}'
 expect_denied patch_status node2 '{"status": {"capacity": {"pods": "1"}}}'
 expect_denied patch_status node2 '{"metadata": {"labels": {"changed": "yes"}}}'
 saw "nor node2's other conditions and taints, its labels, annotations, spec or capacity"
+
+# write_report NODE METADATA
+write_report() {
+  jq -n --arg name "$1" "{apiVersion: \"podlease.io/v1\", kind: \"NodeReport\", metadata: ({\$name} + $2),
+    status: {time: (now | todate)}}" |
+    as_agent apply --server-side --force-conflicts --validate=false --dry-run=server -f -
+}
+await 60 "node1's report" report .time
+write_report node2 {} >/dev/null
+expect_denied write_report node1 {}
+expect_denied write_report node3 {}
+expect_denied write_report node2 '{finalizers: ["example.com/stay"]}'
+expect_denied as_agent delete nodereport node1 --wait=false
+saw "it writes node2's report, and no other"
 
 token=$(kubectl -n kube-system create token podlease) expect_denied set_condition node2 "$condition_type"
 saw "a token of the same account that names no node changes nothing"

@@ -48,7 +48,11 @@ saw "in the container, pods from before and after the agent are live, one leak i
 expect_same 0 list --json
 expect_same 0 status --json
 expect_same 0 history --json
-expect_same 1 doctor --json
+# Its advice differs, since only the container has the runtime's list.
+findings() { { "$@" doctor --json || true; } | jq -c '.findings[] | [.check, .message]'; }
+expect "doctor's findings" "$(findings in_agent podlease)" "$(findings on_node /opt/cni/bin/podlease)"
+expect_match "doctor's findings" "$(findings in_agent podlease)" stale-leases
+tried+=(doctor)
 expect_same 0 metrics
 expect_same 0 gc --dry-run --json
 expect_same 1 release "$(address_of before)"

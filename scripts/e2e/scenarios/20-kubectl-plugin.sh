@@ -1,26 +1,11 @@
 # shellcheck shell=bash
-# `kubectl podlease` leads from a stuck pod to its cause, on a full node, on one whose podCIDR is
+# `kubectl podlease --live` leads from a stuck pod to its cause, on a full node, on one whose podCIDR is
 # withheld, and where addresses are not the cause. It names the deleted pod that had an address.
 
 # shellcheck source=scripts/e2e/agent.sh
 . scripts/e2e/agent.sh
-
-install_kubectl_plugin
-
-# ask STATUS ARGUMENT...: shows the answer, and leaves it in `answer`.
-ask() {
-  local status=0
-  answer=$(on_node env TZ=IST-5:30 kubectl podlease "${@:2}" 2>&1) || status=$?
-  saw "\$ kubectl podlease ${*:2}"
-  saw "  ${answer//$'\n'/$'\n'     }"
-  expect "the exit status" "$status" "$1"
-}
-
-# says PATTERN...: each matches a line of the answer.
-says() {
-  local pattern
-  for pattern; do grep -qE -- "$pattern" <<<"$answer" || fail "no line matches '$pattern'"; done
-}
+# shellcheck source=scripts/e2e/asking.sh
+. scripts/e2e/asking.sh
 
 # create_pod NAME SPEC: with these fields over the usual ones.
 create_pod() {
@@ -29,6 +14,8 @@ create_pod() {
 }
 
 has_event() { kubectl get events --field-selector "involvedObject.name=$1,reason=$2" -o name | grep -q .; }
+
+asking_as=(--live)
 
 NODE_MASK=29 boot
 await 120 "a podCIDR" prints 10.244.0.0/29 pod_cidrs

@@ -73,10 +73,15 @@ shown install
 await_rollout
 await_condition 120 True PoolExhausted
 shown conditions
+await 120 "the leaks to be counted" prints 3 report .leaked
+shown reports
+shown leaks
+shown who-had
 shown status-with-leaks
 shown why
 shown doctor
-shown in-agent
+shown agent-log
+shown on-call
 shown agents
 shown pod-cidrs
 cmp "$bin/host-local" /usr/lib/cni/host-local

@@ -5,12 +5,13 @@ mod nobody;
 use std::io::Write;
 
 use anyhow::Result;
+use podlease_core::history::History;
 
 use super::scope::{self, ScopeArgs};
-use super::{Outcome, Output, rows};
-use crate::facts::Action;
-use crate::inventory::{End, Period, Snapshot, periods};
-use crate::report::{HistoryFilter, Holder, RefusalRow, Subject, When};
+use super::{Outcome, Output};
+use crate::inventory::Snapshot;
+use crate::report::{HistoryFilter, Holder, RefusalRow, Subject};
+use crate::rows;
 use crate::text::{self, Format, time};
 
 /// Show who held an address and when, why it was freed, and who was refused one
@@ -40,7 +41,8 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
     let when = args.filter.when(&zone)?;
     let networks = args.scope.networks()?;
     let (read, outcome) = scope::snapshots(&networks, !args.filter.refused);
-    let (holders, refusals) = find(args, &read, &when);
+    let (holders, refusals) =
+        history_of(&read).select(args.subject.as_ref(), args.filter.refused, &when);
 
     let address = match args.subject {
         Some(Subject::Address(address)) => Some(address),
@@ -75,69 +77,16 @@ pub fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
     Ok(outcome)
 }
 
-/// Both oldest first.
-fn find(args: &Args, read: &[Snapshot<'_>], when: &When) -> (Vec<Holder>, Vec<RefusalRow>) {
-    let with_holder = |period| (holder(&period), period);
-    let mut held = Vec::from_iter(read.iter().flat_map(periods).map(with_holder));
-    let mut refusals = Vec::from_iter(read.iter().flat_map(refusals));
-    match &args.subject {
-        Some(Subject::Pod(name)) => {
-            let holders = held.iter().map(|(it, _)| &it.owner);
-            let best = name.best_of(holders.chain(refusals.iter().map(|it| &it.owner)));
-            held.retain(|(it, _)| best.fits(&it.owner));
-            refusals.retain(|it| best.fits(&it.owner));
+fn history_of(snapshots: &[Snapshot<'_>]) -> History {
+    let mut history = History::default();
+    for snapshot in snapshots {
+        for event in &snapshot.history {
+            history.add_event(&snapshot.network.name, event);
         }
-        Some(Subject::Address(address)) => {
-            held.retain(|(it, _)| it.address == *address);
-            refusals.clear();
+        for (&address, judged) in &snapshot.entries {
+            history.add_current(rows::current_holder(snapshot, address, judged));
         }
-        None => refusals.retain(|_| args.filter.refused),
+        history.refusals.extend(rows::refusals(snapshot));
     }
-    held.retain(|(_, it)| {
-        !args.filter.refused && when.overlaps(it.since.into(), it.latest_end().map(Into::into))
-    });
-    held.sort_by_key(|(it, _)| it.since);
-    refusals.retain(|it| when.overlaps(it.first.0, Some(it.last.0)));
-    refusals.sort_by_key(|it| it.last);
-    (held.into_iter().map(|(it, _)| it).collect(), refusals)
-}
-
-fn holder(period: &Period<'_>) -> Holder {
-    let (until, state, reason) = match period.end {
-        End::NotYet(judged) => (None, Some(rows::state(judged)), rows::reason(judged)),
-        End::Freed(event) => {
-            let is_reclaim = event.action == Action::Reclaim;
-            let how = if is_reclaim { "reclaimed" } else { "released" };
-            let reason = format!("{how}: {}", event.reason);
-            (Some(rows::moment(event.time)), None, reason)
-        }
-        End::Unrecorded { .. } => {
-            let reason = "freed at an unknown time, by host-local or by removing the file";
-            (None, None, reason.to_owned())
-        }
-    };
-    Holder {
-        node: None,
-        network: period.network.to_owned(),
-        address: period.address,
-        owner: rows::owner(period.owner, period.pod),
-        since: rows::moment(period.since),
-        until,
-        state,
-        reason,
-    }
-}
-
-fn refusals<'a>(snapshot: &'a Snapshot<'_>) -> impl Iterator<Item = RefusalRow> + 'a {
-    snapshot.refused_adds.iter().map(|it| RefusalRow {
-        node: None,
-        network: snapshot.network.name.clone(),
-        owner: rows::owner(Some(&it.owner), it.pod.as_ref()),
-        cause: it.cause.clone(),
-        first: rows::moment(it.first),
-        last: rows::moment(it.last),
-        count: it.count,
-        message: it.message.clone(),
-        served: snapshot.has_served(it),
-    })
+    history
 }

@@ -7,12 +7,14 @@ use std::path::Path;
 use super::File;
 use crate::config::file::{self, Misnamed};
 use crate::config::listing;
-use crate::doctor::report::{Check, Findings, quoted_path};
+use crate::doctor::report::{Check, Findings, problem_if, quoted_path};
+use crate::doctor::runtime::Runtime;
 use crate::inventory::Inventory;
 
-pub fn unreadable(inventory: &Inventory, findings: &mut Findings<'_>) {
+pub fn unreadable(inventory: &Inventory, runtime: &Runtime, findings: &mut Findings<'_>) {
     for (path, cause) in &inventory.unreadable {
-        findings.problem(
+        findings.add(
+            problem_if(!runtime.is_of_no_pod(path)),
             Check::InvalidConfig,
             format!("{}: {cause}", path.display()),
             "correct the file, or move it out of the config directory",

@@ -82,10 +82,11 @@ pub fn check(
     let is_asked_for =
         |file: &&File<'_>| scope.network.is_none() || configs().any(|it| it.file == file.path);
 
-    loading::unreadable(inventory, findings);
+    loading::unreadable(inventory, runtime, findings);
     loading::passed_over(inventory, findings);
     order::shadowed(&files, runtime, findings);
     for file in files.iter().filter(is_asked_for) {
+        findings.is_unused = runtime.is_of_no_pod(file.path);
         loading::misnamed(file, findings);
         loading::not_plain_utf8(file, findings);
         shape::check(file, runtime, findings);
@@ -97,6 +98,7 @@ pub fn check(
         needs::plugins(file, runtime, plugin_dirs, findings);
         needs::files(file, runtime, findings);
     }
+    findings.is_unused = false;
     if plugin_dirs.is_empty() && !files.is_empty() {
         findings.note(
             Check::NotChecked,

@@ -22,7 +22,7 @@ fn patches(state: &State) -> usize {
     state
         .requests
         .iter()
-        .filter(|it| it.method == "PATCH")
+        .filter(|it| it.method == "PATCH" && it.path().contains("/nodes/"))
         .count()
 }
 
@@ -334,7 +334,7 @@ fn only_with_the_flag_does_a_lasting_condition_taint_and_a_stop_takes_both_off()
 }
 
 #[test]
-fn an_outage_of_the_api_server_costs_a_log_line_and_a_new_node_gets_the_condition_back() {
+fn an_outage_of_the_api_server_is_logged_once_and_a_new_node_gets_the_condition_back() {
     needs!(Node, HostLocal);
     let site = Site::new(json!({"subnet": TINY}));
     site.add("leak").by(Plugin::HostLocal).run().ok();
@@ -345,7 +345,8 @@ fn an_outage_of_the_api_server_costs_a_log_line_and_a_new_node_gets_the_conditio
     site.cluster
         .await_state("some retries", |state| state.requests.len() > 5);
     assert_eq!(Site::owners(&site.net), [""; 0]);
-    assert_eq!(agent.log().matches("cannot get node me").count(), 1);
+    // One for the condition, and one for the report.
+    assert_eq!(agent.log().matches("cannot get node me").count(), 2);
     assert_eq!(agent.get("/readyz").0, 200);
 
     site.cluster.intercept(|_| None);

@@ -28,8 +28,8 @@ pub enum Answer {
     NoCri,
 }
 
-/// The answer, and what containerd gives as `cniconfig`.
-type State = (Answer, Option<Value>);
+/// The answer, what containerd gives as `cniconfig`, and how many connections there have been.
+type State = (Answer, Option<Value>, usize);
 
 /// Dropping it closes the socket, and leaves its file.
 pub struct Runtime {
@@ -52,7 +52,7 @@ impl Runtime {
         } else {
             "containerd"
         };
-        let state = Arc::new(Mutex::new((answer, None)));
+        let state = Arc::new(Mutex::new((answer, None, 0)));
         let (shared, (running, stopped)) = (state.clone(), oneshot::channel());
         thread::spawn(move || {
             let runtime = tokio::runtime::Builder::new_current_thread()
@@ -73,6 +73,11 @@ impl Runtime {
         self.state.lock().unwrap().0 = answer;
     }
 
+    /// Each gets the answer that was set when it was made.
+    pub fn connections(&self) -> usize {
+        self.state.lock().unwrap().2
+    }
+
     pub fn uses(&self, directories: Value) {
         self.state.lock().unwrap().1 = Some(directories);
     }
@@ -81,9 +86,11 @@ impl Runtime {
 async fn accept(listener: UnixListener, name: &'static str, state: Arc<Mutex<State>>) {
     let listener = tokio::net::UnixListener::from_std(listener).unwrap();
     while let Ok((stream, _)) = listener.accept().await {
-        let state = state.lock().unwrap().clone();
+        let mut shared = state.lock().unwrap();
+        shared.2 += 1;
+        let state = shared.clone();
         let service = service_fn(move |request: http::Request<_>| {
-            let (answer, directories) = state.clone();
+            let (answer, directories, _) = state.clone();
             async move {
                 let method = request
                     .uri()

@@ -60,7 +60,7 @@ fn an_old_leak_goes_soon_but_no_date_shortens_the_grace_of_a_lease_that_may_be_y
     assert!(
         agent
             .log()
-            .contains("there will be no condition and no events")
+            .contains("there will be no condition, report or events")
     );
 }
 

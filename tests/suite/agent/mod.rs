@@ -4,7 +4,9 @@ mod condition;
 mod cri;
 mod evidence;
 mod freeing;
+mod leaks;
 mod lost_mounts;
+mod node_report;
 mod partial_sight;
 mod plugins;
 mod reporting;
@@ -180,6 +182,14 @@ impl Site {
         condition(&self.cluster.state())
     }
 
+    /// The `status` of the node's report, once `holds` of it.
+    #[track_caller]
+    fn await_report(&self, what: &str, holds: impl Fn(&Value) -> bool) -> Value {
+        let status = |state: &State| Some(state.reports.as_ref()?.get("me")?["status"].clone());
+        (self.cluster).await_state(what, |state| status(state).is_some_and(|own| holds(&own)));
+        status(&self.cluster.state()).unwrap()
+    }
+
     /// The message of each event with this reason, once there are so many.
     #[track_caller]
     fn await_events(&self, reason: &str, count: usize) -> Vec<String> {
@@ -269,6 +279,11 @@ impl Agent<'_> {
             metrics.lines().any(|it| it == sample),
             "no {sample} in:\n{metrics}"
         );
+    }
+
+    #[track_caller]
+    fn await_sample(&self, sample: &str) {
+        eventually(sample, || self.metrics().lines().any(|line| line == sample));
     }
 
     /// Gives its log.

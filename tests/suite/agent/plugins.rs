@@ -1,9 +1,11 @@
 //! The condition goes by the plugins that a pod's ADD would run, and not only by its addresses.
 
+use landlock::{AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr};
+use podlease_report::CHECKS_THAT_STOP_PODS;
 use serde_json::{Value, json};
 
 use super::{Agent, Answer, CONFIG, CONTAINERD, Runtime, Site, TINY, side_by_side};
-use crate::support::{eventually, needs};
+use crate::support::{Plugin, eventually, needs};
 
 const CRI_O: &str = "/run/crio/crio.sock";
 const GAUGE: &str = r#"podlease_can_allocate{network="pods"}"#;
@@ -19,10 +21,10 @@ fn site() -> Site {
     site
 }
 
-/// A plugin that supports one version, and adds its name to /run/asked when it is run.
+/// A plugin that supports one version, and tries to write a log when it is run.
 fn install(site: &Site, path: &str, version: &str) {
     let answer = json!({"supportedVersions": [version]});
-    let script = format!("#!/bin/sh\necho $0 >>/run/asked\necho '{answer}'\n");
+    let script = format!("#!/bin/sh\necho $0 >>/run/plugin.log\necho '{answer}'\n");
     site.write("/run/new", script);
     site.node.sh(&format!(
         "chmod +x /run/new; mkdir -p $(dirname {path}); mv /run/new {path}"
@@ -44,8 +46,10 @@ fn gauge(agent: &Agent<'_>) -> Option<u8> {
     samples.find_map(|line| line.strip_prefix(GAUGE)?.trim().parse().ok())
 }
 
+type Change = fn(&Site);
+
 /// The runtime, what happens on the node, the reason and a part of the message.
-type Case = (&'static str, fn(&Site), &'static str, &'static str);
+type Case = (&'static str, Change, &'static str, &'static str);
 
 fn assert_reasons(cases: impl IntoIterator<Item = Case>) {
     side_by_side(cases, |(socket, prepare, reason, words)| {
@@ -175,19 +179,24 @@ fn cri_o_passes_over_a_config_for_its_plugins_but_not_for_its_ipam() {
 
 #[test]
 fn a_plugin_is_run_in_the_nodes_root_and_again_only_once_it_has_changed() {
-    needs!(Node);
+    needs!(Node, Tool("strace"));
     let site = site();
     install(&site, "/run/store/extra", "0.4.0");
     site.node.sh("ln -s /run/store/extra /run/bin");
     let _runtime = serve(&site, CONTAINERD);
     let cover = r#"mount -t tmpfs tmpfs /run/store; exec "$@""#;
     let in_container = ["unshare", "--mount", "sh", "-ec", cover, "sh"];
-    let agent = site.start(site.program("--observe").under(in_container));
+    let traced = ["strace", "-f", "-e", "trace=execve", "-o", "/run/asked"];
+    let agent = site.start(
+        site.program("--observe")
+            .under(traced.into_iter().chain(in_container)),
+    );
     eventually("the fault", || gauge(&agent) == Some(0));
     install(&site, "/run/store/extra", "1.0.0");
     eventually("the cure", || gauge(&agent) == Some(1));
     let asked = site.read("/run/asked");
-    let runs = ["main", "extra"].map(|name| asked.matches(name).count());
+    let runs =
+        ["main", "extra"].map(|name| asked.matches(&format!("execve(\"/run/bin/{name}")).count());
     assert_eq!(runs, [1, 2], "{asked}");
 }
 
@@ -229,4 +238,92 @@ fn an_empty_share_shows_though_only_multus_has_its_config() {
     add("10.62.0.0/20").ok();
     let is_cured = || (agent.metrics()).contains(r#"podlease_can_allocate{network="side"} 1"#);
     eventually("the cure", is_cured);
+}
+
+#[test]
+fn a_plugin_that_is_asked_for_its_versions_can_write_nothing() {
+    needs!(Node);
+    let site = site();
+    complete(&site);
+    let _runtime = serve(&site, CONTAINERD);
+    assert_eq!(gauge(&site.agent("--observe")), Some(1));
+    let rules = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+    let has_landlock = rules.handle_access(AccessFs::WriteFile).is_ok();
+    assert_eq!(site.read("/run/plugin.log").is_empty(), has_landlock);
+}
+
+#[test]
+fn a_lease_is_not_the_kubelets_because_the_file_in_front_is_away_for_a_moment() {
+    needs!(Node, HostLocal);
+    let cases: [(_, Change); 3] = [
+        ("br0", |site| site.write("/run/bin/front", "")),
+        ("br0", |site| site.configure("05-front.conf", "{")),
+        ("cni-podman0", |site| {
+            _ = site.node.sh("rm /run/net.d/05-front.conf")
+        }),
+    ];
+    side_by_side(cases, |(bridge, upset)| {
+        let site = Site::new(json!({"subnet": TINY}));
+        let mut config = site.net.config.clone();
+        (config["type"], config["bridge"]) = ("main".into(), bridge.into());
+        site.configure(CONFIG, config);
+        install(&site, "/run/bin/main", "1.0.0");
+        install(&site, "/run/bin/front", "1.0.0");
+        site.configure(
+            "05-front.conf",
+            json!({"cniVersion": "1.0.0", "name": "k8s", "type": "front"}),
+        );
+        site.add("podmans").by(Plugin::HostLocal).run().ok();
+        upset(&site);
+        let _runtime = serve(&site, CRI_O);
+        let agent = site.agent("--grace 0s");
+        agent.await_sweep();
+        agent.shows(r#"podlease_network_in_use{network="pods"} 1"#);
+        assert_eq!(Site::owners(&site.net), ["podmans"]);
+        assert_eq!(agent.log().contains("passes over"), bridge == "br0");
+    });
+}
+
+#[test]
+fn nobody_is_woken_for_a_config_by_which_no_pod_starts() {
+    needs!(Node);
+    let cases: [(_, Change); 6] = [
+        (CONTAINERD, |site| site.configure("99-old.conf", "")),
+        (CONTAINERD, |site| {
+            site.configure("99-old.conf", json!({"name": "old", "plugins": []}))
+        }),
+        (CONTAINERD, |site| {
+            let plugins = json!([{"type": "main", "bridge": "cni-podman0"}, {"type": "dnsname"}]);
+            site.configure(
+                "87-podman.conflist",
+                json!({"name": "podman", "plugins": plugins}),
+            );
+        }),
+        (CONTAINERD, |site| {
+            let azure = json!({"cniVersion": "1.0.0", "name": "azure", "type": "main", "ipam": {"type": "azure-cns"}});
+            site.configure("05-azure.conf", azure);
+        }),
+        (CONTAINERD, |site| {
+            _ = site.node.sh("ln -s /out/of/sight /run/net.d/05-link.conf")
+        }),
+        (CRI_O, |site| put_in_front(site, "gone", json!({}))),
+    ];
+    side_by_side(cases, |(socket, prepare)| {
+        let site = site();
+        complete(&site);
+        prepare(&site);
+        let _runtime = serve(&site, socket);
+        let agent = site.agent("--observe");
+        agent.await_sweep();
+        let metrics = agent.metrics();
+        let mut problems = metrics
+            .lines()
+            .filter(|line| line.starts_with("podlease_problems{"));
+        let stops_pods = |line: &str| {
+            CHECKS_THAT_STOP_PODS
+                .iter()
+                .any(|check| line.contains(check))
+        };
+        assert!(!problems.any(stops_pods), "{metrics}");
+    });
 }

@@ -1,4 +1,4 @@
-//! A stand-in for the API server's Nodes, DaemonSets and Events, on loopback.
+//! A stand-in for the API server's Nodes, DaemonSets, Events and NodeReports, on loopback.
 
 mod https;
 mod state;

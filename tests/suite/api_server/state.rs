@@ -19,6 +19,8 @@ pub struct State {
     /// Those of the namespace `system`, by name.
     pub daemon_sets: BTreeMap<String, Value>,
     pub events: Vec<Value>,
+    /// By name. `None` while their CRD is not installed.
+    pub reports: Option<BTreeMap<String, Value>>,
     pub requests: Vec<Request>,
     /// The open watches, each with its Node's name.
     pub watches: Vec<(String, Sender<String>)>,
@@ -34,6 +36,7 @@ impl State {
             nodes: BTreeMap::new(),
             daemon_sets: BTreeMap::new(),
             events: Vec::new(),
+            reports: Some(BTreeMap::new()),
             requests: Vec::new(),
             watches: Vec::new(),
             interception: Box::new(|_| None),
@@ -108,6 +111,7 @@ impl State {
                 }
             }
             ("POST", ["namespaces", "default", "events"], _) => self.create_event(&request),
+            (_, ["v1", "nodereports", name], _) => self.change_report(name, &request),
             _ => status(405, "MethodNotAllowed", json!(null)),
         }
     }
@@ -171,6 +175,21 @@ impl State {
         node["status"]["conditions"] = conditions.into();
         self.put(node);
         Response::new(200, &self.nodes[name])
+    }
+
+    fn change_report(&mut self, name: &str, request: &Request) -> Response {
+        let Some(reports) = &mut self.reports else {
+            return Response::new(404, "404 page not found");
+        };
+        // Only a server-side apply creates what it patches.
+        match (request.method.as_str(), request.content_type.as_str()) {
+            ("PATCH", "application/apply-patch+yaml") => {
+                reports.insert(name.to_owned(), body(request));
+                Response::new(200, &request.body)
+            }
+            ("DELETE", _) if reports.remove(name).is_some() => Response::new(200, "{}"),
+            _ => status(404, "NotFound", json!({"name": name})),
+        }
     }
 
     fn create_event(&mut self, request: &Request) -> Response {

@@ -87,6 +87,7 @@ fn it_is_found_however_the_config_is_written() {
         json!({"type": "sriov", "vlan": 7, "ipam": host_local()}),
         json!({"type": "host-device", "device": "eth2", "ipam": host_local()}),
         json!({"plugins": [{"type": "vlan", "vlanId": 7, "ipam": host_local()}, {"type": "tuning"}]}),
+        json!({"plugins": [{"type": "loopback"}, {"type": "macvlan", "ipam": host_local()}]}),
         json!({"Type": "macvlan", "master": null, "IPAM": with(host_local(), "gateway", "")}),
     ] {
         audit(&[definition("lan", &config)]).finds(&["note node-local-range: lan"]);

@@ -20,6 +20,8 @@ tests:
       - { series: 'podlease_held_addresses{node="a",network="pods",range_set="0"}', values: '0x40' }
       - { series: 'podlease_leases{node="a",network="pods",range_set="0",state="live"}', values: '3x40' }
       - { series: 'podlease_leases{node="a",network="pods",range_set="0",state="stale"}', values: '0x40' }
+      - { series: 'podlease_leaked_leases{node="a",network="pods"}', values: '0x10 2x3 0x26' }
+      - { series: 'podlease_problems{node="a",network="pods",check="nearly-full"}', values: '1x40' }
       - { series: 'podlease_failed_adds_total{node="a",network="pods",cause="exhausted"}', values: '0x40' }
       - { series: 'podlease_reclaims_total{node="a",network="pods",cause="unlisted"}', values: '0x40' }
     promql_expr_test:
@@ -37,6 +39,11 @@ tests:
       - { series: 'podlease_runtime_list_trusted{node="doubting"}', values: '0x40' }
       - { series: 'podlease_installed_as_host_local{node="overwritten",mode="swap"}', values: '0x40' }
       - { series: 'podlease_store_readable{node="locked",network="pods"}', values: '0x40' }
+      - { series: 'podlease_leaked_leases{node="leaky",network="pods",mode="observe"}', values: '7x40' }
+      - { series: 'podlease_problems{node="doubled",network="pods",check="duplicate-address"}', values: '1x40' }
+      - { series: 'podlease_problems{node="broken",network="pods",check="old-bridge-address"}', values: '1x40' }
+      - { series: 'podlease_problems{node="empty",check="no-config"}', values: '1x40' }
+      - { series: 'podlease_problems{node="full",network="left-behind",check="missing-plugin"}', values: '1x40' }
     promql_expr_test:
       - expr: count by (alertname, node) (ALERTS{alertstate="firing"})
         eval_time: 40m
@@ -47,6 +54,10 @@ tests:
           - { labels: '{alertname="PodleaseRuntimeListUntrusted",node="doubting"}', value: 1 }
           - { labels: '{alertname="PodleaseNotInstalled",node="overwritten"}', value: 1 }
           - { labels: '{alertname="PodleaseStoreUnreadable",node="locked"}', value: 1 }
+          - { labels: '{alertname="PodleaseLeasesLeaked",node="leaky"}', value: 1 }
+          - { labels: '{alertname="PodleaseDuplicateAddress",node="doubled"}', value: 1 }
+          - { labels: '{alertname="PodleaseProblemStopsPods",node="broken"}', value: 1 }
+          - { labels: '{alertname="PodleaseProblemStopsPods",node="empty"}', value: 1 }
     alert_rule_test:
       - alertname: PodleaseCannotAllocate
         eval_time: 2m

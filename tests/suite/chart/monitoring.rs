@@ -70,6 +70,19 @@ fn each_alert_links_to_its_own_section() {
 }
 
 #[test]
+fn each_check_that_stops_pods_is_alerted_on() {
+    needs!(Tool("helm"));
+    let objects = monitored("observe");
+    let mut all = rules(&objects.one("PrometheusRule")["spec"]).iter();
+    let rule = all.find(|rule| rule["alert"] == "PodleaseProblemStopsPods");
+    let checks = text(&rule.unwrap()["expr"]).split('"').nth(1);
+    assert_eq!(
+        checks.unwrap(),
+        podlease_report::CHECKS_THAT_STOP_PODS.join("|")
+    );
+}
+
+#[test]
 fn only_a_swap_expects_podlease_under_host_locals_name() {
     needs!(Tool("helm"));
     for (mode, expected) in [("swap", true), ("heal", false), ("standalone", false)] {

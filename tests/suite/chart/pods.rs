@@ -159,7 +159,12 @@ fn a_preset_gives_the_nodes_directories_and_the_installers_keep_their_paths() {
 
     let crio = Objects::render(&json!({"preset": "crio", "binDir": "/srv/cni"}));
     assert_eq!(crio.mounted("agent", "/opt/cni/bin").unwrap().0, "/srv/cni");
-    assert!(crio.agent_has_flag("--runtime-endpoint=/var/run/crio/crio.sock"));
+    let socket_of = |objects: &Objects| {
+        let mut variables = items(&objects.container("agent")["env"]).iter();
+        let socket = variables.find(|variable| variable["name"] == "PODLEASE_RUNTIME_ENDPOINT");
+        socket.unwrap()["value"].clone()
+    };
+    assert_eq!(socket_of(&crio), "/var/run/crio/crio.sock");
 
     let kind =
         Objects::render(&json!({"preset": "kind", "extraDataDirs": ["/run/cni-ipam-state"]}));
@@ -174,11 +179,11 @@ fn a_preset_gives_the_nodes_directories_and_the_installers_keep_their_paths() {
     let microk8s = Objects::render(&json!({"preset": "microk8s"}));
     let sockets = "/var/snap/microk8s/common/run";
     assert_eq!(microk8s.mounted("agent", sockets), Some((sockets, false)));
-    assert!(microk8s.agent_has_flag(&format!("--runtime-endpoint={sockets}/containerd.sock")));
+    assert_eq!(socket_of(&microk8s), format!("{sockets}/containerd.sock"));
 
     for endpoint in ["/run/k0s/c.sock", "unix:///var/run/k0s/c.sock"] {
         let other = Objects::render(&json!({"agent": {"runtimeEndpoint": endpoint}}));
-        assert!(other.agent_has_flag("--runtime-endpoint=/var/run/k0s/c.sock"));
+        assert_eq!(socket_of(&other), "/var/run/k0s/c.sock");
     }
 }
 

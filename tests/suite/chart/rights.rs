@@ -10,8 +10,8 @@ fn the_policy_is_on_wherever_tokens_name_their_node() {
     needs!(Tool("helm"));
     for (kubernetes, enabled, policies) in [
         ("1.29.9", true, 0),
-        ("1.30.0", true, 2),
-        ("1.30.2-eks-1552ad0", true, 2),
+        ("1.30.0", true, 3),
+        ("1.30.2-eks-1552ad0", true, 3),
         ("1.34.0", false, 0),
     ] {
         let values = json!({"admissionPolicy": {"enabled": enabled}});
@@ -57,12 +57,13 @@ fn with_no_policy_nothing_may_write_a_node_unless_the_operator_says_so() {
             });
             let objects = Objects::render_for(kubernetes, &values);
             assert_eq!(objects.grants("patch", "nodes/status"), is_allowed);
+            assert_eq!(objects.grants("patch", "nodereports"), is_allowed);
             assert_eq!(
                 !Objects::hooks_for(kubernetes, &values).0.is_empty(),
                 is_allowed
             );
             // An emptied role takes the rights of an earlier revision away, pruned or not.
-            assert_eq!(objects.all("ClusterRole").count(), 2);
+            assert_eq!(objects.all("ClusterRole").count(), 3);
         }
     }
 }
@@ -133,8 +134,36 @@ fn the_roles_and_the_account_can_be_someone_elses() {
     for object in &objects.0 {
         let kind = text(&object["kind"]);
         assert!(
-            kind == "DaemonSet" || kind.starts_with("Validating"),
+            ["DaemonSet", "CustomResourceDefinition"].contains(&kind)
+                || kind.starts_with("Validating"),
             "{kind}"
         );
     }
+}
+
+#[test]
+fn the_role_for_being_on_call_only_reads_and_opens_no_way_in() {
+    needs!(Tool("helm"));
+    let objects = Objects::render(&json!({"onCall": {"groups": ["sre: true"], "users": ["007"]}}));
+    let mut resources = Vec::new();
+    for kind in ["ClusterRole", "Role"] {
+        for rule in items(&objects.named(kind, "podlease-on-call")["rules"]) {
+            let reads = |verb| ["get", "list", "watch"].contains(&text(verb));
+            assert!(items(&rule["verbs"]).iter().all(reads), "{rule}");
+            resources.extend(items(&rule["resources"]).iter().map(text));
+        }
+        let binding = objects.named(&format!("{kind}Binding"), "podlease-on-call");
+        let subjects = items(&binding["subjects"]).iter();
+        assert_eq!(
+            Vec::from_iter(
+                subjects.map(|subject| [text(&subject["kind"]), text(&subject["name"])])
+            ),
+            [["Group", "sre: true"], ["User", "007"]]
+        );
+    }
+    // `get` is enough to run a command through pods/exec, pods/attach or nodes/proxy.
+    assert_eq!(
+        resources.join(" "),
+        "nodereports nodes pods events services endpointslices network-attachment-definitions pods/log"
+    );
 }

@@ -79,12 +79,17 @@ fn a_refusal_before_the_lock_is_on_record_too() {
     let lock = site.net.hold_lock();
     add("c").with_ipam("lockTimeout", 0.01).run().failure();
     drop(lock);
+    add("d")
+        .with("runtimeConfig", serde_json::json!({"ips": ["banana"]}))
+        .run()
+        .failure();
     assert_eq!(
         refused(&site),
         [
             "web invalid_config 1 a",
             "web no_pod_cidr 1 b",
-            "web lock_timeout 1 c"
+            "web lock_timeout 1 c",
+            "web request_refused 1 d"
         ]
     );
 }

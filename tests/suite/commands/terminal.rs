@@ -118,7 +118,7 @@ fn a_pipe_gets_the_wide_columns() {
         ("history", format!("{holder} FROM UNTIL REASON")),
         (
             "status",
-            "NETWORK RANGES SIZE USED STALE UNKNOWN FREE USAGE".into(),
+            "NETWORK RANGES SIZE USED STALE UNKNOWN LEAKED FREE USAGE".into(),
         ),
     ] {
         let table = site

@@ -122,6 +122,18 @@ fn a_plugin_that_is_missing_misspelt_or_cannot_run() {
 }
 
 #[test]
+fn antrea_needs_no_host_local_on_the_node() {
+    needs!(Node, Peer("bridge"));
+    let host = Host::new();
+    host.install("antrea");
+    host.node.sh(&format!("rm {BIN_DIR}/host-local"));
+    let antrea = json!({"cniVersion": "0.3.0", "name": "antrea", "type": "antrea", "ipam": {"type": "host-local"}});
+    host.configure("10-antrea.conf", antrea);
+    let report = host.doctor().run().ok().stdout;
+    assert!(!report.contains("missing-plugin"), "{report}");
+}
+
+#[test]
 fn a_version_that_a_plugin_lacks() {
     needs!(Node, Peer("bridge"));
     let host = Host::new();

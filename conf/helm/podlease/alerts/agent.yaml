@@ -43,3 +43,37 @@
     summary: "podlease's agent on {{ or $labels.node $labels.instance }} cannot rely on the runtime's list of pods"
     description: "It frees no lease meanwhile. Its log says why."
     runbook_url: "docs/troubleshooting.md#podleaseruntimelistuntrusted"
+
+- alert: PodleaseDuplicateAddress
+  expr: podlease_problems{check="duplicate-address"} > 0
+  for: 2m
+  labels:
+    severity: critical
+  annotations:
+    summary: "Two pods on {{ or $labels.node $labels.instance }} have one address of network {{ $labels.network }}"
+    description: "`kubectl podlease doctor` names them."
+    runbook_url: "docs/troubleshooting.md#podleaseduplicateaddress"
+
+- alert: PodleaseProblemStopsPods
+  expr: |
+    podlease_problems{check=~"old-bridge-address|shared-bridge|unusable-bridge|no-config|no-pod-cidr|moved-share|unreadable-store|missing-plugin|missing-file|wrong-plugin|no-ipam|wrong-extension|invalid-config|ipv6-disabled|refused-route"} > 0
+    unless ignoring (check) podlease_network_in_use == 0
+  for: 5m
+  labels:
+    severity: critical
+  annotations:
+    summary: "The problem {{ $labels.check }} keeps pods from starting on {{ or $labels.node $labels.instance }}"
+    description: "`kubectl podlease doctor` says what to do."
+    runbook_url: "docs/troubleshooting.md#podleaseproblemstopspods"
+
+- alert: PodleaseLeasesLeaked
+  # An agent that frees leaks does so within a minute, so these are the ones that stay.
+  # The gauge is missing while the runtime restarts, which must not start the wait again.
+  expr: last_over_time(podlease_leaked_leases[5m]) > 0
+  for: 15m
+  labels:
+    severity: warning
+  annotations:
+    summary: "Network {{ $labels.network }} on {{ or $labels.node $labels.instance }} has {{ $value }} leaked addresses"
+    description: "`kubectl podlease list` shows whose they were. The chart's mode heal frees them."
+    runbook_url: "docs/troubleshooting.md#podleaseleasesleaked"

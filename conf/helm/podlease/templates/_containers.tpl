@@ -148,21 +148,18 @@ run-dir: /run/podlease
 {{- $node := include "podlease.node" .root | fromYaml }}
 {{- $socketDir := include "podlease.socketDir" . }}
 {{- $installs := and (not .observes) (ne .mode "heal") }}
-{{- $capabilities := list "SYS_ADMIN" "NET_ADMIN" "SYS_PTRACE" (ternary "DAC_READ_SEARCH" "DAC_OVERRIDE" .observes) -}}
+{{- $capabilities := list "SYS_ADMIN" "NET_ADMIN" "SYS_PTRACE" "SYS_CHROOT" (ternary "DAC_READ_SEARCH" "DAC_OVERRIDE" .observes) -}}
 - name: agent
   command:
     - /podlease-agent
     - --listen={{ if not $agent.listenOnAllAddresses }}[$(NODE_IP)]{{ end }}:{{ int $agent.port }}
-    - {{ printf "--grace=%s" $agent.grace | toYaml }}
     - --check-setup
+    - --mode={{ .shownMode }}
     {{- if .observes }}
     - --observe
     {{- end }}
     {{- if $agent.taint }}
     - --taint
-    {{- end }}
-    {{- with $node.socket }}
-    - {{ printf "--runtime-endpoint=%s%s" (empty $socketDir | ternary "/var" "") . | toYaml }}
     {{- end }}
     {{- include "podlease.daemonSetFlags" .root | trim | nindent 4 }}
     {{- include "podlease.apiFlags" .root | nindent 4 }}
@@ -173,6 +170,11 @@ run-dir: /run/podlease
     - { name: NODE_NAME, valueFrom: { fieldRef: { apiVersion: v1, fieldPath: spec.nodeName } } }
     - { name: NODE_IP, valueFrom: { fieldRef: { apiVersion: v1, fieldPath: status.hostIP } } }
     - { name: POD_UID, valueFrom: { fieldRef: { apiVersion: v1, fieldPath: metadata.uid } } }
+    # These are no flags, so that the commands in this container go by them too.
+    - { name: PODLEASE_GRACE, value: {{ toJson $agent.grace }} }
+    {{- with $node.socket }}
+    - { name: PODLEASE_RUNTIME_ENDPOINT, value: {{ printf "%s%s" (empty $socketDir | ternary "/var" "") . | toJson }} }
+    {{- end }}
   # The hostPort keeps a canary's pod from running beside the one that it replaces.
   ports:
     - { name: metrics, containerPort: {{ int $agent.port }}, hostPort: {{ int $agent.port }}, protocol: TCP }

@@ -21,6 +21,7 @@ A DaemonSet's name is also its selector's value, which the API never lets change
 {{- $_ := set . "hasAgent" (and (not $removes) $values.agent.enabled) }}
 {{- $_ := set . "syncs" (and (not $removes) (or (eq .mode "standalone") ($values.sync).enabled)) }}
 {{- $_ := set . "observes" (or $restores (eq .mode "observe")) }}
+{{- $_ := set . "shownMode" (and .observes (has .mode (list "heal" "swap")) | ternary "observe" .mode) }}
 {{- end }}
 {{- toYaml $groups }}
 {{- end }}

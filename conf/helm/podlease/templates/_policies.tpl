@@ -1,5 +1,5 @@
 {{/*
-What a policy applies to. Takes the root context, an account, operations and resources. The fields
+What a policy applies to. Takes the root context, an account, a group, operations and resources. The fields
 that the API server would fill in are spelled out, or each server-side apply would show a change.
 */}}
 {{- define "podlease.policyScope" -}}
@@ -9,7 +9,7 @@ matchConstraints:
   namespaceSelector: {}
   objectSelector: {}
   resourceRules:
-    - apiGroups: [""]
+    - apiGroups: [{{ .group | default "" | toJson }}]
       apiVersions: [v1]
       operations: [{{ .operations }}]
       resources: [{{ .resources }}]

@@ -34,7 +34,23 @@ spec:
         variables.claimed == [variables.about.?uid.orValue(variables.about.name)] && !has(object.related)
       message: podlease may report only on the Node that its token names
       reason: Forbidden
-{{- range list "podlease-nodes" "podlease-events" }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: podlease-reports
+  {{- $metadata | nindent 2 }}
+spec:
+  {{- include "podlease.policyScope" (dict "root" . "account" $account "group" "podlease.io" "operations" "CREATE, UPDATE, DELETE" "resources" "nodereports") | nindent 2 }}
+  validations:
+    - expression: {{ printf "%s == [request.name]" $claimed | toJson }}
+      message: podlease may write only the report of the Node that its token names
+      reason: Forbidden
+    # A finalizer would keep an uninstall from ending.
+    - expression: request.operation == 'DELETE' || !has(object.metadata.finalizers)
+      message: podlease may give its report no finalizer
+      reason: Forbidden
+{{- range list "podlease-nodes" "podlease-events" "podlease-reports" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

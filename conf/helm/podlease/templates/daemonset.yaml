@@ -13,8 +13,7 @@
 {{- if eq .mode "standalone" }}
 {{- $_ := set $annotations "checksum/config" (sha256sum $.Values.networkConfig) }}
 {{- end }}
-{{- $mode := and $.Values.restoreHostLocal (has .mode (list "heal" "swap")) | empty | ternary .mode "observe" }}
-{{- $labels := merge (dict "podlease.io/mode" $mode) ($.Values.podLabels | default dict) }}
+{{- $labels := merge (dict "podlease.io/mode" .shownMode) ($.Values.podLabels | default dict) }}
 ---
 apiVersion: apps/v1
 kind: DaemonSet

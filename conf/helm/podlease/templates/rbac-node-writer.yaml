@@ -10,6 +10,9 @@ rules:
   - apiGroups: [""]
     resources: [nodes/status]
     verbs: [patch]
+  - apiGroups: [podlease.io]
+    resources: [nodereports]
+    verbs: [create, patch, delete]
   {{- if .Values.agent.taint }}
   - apiGroups: [""]
     resources: [nodes]

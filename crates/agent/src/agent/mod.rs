@@ -12,12 +12,13 @@ mod journal;
 mod looker;
 mod node;
 mod options;
+mod publisher;
 mod rounds;
 mod runtime;
 mod setup;
 
-use std::future;
 use std::time::Duration;
+use std::{future, io};
 
 use anyhow::{Context, Result};
 use tokio::signal::unix::{SignalKind, signal};
@@ -41,6 +42,10 @@ pub async fn run(options: Options) -> Result<()> {
         let api = options.api.api(PROGRAM)?.context(ApiOptions::NO_SERVER)?;
         return clearing::clear_all(&api, &options.daemon_set).await;
     }
+    if options.list_sandboxes {
+        let listed = runtime::list_once(options.runtime_endpoint, options.pod_uid).await?;
+        return Ok(serde_json::to_writer(io::stdout().lock(), &listed)?);
+    }
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let node_name = options.node_name()?;
@@ -48,19 +53,25 @@ pub async fn run(options: Options) -> Result<()> {
     if api.is_none() {
         let why = ApiOptions::NO_SERVER;
         text::log(format_args!(
-            "there will be no condition and no events: {why}"
+            "there will be no condition, report or events: {why}"
         ));
     }
     let page = http::serve(&options.listen).await?;
     let events = Events::new(&node_name);
     let wish = watch::Sender::new(Wish::Undecided);
-    let mut rounds = Rounds::new(&options, &node_name, page, &events, &wish)?;
+    let (report, reports) = watch::channel(None);
+    let mut rounds = Rounds::new(&options, &node_name, page, &events, &wish, report)?;
 
     let keep_node = async {
         if let Some(api) = &api {
             let keeper = Keeper::new(api, &node_name, options.taint, &events);
             keeper.run(wish.subscribe()).await;
             clearing::leave(api, &node_name, &options.daemon_set).await;
+        }
+    };
+    let publish = async {
+        if let Some(api) = &api {
+            publisher::run(api, &node_name, reports).await;
         }
     };
     let post_events = async {
@@ -85,7 +96,7 @@ pub async fn run(options: Options) -> Result<()> {
         time::sleep(TIME_TO_STOP).await;
     };
     tokio::select! {
-        _ = async { tokio::join!(look, keep_node) } => {}
+        _ = async { tokio::join!(look, keep_node, publish) } => {}
         () = post_events => {}
         () = is_late => text::log("stopping unfinished; the Node may still have the condition and the taint"),
     }

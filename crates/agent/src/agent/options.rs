@@ -40,7 +40,7 @@ pub struct Options {
     pub bin_dir: PathBuf,
 
     /// The runtime's CRI socket [default: containerd's, CRI-O's, k3s's, k0s's or cri-dockerd's]
-    #[arg(long, value_name = "SOCKET", value_parser = parse_endpoint)]
+    #[arg(long, env = "PODLEASE_RUNTIME_ENDPOINT", value_name = "SOCKET", value_parser = parse_endpoint)]
     pub runtime_endpoint: Option<PathBuf>,
 
     /// The uid of the agent's own pod. A list of sandboxes that omits it is not believed
@@ -48,7 +48,12 @@ pub struct Options {
     pub pod_uid: Option<String>,
 
     /// Free no lease that is younger than this
-    #[arg(long, value_name = "DURATION", default_value = "10m")]
+    #[arg(
+        long,
+        env = "PODLEASE_GRACE",
+        value_name = "DURATION",
+        default_value = "10m"
+    )]
     #[arg(value_parser = crate::text::duration::parse)]
     pub grace: Duration,
 
@@ -59,6 +64,14 @@ pub struct Options {
     /// Taint the node NoSchedule once it has had no addresses for two minutes
     #[arg(long)]
     pub taint: bool,
+
+    /// The chart's mode, which is only shown in the NodeReport
+    #[arg(long, value_name = "NAME")]
+    pub mode: Option<String>,
+
+    // For the commands in the agent's container.
+    #[arg(long, hide = true)]
+    pub list_sandboxes: bool,
 
     /// Be ready only once the runtime has answered, and the two directories are the ones that it uses
     #[arg(long)]

@@ -1,7 +1,7 @@
 //! The agent's round: ask the runtime, look at the node, and hand out what was found.
 
 use std::collections::BTreeSet;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
 use tokio::sync::watch;
@@ -17,7 +17,7 @@ use super::options::Options;
 use super::runtime::{self, Runtime};
 use super::setup::Setup;
 use crate::look::Question;
-use crate::report::{Condition, Metric, Metrics};
+use crate::report::{Condition, Metric, Metrics, NodeReport};
 use crate::{kernel, text};
 
 /// With the time for which a finding must last, these keep the condition within 30 seconds.
@@ -47,6 +47,8 @@ pub struct Rounds<'a> {
     page: watch::Sender<Page>,
     events: &'a Events,
     wish: &'a watch::Sender<Wish>,
+    report: watch::Sender<Option<NodeReport>>,
+    mode: Option<String>,
     /// Why the runtime's last answer could not be acted on.
     doubt: Option<String>,
     /// Those of the last round, which need not be logged again.
@@ -62,6 +64,7 @@ impl<'a> Rounds<'a> {
         page: watch::Sender<Page>,
         events: &'a Events,
         wish: &'a watch::Sender<Wish>,
+        report: watch::Sender<Option<NodeReport>>,
     ) -> Result<Self> {
         let metrics = encode(Metrics::default());
         page.send_modify(|page| page.metrics = metrics);
@@ -84,6 +87,8 @@ impl<'a> Rounds<'a> {
             page,
             events,
             wish,
+            report,
+            mode: options.mode.clone(),
             doubt: Some(runtime::SLOW.to_owned()),
             remarks: BTreeSet::new(),
             next_step: None,
@@ -97,6 +102,10 @@ impl<'a> Rounds<'a> {
             let mut remarks = BTreeSet::new();
             let found = self.look(&mut remarks).await.unwrap_or_else(|error| {
                 remarks.insert(format!("{error:#}"));
+                self.publish(NodeReport {
+                    error: Some(format!("{error:#}")),
+                    ..NodeReport::empty(SystemTime::now())
+                });
                 Condition::look_failed(&format!("{error:#}"))
             });
             remarks.difference(&self.remarks).for_each(text::log);
@@ -172,11 +181,19 @@ impl<'a> Rounds<'a> {
         let metrics = encode(report.metrics);
         self.page
             .send_modify(|page| (page.metrics, page.unready) = (metrics, unready));
+        self.publish(report.node_report);
         Ok(report.condition)
+    }
+
+    fn publish(&self, mut report: NodeReport) {
+        report.mode.clone_from(&self.mode);
+        report.fit();
+        self.report.send_replace(Some(report));
     }
 
     /// Writes out the rest of the history, since the node may not come back.
     pub async fn finish(mut self) {
+        drop(self.report);
         self.question.listing = None;
         while let Ok(report) = self.looker.look(&self.question).await {
             self.journal.write(report.history);

@@ -54,15 +54,8 @@ pub struct Told {
 
 impl Runtime {
     pub fn new(endpoint: Option<PathBuf>, pod_uid: Option<String>) -> Self {
-        let asker = Asker {
-            endpoint,
-            own_pod: OwnPod(pod_uid.filter(|uid| !uid.is_empty())),
-            have_served: BTreeSet::new(),
-            told: Told::default(),
-            directories_told: None,
-        };
         Self {
-            asker: Arc::new(Mutex::new(asker)),
+            asker: Arc::new(Mutex::new(Asker::new(endpoint, pod_uid))),
             asking: None,
             told: Told::default(),
         }
@@ -85,6 +78,16 @@ impl Runtime {
     }
 }
 
+pub async fn list_once(
+    endpoint: Option<PathBuf>,
+    pod_uid: Option<String>,
+) -> Result<ListedSandboxes> {
+    let mut asker = Asker::new(endpoint, pod_uid);
+    // Someone is waiting, perhaps to learn why the runtime hangs.
+    let patience = Duration::from_secs(5);
+    timeout(patience, asker.ask()).await.ok().context(SLOW)?
+}
+
 struct Asker {
     endpoint: Option<PathBuf>,
     own_pod: OwnPod,
@@ -95,6 +98,16 @@ struct Asker {
 }
 
 impl Asker {
+    fn new(endpoint: Option<PathBuf>, pod_uid: Option<String>) -> Self {
+        Self {
+            endpoint,
+            own_pod: OwnPod(pod_uid.filter(|uid| !uid.is_empty())),
+            have_served: BTreeSet::new(),
+            told: Told::default(),
+            directories_told: None,
+        }
+    }
+
     /// Asks every socket at once, and joins the lists that may be of the kubelet's runtime. After a
     /// change of runtime, the old one may still list the agent's pod too.
     async fn ask(&mut self) -> Result<ListedSandboxes> {

@@ -10,7 +10,9 @@ use futures_util::TryStreamExt;
 use http_body_util::BodyExt;
 use k8s_openapi::ClusterResourceScope;
 use k8s_openapi::api::core::v1::Event;
-use kube::api::{GetParams, ListParams, ObjectList, ObjectMeta, Patch, PatchParams, PostParams};
+use kube::api::{
+    DeleteParams, GetParams, ListParams, ObjectList, ObjectMeta, Patch, PatchParams, PostParams,
+};
 use kube::client::Body;
 use kube::runtime::watcher;
 use kube::{Client, Resource};
@@ -24,6 +26,7 @@ use tower::ServiceBuilder;
 use super::Backoff;
 use super::failure::{Rejection, explain};
 use crate::daemon::ChangeLog;
+use crate::report::REPORTS_PATH;
 
 const PAGE_SIZE: u32 = 500;
 
@@ -178,6 +181,23 @@ impl Api {
             answer => (answer.map(Some))
                 .with_context(|| format!("cannot get daemonset {namespace}/{name}")),
         }
+    }
+
+    pub async fn apply_report(&self, name: &str, object: &Value) -> Result<()> {
+        let params = PatchParams::apply("podlease-agent").force();
+        let request =
+            kube::core::Request::new(REPORTS_PATH).patch(name, &params, &Patch::Apply(object))?;
+        let answer = self.client.request_text(request).await;
+        answer
+            .map(drop)
+            .map_err(explain("create and patch nodereports"))
+    }
+
+    pub async fn delete_report(&self, name: &str) -> Result<()> {
+        let request =
+            kube::core::Request::new(REPORTS_PATH).delete(name, &DeleteParams::default())?;
+        let answer = self.client.request_text(request).await;
+        answer.map(drop).map_err(explain("delete nodereports"))
     }
 
     /// Events about a Node belong in the namespace `default`.

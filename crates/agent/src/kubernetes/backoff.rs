@@ -38,7 +38,11 @@ impl Backoff {
     }
 
     pub async fn wait_after(&mut self, error: &anyhow::Error) {
-        let is_denied = Rejection::code_of(error) == Some(StatusCode::FORBIDDEN);
+        // A resource whose CRD is not installed is not found.
+        let is_denied = matches!(
+            Rejection::code_of(error),
+            Some(StatusCode::FORBIDDEN | StatusCode::NOT_FOUND)
+        );
         let delay = self.delay(is_denied, Rejection::pause_asked_by(error));
         tokio::time::sleep(jittered(delay)).await;
     }

@@ -36,8 +36,9 @@ impl Definition {
 
     fn parse(name: &Name, config: &str, resource: Option<&str>) -> Result<Self> {
         let config = as_go_reads(serde_json::from_str(config).context("it is not JSON")?);
-        // The first plugin of a chain makes the interface.
-        let plugin = config["plugins"].get(0).unwrap_or(&config);
+        // The first plugin of a chain that is not loopback makes the interface.
+        let mut plugins = config["plugins"].as_array().into_iter().flatten();
+        let plugin = (plugins.find(|plugin| plugin["type"] != "loopback")).unwrap_or(&config);
         let (segment, reach) = segment::Link::deserialize(plugin)?.place(name, resource);
         // Multus gives a config with no name that of its definition.
         let network = config["name"].as_str().unwrap_or(&name.name.0);

@@ -83,7 +83,7 @@ pub enum FailureCause {
 }
 
 impl FailureCause {
-    /// For a call that fails on its config, its arguments or a file that they name.
+    /// For a call that fails on its config, or on a file that the config names.
     pub fn of_input(code: Code) -> Self {
         match code {
             Code::TryAgainLater => Self::NoPodCidr,

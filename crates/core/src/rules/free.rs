@@ -114,7 +114,7 @@ impl Judged {
     }
 
     /// For a lease of host-local's, an address that is up is the only sign of life.
-    fn may_be_live_unseen(&self, survey: Option<&Survey>) -> bool {
+    pub(super) fn may_be_live_unseen(&self, survey: Option<&Survey>) -> bool {
         let is_partial = |survey: &Survey| survey.had_fault || survey.closed_namespaces() > 0;
         self.verdict == Verdict::TakenOver && survey.is_none_or(is_partial)
     }

@@ -16,7 +16,7 @@ use crate::cni::AttachmentId;
 use crate::facts::{FileId, Time};
 
 /// However old a lease seems, lists must omit it for this long, or for the grace if that is less.
-const OMITTED_FOR: Duration = Duration::from_secs(25);
+pub const OMITTED_FOR: Duration = Duration::from_secs(25);
 
 #[derive(Clone, Copy)]
 pub struct Clock {
@@ -55,6 +55,14 @@ impl Ages {
             Some((key, age))
         };
         self.0 = entries.iter().filter_map(age).collect();
+    }
+
+    /// For an operator's command, which has one list and the files' dates. It must not free by one list.
+    pub fn by_dates(entries: &BTreeMap<IpAddr, Judged>, clock: Clock) -> Self {
+        let mut ages = Self::default();
+        ages.note(entries, None, clock);
+        ages.0.values_mut().for_each(|age| age.omitted = Some(0));
+        ages
     }
 
     /// A list speaks for the lease if it was asked for after this moment.

@@ -159,6 +159,21 @@ impl Sandboxes<'_> {
         }
     }
 
+    /// Whether a lease that nothing shows dead or alive is a leak. `None` if that cannot be told.
+    pub(super) fn has_leaked(&self, judged: &Judged, network: &Sighting<'_>) -> Option<bool> {
+        let attachment = judged.entry.attachment()?;
+        // Among the pods' leases, one that is not the kubelet's is a reservation.
+        let is_reserved =
+            network.is_pod_network && !has_shape_of_sandbox_id(&attachment.id.container);
+        match self.finding(judged, network) {
+            Some(Finding::Forgotten(_)) => {
+                let survey = network.observation.survey.as_deref();
+                (!judged.may_be_live_unseen(survey)).then_some(true)
+            }
+            _ => (self.listing.list.has(&attachment.id) || is_reserved).then_some(false),
+        }
+    }
+
     /// `None` for a lease that stays, whatever the list says.
     fn finding(&self, judged: &Judged, network: &Sighting<'_>) -> Option<Finding> {
         let attachment = (judged.entry.attachment()).filter(|_| judged.entry.is_owned_lease())?;

@@ -1,9 +1,10 @@
 //! Finds each node's agent, and runs `podlease` in it.
 
 use std::collections::BTreeMap;
-use std::io::Read;
+use std::io::{BufRead, BufReader, Read};
 
 use anyhow::{Context, Result, anyhow, bail};
+use podlease_core::history::LogLine;
 use podlease_text::clip;
 use serde::de::DeserializeOwned;
 
@@ -18,7 +19,7 @@ const USUAL_NAMESPACE: &str = "kube-system";
 const MAX_ANSWER: u64 = 64 << 20;
 
 pub struct Agent {
-    namespace: String,
+    pub namespace: String,
     pod: String,
     /// Why nothing can be run in it.
     fault: Option<String>,
@@ -81,6 +82,41 @@ impl Agent {
         Some((pod.spec.node_name?, agent))
     }
 
+    /// What `digest` makes of the lines of its log that tell of leases. One that has ended has a log too.
+    pub fn read_log<T>(
+        &self,
+        kubectl: &Kubectl,
+        digest: impl FnOnce(&mut dyn Iterator<Item = LogLine>) -> T,
+    ) -> Result<Answer<T>> {
+        let (pod, namespace) = (
+            format!("pod/{}", self.pod),
+            format!("--namespace={}", self.namespace),
+        );
+        let args = [
+            "logs",
+            &pod,
+            &namespace,
+            &format!("--container={CONTAINER}"),
+        ];
+        let value = kubectl.read(&args, |output| {
+            let lines = BufReader::new(output.take(MAX_ANSWER)).split(b'\n');
+            let lines = lines.map_while(Result::ok);
+            Ok(digest(
+                &mut lines.filter_map(|line| serde_json::from_slice(&line).ok()),
+            ))
+        });
+        Ok(Answer {
+            value: Some(value.map_err(|error| self.unnamed(&error))?),
+            status: 0,
+            remarks: Vec::new(),
+        })
+    }
+
+    /// Without the pod's name, nodes that fail alike can share a line.
+    fn unnamed(&self, error: &anyhow::Error) -> anyhow::Error {
+        anyhow!(format!("{error:#}").replace(&format!("{:?}", self.pod), "of the agent"))
+    }
+
     pub fn ask<T: DeserializeOwned>(
         &self,
         kubectl: &Kubectl,
@@ -97,9 +133,7 @@ impl Agent {
         ];
         let parse = |output: &mut dyn Read| kubectl::json(&mut output.take(MAX_ANSWER));
         let reply = kubectl.exec(&target, &request.words(), request.input.as_deref(), parse);
-        // Without the pod's name, nodes that fail alike can share a line.
-        let quoted = format!("{pod:?}");
-        Answer::of(reply.map_err(|it| anyhow!(format!("{it:#}").replace(&quoted, "of the agent")))?)
+        Answer::of(reply.map_err(|error| self.unnamed(&error))?)
     }
 }
 

@@ -4,14 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
 use std::thread;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use podlease_text::{self as text, count, some_of};
+use podlease_core::history::LogLine;
+use podlease_report::Moment;
+use podlease_text::{self as text, count, some_of, time};
 use serde::de::DeserializeOwned;
 
 use super::Cluster;
-use super::agents::{Agents, Answer, Request};
+use super::agents::{Agent, Agents, Answer, Request};
 use super::objects::Node;
 use crate::Outcome;
 
@@ -31,6 +34,8 @@ pub struct Round {
     pub partial: BTreeSet<String>,
     /// The nodes that gave no answer, and why.
     pub silent: BTreeMap<String, String>,
+    /// When the oldest of the reports that were read was made.
+    pub oldest_report: Option<Moment>,
     /// Each line that was written to stderr, its place there, and the nodes that wrote it.
     remarks: BTreeMap<String, (usize, Vec<String>)>,
 }
@@ -49,6 +54,26 @@ impl<'a> Fleet<'a> {
         self.nodes.retain(|it| round.answered.contains(it.name()));
     }
 
+    pub fn has_agents(&self) -> bool {
+        !self.agents.is_empty()
+    }
+
+    /// Whether commands can be run in the agents, or must be tried since the user has said so.
+    pub fn may_exec(&self) -> bool {
+        let Cluster { live, kubectl, .. } = self.cluster;
+        let agent = self.agents.values().next();
+        *live || agent.is_none_or(|agent| kubectl.may_exec_in(&agent.namespace))
+    }
+
+    /// What becomes of a question that no report has answered, if the nodes may not be asked either.
+    pub fn silence(&self) -> Option<Round> {
+        const CAUSE: &str =
+            "there is no NodeReport that you may read, and you may not exec into the agent";
+        let mut round = (!self.may_exec()).then(Round::default)?;
+        (self.nodes.iter()).for_each(|node| round.note_silence(node.name(), CAUSE.to_owned()));
+        Some(round)
+    }
+
     /// Hands each node's answer to `take` as it comes, so only what `take` keeps stays in memory.
     pub fn ask<T: DeserializeOwned + Send>(
         &self,
@@ -61,6 +86,28 @@ impl<'a> Fleet<'a> {
     pub fn ask_each<T: DeserializeOwned + Send>(
         &self,
         request: impl Fn(&str) -> Request + Sync,
+        take: impl FnMut(&str, T),
+    ) -> Result<Round> {
+        self.visit(
+            |agent, node| agent.ask(&self.cluster.kubectl, &request(node)),
+            take,
+        )
+    }
+
+    pub fn read_logs<T: Send>(
+        &self,
+        digest: impl Fn(&mut dyn Iterator<Item = LogLine>) -> T + Sync,
+        take: impl FnMut(&str, T),
+    ) -> Result<Round> {
+        self.visit(
+            |agent, _| agent.read_log(&self.cluster.kubectl, &digest),
+            take,
+        )
+    }
+
+    fn visit<T: Send>(
+        &self,
+        question: impl Fn(&Agent, &str) -> Result<Answer<T>> + Sync,
         mut take: impl FnMut(&str, T),
     ) -> Result<Round> {
         let next = AtomicUsize::new(0);
@@ -72,7 +119,7 @@ impl<'a> Fleet<'a> {
                     .agents
                     .get(node)
                     .context("no podlease agent runs there");
-                let answer = agent.and_then(|it| it.ask(&self.cluster.kubectl, &request(node)));
+                let answer = agent.and_then(|agent| question(agent, node));
                 if sender.send((node, answer)).is_err() {
                     return;
                 }
@@ -112,12 +159,33 @@ fn progress(nodes: usize) -> ProgressBar {
 }
 
 impl Round {
+    pub(super) fn note_silence(&mut self, node: &str, cause: String) {
+        self.outcome = Outcome::Incomplete;
+        self.silent.insert(node.to_owned(), cause);
+    }
+
+    pub(super) fn note_report(&mut self, node: &str, time: Moment) {
+        self.answered.insert(node.to_owned());
+        self.oldest_report = Some(self.oldest_report.map_or(time, |oldest| oldest.min(time)));
+    }
+
+    /// A sentence on how old the answers are, with a space before it. It is empty unless they are reports.
+    pub fn age_in_words(&self) -> String {
+        let Some(oldest) = self.oldest_report else {
+            return String::new();
+        };
+        let age = time::brief(time::between(oldest.0, SystemTime::now()));
+        match self.answered.len() {
+            1 => format!(" The node's report is {age} old."),
+            _ => format!(" The nodes' reports are up to {age} old."),
+        }
+    }
+
     fn record<T>(&mut self, node: &str, answer: Result<Answer<T>>) -> Option<T> {
         let answer = match answer {
             Ok(answer) => answer,
             Err(error) => {
-                self.outcome = Outcome::Incomplete;
-                self.silent.insert(node.to_owned(), format!("{error:#}"));
+                self.note_silence(node, format!("{error:#}"));
                 return None;
             }
         };
@@ -140,6 +208,7 @@ impl Round {
         self.partial.extend(later.partial);
         self.silent.extend(later.silent);
         self.remarks.extend(later.remarks);
+        self.oldest_report = self.oldest_report.or(later.oldest_report);
     }
 
     /// Those of the nodes that failed, in whole or in part, are kept too.

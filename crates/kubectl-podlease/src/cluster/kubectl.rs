@@ -1,13 +1,13 @@
 //! Runs kubectl, and so has all of its ways to log in.
 //!
-//! Two of its flags are avoided. `get --raw` drops the path of a server's URL, which Rancher needs,
-//! and `--request-timeout` turns off the configuration that kubectl finds inside a pod.
+//! `--request-timeout` is avoided, since it turns off the configuration that kubectl finds in a pod.
 
 use std::ffi::OsString;
 use std::io::{BufReader, Read};
+use std::sync::OnceLock;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use podlease_text::clip;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -20,6 +20,9 @@ use super::process::{Ending, Process};
 const COMMAND_ENDED: &str = "command terminated with exit code ";
 
 const MAX_COMPLAINT: usize = 600;
+
+/// Each page takes a run of kubectl, and is in memory whole.
+const PAGE_SIZE: usize = 1000;
 
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Cluster")]
@@ -48,6 +51,8 @@ pub struct Kubectl {
     )]
     #[arg(default_value = "30s", value_parser = timeout)]
     timeout: Duration,
+    #[arg(skip)]
+    server_path: OnceLock<String>,
 }
 
 fn timeout(text: &str) -> Result<Duration> {
@@ -60,6 +65,11 @@ fn timeout(text: &str) -> Result<Duration> {
 #[error("{0}")]
 pub struct Forbidden(String);
 
+/// There is no such object, or no such kind.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct NotFound(String);
+
 /// What came of a command that ran in a container.
 pub struct Reply<T> {
     pub output: Result<T>,
@@ -70,6 +80,13 @@ pub struct Reply<T> {
 #[derive(Deserialize)]
 struct List<T> {
     items: Vec<T>,
+    #[serde(default)]
+    metadata: ListMetadata,
+}
+
+#[derive(Default, Deserialize)]
+struct ListMetadata {
+    r#continue: Option<String>,
 }
 
 impl Kubectl {
@@ -85,16 +102,59 @@ impl Kubectl {
         if let Some(namespace) = &self.namespace {
             return namespace.clone();
         }
-        let args = [
-            "config",
-            "view",
-            "--minify",
-            "--output=jsonpath={..namespace}",
-        ];
+        names::namespace(&self.of_context("namespace")).unwrap_or_else(|_| "default".to_owned())
+    }
+
+    /// With no kubeconfig there is no context. Any other fault will show at the next call.
+    fn of_context(&self, field: &str) -> String {
+        let output = format!("--output=jsonpath={{..{field}}}");
+        let args = ["config", "view", "--minify", &output];
         let found = self.read(&args, |output| Ok(podlease_text::read(output, 1 << 20)?));
-        // With no kubeconfig there is no context. Any other fault will show at the next call.
-        let namespace = found.ok().and_then(|it| names::namespace(it.trim()).ok());
-        namespace.unwrap_or_else(|| "default".to_owned())
+        found.unwrap_or_default().trim().to_owned()
+    }
+
+    /// The API's own answer. kubectl takes many times as long to print a list as to pass it on.
+    pub fn get_raw<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        // `--raw` drops the path of the server's URL, which Rancher needs.
+        let prefix = self.server_path.get_or_init(|| {
+            let server = self.of_context("server");
+            let path = server.splitn(4, '/').nth(3).unwrap_or_default();
+            format!("/{path}").trim_end_matches('/').to_owned()
+        });
+        self.read(&["get", &format!("--raw={prefix}{path}")], json)
+    }
+
+    /// Shows each object of the list at `path` to `visit`.
+    pub fn each<T: DeserializeOwned>(&self, path: &str, mut visit: impl FnMut(T)) -> Result<()> {
+        let mut token = String::new();
+        loop {
+            let escaped = String::from_iter(token.bytes().map(|byte| format!("%{byte:02X}")));
+            let page: List<T> =
+                self.get_raw(&format!("{path}?limit={PAGE_SIZE}&continue={escaped}"))?;
+            page.items.into_iter().for_each(&mut visit);
+            match page.metadata.r#continue.filter(|next| !next.is_empty()) {
+                None => return Ok(()),
+                Some(next) if next == token => bail!("the server repeats one page"),
+                Some(next) => token = next,
+            }
+        }
+    }
+
+    /// In doubt it is worth a try.
+    pub fn may_exec_in(&self, namespace: &str) -> bool {
+        let namespace = format!("--namespace={namespace}");
+        let args = [
+            "auth",
+            "can-i",
+            "create",
+            "pods",
+            "--subresource=exec",
+            &namespace,
+        ];
+        let answer = self.run(&args, None, |output| {
+            Ok(podlease_text::read(output, 1 << 20)?)
+        });
+        !matches!(answer, Ok((Ok(said), _)) if said.starts_with("no"))
     }
 
     /// Only the fields of `T` are kept, so the list's text is never in memory.
@@ -187,6 +247,7 @@ impl Kubectl {
             None => anyhow!("timed out after {timeout} (see --timeout); kubectl said: {complaint}"),
             Some(status) if complaint.is_empty() => anyhow!("kubectl ended with {status}"),
             Some(_) if complaint.contains("(Forbidden)") => Forbidden(complaint).into(),
+            Some(_) if complaint.contains("(NotFound)") => NotFound(complaint).into(),
             Some(_) => anyhow!(complaint),
         }
     }

@@ -6,6 +6,7 @@ mod kubectl;
 pub mod names;
 pub mod objects;
 mod process;
+mod reports;
 
 use std::num::NonZeroU8;
 
@@ -19,7 +20,7 @@ pub use kubectl::Kubectl;
 pub use names::PodName;
 use objects::Node;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct Cluster {
     #[command(flatten)]
@@ -33,6 +34,9 @@ pub struct Cluster {
     )]
     #[arg(value_parser = names::namespace)]
     agent_namespace: Option<String>,
+    /// Ask the nodes themselves rather than read their reports. It needs the right to exec
+    #[arg(long, global = true)]
+    pub live: bool,
     /// How many nodes to ask at a time
     #[arg(long, global = true, value_name = "NODES", default_value = "16")]
     parallel: NonZeroU8,
@@ -97,15 +101,23 @@ impl Cluster {
         if let [name] = &selection.names[..] {
             return self.node(name).map(Vec::from_iter);
         }
-        let selector = selection
-            .selector
-            .as_ref()
-            .map(|it| format!("--selector={it}"));
-        let mut nodes: Vec<Node> = self.kubectl.list("nodes", selector.as_deref().as_slice())?;
-        nodes.retain(|node| match &selection.names[..] {
-            [] => !node.is_windows(),
-            names => names.contains(&node.metadata.name),
-        });
+        let mut nodes = Vec::new();
+        let mut visit = |mut node: Node| {
+            let is_wanted = match &selection.names[..] {
+                [] => !node.is_windows(),
+                names => names.contains(&node.metadata.name),
+            };
+            node.keep_only_for_commands();
+            nodes.extend(is_wanted.then_some(node));
+        };
+        match &selection.selector {
+            Some(selector) => (self
+                .kubectl
+                .list("nodes", &[&format!("--selector={selector}")])?)
+            .into_iter()
+            .for_each(&mut visit),
+            None => self.kubectl.each("/api/v1/nodes", visit)?,
+        }
         Ok(nodes)
     }
 

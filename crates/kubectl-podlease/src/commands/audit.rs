@@ -60,6 +60,10 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
     let mut round = Round::default();
     if !args.no_leases {
         match cluster.nodes_with_agents() {
+            // A report has no live leases, and those are what is compared.
+            Ok(fleet) if !fleet.may_exec() => {
+                gaps.push("the nodes' leases: you may not exec into the agents".to_owned());
+            }
             Ok(fleet) => {
                 round = fleet.ask(&Request::new("list"), |node, leases| {
                     objects.add_leases(node, leases)

@@ -15,7 +15,7 @@ use crate::cluster::Cluster;
 /// The most that a node takes.
 const MAX_LIST: usize = 16 << 20;
 
-/// Free the stale leases of some nodes; with --keep, also those of sandboxes that are gone
+/// Free the leases that have leaked on some nodes
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -28,11 +28,11 @@ pub struct Args {
     /// Say what would be freed, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Also free unknown leases whose sandbox is not in this list of one node's ids; - for standard input
+    /// Go by this list of one node's sandboxes, and not by its runtime's; - for standard input
     #[arg(long, value_name = "FILE")]
     keep: Option<PathBuf>,
     /// Spare unknown leases whose file is younger than this [default: 10m]
-    #[arg(long, value_name = "DURATION", requires = "keep")]
+    #[arg(long, value_name = "DURATION")]
     #[arg(value_parser = text::duration::parse)]
     grace: Option<Duration>,
     /// Go by the list even if it is empty or doubtful
@@ -61,6 +61,9 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
         .flag("keep", args.keep.as_ref().map(|_| "-"));
     // All of it first: a node that got half of a list would free the other half.
     request.input = args.keep.as_deref().map(read_list).transpose()?;
+    // A node waits for a second list from its runtime before it frees a leak.
+    let mut cluster = cluster.clone();
+    cluster.kubectl = cluster.kubectl.with_timeout_times(3);
     let freed = rows::gather(&cluster.select(&args.common.nodes)?, &request)?;
     rows::finish_freeing(freed, args.dry_run, args.common.format, out)
 }

@@ -1,6 +1,5 @@
 //! `kubectl podlease history`.
 
-use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use anyhow::Result;
@@ -8,10 +7,11 @@ use podlease_report::{HistoryFilter, Holder, RefusalRow, Subject};
 use podlease_text::time;
 use podlease_text::{Output, count, warn};
 
+use super::records::{Query, Records};
 use super::{Common, rows, subject};
 use crate::Outcome;
+use crate::cluster::Cluster;
 use crate::cluster::objects::Node;
-use crate::cluster::{Cluster, Round};
 
 /// Show who held an address and when, why it was freed, and who was refused one
 #[derive(clap::Args)]
@@ -29,6 +29,9 @@ pub struct Args {
     subject: Option<Subject>,
     #[command(flatten)]
     filter: HistoryFilter,
+    /// Read the agents' logs, which also have the pods that host-local served
+    #[arg(long)]
+    logs: bool,
     #[command(flatten)]
     common: Common,
 }
@@ -44,34 +47,23 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
         keep_homes(address, &mut nodes);
     }
     let mut fleet = cluster.fleet(nodes)?;
-    let word = args.subject.as_ref().map(subject::word);
-    let request = |refused| {
-        // The agent's container has no time zones, so it is given times in UTC.
-        (args.common.network.request("history"))
-            .flag("at", when.exact_at())
-            .flag("since", when.exact_since())
-            .switch("refused", refused)
-            .operands(&word)
+    let query = Query {
+        subject: args.subject.as_ref(),
+        network: args.common.network.network.as_deref(),
+        when: &when,
+        wants_logs: args.logs,
+        wants_holders: !args.filter.refused,
+        wants_refusals: args.filter.refused
+            || matches!(args.subject, Some(Subject::Pod(_))) && !args.common.format.is_json(),
     };
-
-    let mut holders = Vec::<Holder>::new();
-    let mut round = Round::default();
-    if !args.filter.refused {
-        (holders, round) = rows::gather(&fleet, &request(false))?;
-        fleet.keep_those_that_answered(&round);
-    }
-    let mut refusals = Vec::<RefusalRow>::new();
-    if args.filter.refused
-        || matches!(args.subject, Some(Subject::Pod(_))) && !args.common.format.is_json()
-    {
-        let (found, second) = rows::gather(&fleet, &request(true))?;
-        refusals = found;
-        round.merge(second);
-    }
-    // Each node that never had the address would say that it is not its own.
-    if fleet.nodes.len() > 1 && matches!(args.subject, Some(Subject::Address(_))) {
-        let homes = BTreeSet::from_iter(holders.iter().filter_map(|holder| holder.node.as_deref()));
-        round.keep_remarks_of(&homes);
+    let Records {
+        mut holders,
+        mut refusals,
+        round,
+        is_from_logs,
+    } = query.put_to(&mut fleet)?;
+    if is_from_logs {
+        warn("this is from the agents' logs, which go back only as far as the kubelet keeps them");
     }
 
     holders.retain(|it| subject::is_in_namespace(&it.owner, &cluster.kubectl));
@@ -93,8 +85,9 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
     let text = || {
         match (&holders[..], &refusals[..]) {
         ([], []) if args.filter.refused => screen.prose(format_args!("No refused ADD is on record on {asked}.")),
+        ([], []) if is_from_logs => screen.prose(format_args!("No holder is in the log of {asked}.")),
         ([], []) => screen.prose(format_args!(
-            "No holder is on record on {asked}. Only podlease keeps a history, and its oldest events go."
+            "No holder is on record on {asked}. Only podlease keeps a history, and its oldest events go. For host-local's pods, add --logs."
         )),
         (_, []) => Holder::table(&holders, &zone, screen),
         ([], _) => RefusalRow::table(&refusals, &zone, screen),

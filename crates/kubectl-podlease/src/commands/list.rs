@@ -1,12 +1,15 @@
 //! `kubectl podlease list`.
 
 use anyhow::Result;
-use podlease_report::{Lease, Subject};
-use podlease_text::{Output, count};
+use ipnet::IpNet;
+use podlease_report::{Lease, LeaseFilter, Subject, Wanted};
+use podlease_text::{Output, count, warn};
 
-use super::{Common, rows, subject};
+use super::rows::{self, Row};
+use super::{Common, subject};
 use crate::Outcome;
-use crate::cluster::Cluster;
+use crate::cluster::objects::Node;
+use crate::cluster::{Cluster, Round};
 
 /// Show who has each address, and whether the lease is live, stale or unknown
 #[derive(clap::Args)]
@@ -22,15 +25,15 @@ pub struct Args {
     #[arg(value_name = "ADDRESS|POD", value_parser = subject::parse)]
     subjects: Vec<Subject>,
     /// Only these addresses, or those in a CIDR
-    #[arg(long, value_name = "ADDRESS")]
-    address: Vec<String>,
+    #[arg(long, value_name = "ADDRESS", value_delimiter = ',')]
+    #[arg(value_parser = LeaseFilter::parse_addresses)]
+    address: Vec<IpNet>,
     /// Only these pods: namespace/name, a name or its start, a UID or a sandbox's id
     #[arg(long, value_name = "POD", value_delimiter = ',', value_parser = subject::parse)]
     pod: Vec<Subject>,
     /// Only addresses in these states
     #[arg(long, value_delimiter = ',', ignore_case = true)]
-    #[arg(value_parser = ["live", "stale", "unknown", "held"])]
-    state: Vec<String>,
+    state: Vec<Wanted>,
     #[command(flatten)]
     common: Common,
 }
@@ -42,24 +45,68 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
         .flag("namespace", &cluster.kubectl.namespace)
         .flag("state", &args.state)
         .operands(args.subjects.iter().map(subject::word));
-    let (mut leases, round) =
-        rows::gather::<Lease>(&cluster.select(&args.common.nodes)?, &request)?;
-    for subjects in [&args.subjects, &args.pod] {
-        let test = |it| subject::test_for(it, leases.iter().map(|it| &it.owner));
-        let tests = Vec::from_iter(subjects.iter().map(test));
-        leases.retain(|it| {
-            tests.is_empty() || tests.iter().any(|test| test(Some(it.address), &it.owner))
-        });
-    }
+    let fleet = cluster.select(&args.common.nodes)?;
+    let reported = match fleet.has_agents() && fleet.may_exec() {
+        true => None,
+        false => from_reports(args, cluster, &fleet.nodes)?
+            .or_else(|| Some((Vec::new(), fleet.silence()?))),
+    };
+    let is_whole = reported.is_none();
+    let (leases, round) = reported.map_or_else(|| rows::gather(&fleet, &request), Ok)?;
+    // Each node gives its own best fits, so `web-1` brings up `web-10` from a node that has no `web-1`.
+    let filter = LeaseFilter {
+        subjects: args.subjects.clone(),
+        addresses: args.address.clone(),
+        pods: args.pod.clone(),
+        namespaces: Vec::from_iter(cluster.kubectl.namespace.clone()),
+        states: args.state.clone(),
+    };
+    let leases = filter.apply(leases);
 
     let (screen, asked) = (
         args.common.format.screen(),
         count(round.answered.len(), "node"),
     );
     let text = || match &leases[..] {
+        [] if !is_whole => screen.prose(format_args!(
+            "No such leases are in the reports of {asked}."
+        )),
         [] => screen.prose(format_args!("No leases were found on {asked}.")),
-        _ if !screen.has_footers() => Lease::table(&leases, screen),
+        _ if !screen.has_footers() || !is_whole => Lease::table(&leases, screen),
         _ => Lease::table(&leases, screen) + &screen.prose(Lease::totals(&leases)),
     };
     rows::finish(&leases, text, args.common.format, round, out)
+}
+
+/// Says on stderr what they lack.
+fn from_reports(
+    args: &Args,
+    cluster: &Cluster,
+    nodes: &[Node],
+) -> Result<Option<(Vec<Lease>, Round)>> {
+    let (mut leases, mut live, mut omitted) = (Vec::new(), 0_usize, 0_usize);
+    let network = &args.common.network;
+    let round = cluster.read_reports(nodes, |node, mut report| {
+        report.leases.retain(|lease| network.admits(&lease.network));
+        report.leases.iter_mut().for_each(|lease| lease.place(node));
+        leases.extend(report.leases);
+        let pools = report
+            .pools
+            .iter()
+            .filter(|pool| network.admits(&pool.network));
+        live = pools.fold(live, |sum, pool| sum.saturating_add(pool.live));
+        omitted = omitted.saturating_add(report.omitted.leases);
+    })?;
+    let Some(round) = round else { return Ok(None) };
+    if round.answered.is_empty() {
+        return Ok(Some((leases, round)));
+    }
+    warn(format_args!(
+        "this is from the nodes' reports, which leave out {} and {}; \
+         `kubectl get pods -A -o wide` has the addresses of running pods.{}",
+        count(live, "live lease"),
+        count(omitted, "other"),
+        round.age_in_words()
+    ));
+    Ok(Some((leases, round)))
 }

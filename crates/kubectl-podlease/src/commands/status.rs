@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::io::Write;
 
 use anyhow::Result;
-use podlease_report::{NodeObstacle, Pool};
-use podlease_text::{Output, Screen};
+use podlease_report::{Finding, Moment, NodeObstacle, Pool};
+use podlease_text::{Output, Screen, count, warn};
 use serde::Serialize;
 
-use super::{Common, obstacle, rows};
+use super::rows::{self, Row};
+use super::{Common, obstacle};
 use crate::Outcome;
-use crate::cluster::Cluster;
 use crate::cluster::objects::{Condition, Node};
+use crate::cluster::{Cluster, Round};
 
 /// Show each node's pools, the fullest first, and which nodes cannot start pods
 #[derive(clap::Args)]
@@ -21,7 +22,7 @@ Examples:
   kubectl podlease status --json | jq -r '.[] | select(.canStartPods == false).node'
 
 In the bar, # is in use, ? is unknown, ~ is stale and . is free.
-Exit status: 0 if every node has addresses to give, 1 if one has none,
+Exit status: 0 if every node can start pods, 1 if one cannot or has an address twice,
 2 if one does not answer.")]
 pub struct Args {
     #[command(flatten)]
@@ -37,60 +38,139 @@ struct Report<'a> {
     obstacle: Option<NodeObstacle>,
     condition: Option<&'a Condition>,
     pools: Vec<Pool>,
+    /// `None` if it cannot be told whether any address has.
+    leaked: Option<usize>,
+    /// Those that stop pods or double an address. `None` if nothing has looked for any.
+    problems: Option<Vec<Finding>>,
+    /// `None` unless this is from a report.
+    report_time: Option<Moment>,
     /// Why the node did not answer.
     error: Option<&'a str>,
 }
 
+/// What is kept of a node's answer.
+#[derive(Default)]
+struct Told {
+    pools: Vec<Pool>,
+    problems: Option<Vec<Finding>>,
+    pod_network: Option<String>,
+    /// The report's own count, where it is of the networks that were asked about.
+    leaked: Option<Option<usize>>,
+    time: Option<Moment>,
+}
+
 pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> {
-    let fleet = cluster.select(&args.common.nodes)?;
-    let (pools, round) = rows::gather::<Pool>(&fleet, &args.common.network.request("status"))?;
-    let mut by_node = BTreeMap::<_, Vec<_>>::new();
-    for pool in pools {
-        by_node
-            .entry(pool.node.clone().unwrap_or_default())
-            .or_default()
-            .push(pool);
-    }
-    let mut reports = Vec::from_iter(fleet.nodes.iter().map(|node| {
-        let pools = by_node.remove(node.name()).unwrap_or_default();
-        let cause = round
-            .silent
-            .get(node.name())
-            .map_or("podlease failed there", |it| it);
+    let (mut nodes, network) = (cluster.nodes(&args.common.nodes)?, &args.common.network);
+    let mut by_node = BTreeMap::<String, Told>::new();
+    let mut omitted = 0_usize;
+    let read = cluster.read_reports(&nodes, |node, report| {
+        omitted = omitted.saturating_add(report.omitted.pools);
+        let (mut pools, mut problems) = (report.pools, report.findings);
+        pools.retain(|pool| network.admits(&pool.network));
+        pools.iter_mut().for_each(|pool| pool.place(node));
+        pools.shrink_to_fit();
+        problems.retain(|problem| problem.is_urgent() && network.admits_finding(problem));
+        problems.iter_mut().for_each(|problem| problem.place(node));
+        problems.shrink_to_fit();
+        let told = Told {
+            pools,
+            problems: Some(problems),
+            pod_network: report.pod_network,
+            leaked: network.network.is_none().then_some(report.leaked),
+            time: Some(report.time),
+        };
+        by_node.insert(node.to_owned(), told);
+    })?;
+    let round = match read {
+        Some(round) => round,
+        None => {
+            let fleet = cluster.fleet(nodes)?;
+            let (pools, round) = match fleet.silence() {
+                Some(round) => (Vec::new(), round),
+                None => rows::gather::<Pool>(&fleet, &network.request("status"))?,
+            };
+            for pool in pools {
+                let told = by_node.entry(pool.node.clone().unwrap_or_default());
+                told.or_default().pools.push(pool);
+            }
+            nodes = fleet.nodes;
+            round
+        }
+    };
+    let mut reports = Vec::from_iter(nodes.iter().map(|node| {
+        let told = by_node.remove(node.name()).unwrap_or_default();
+        let cause = (round.silent.get(node.name())).map_or("podlease failed there", |cause| cause);
         let has_answered = round.answered.contains(node.name());
-        Report::new(node, pools, (!has_answered).then_some(cause))
+        Report::new(node, told, (!has_answered).then_some(cause))
     }));
     reports.sort_by(|a, b| b.fullness().total_cmp(&a.fullness()));
 
-    let outcome = Outcome::problem_if(reports.iter().any(|it| it.obstacle.is_some()));
+    let has_trouble = |report: &Report<'_>| {
+        report.obstacle.is_some() || report.problems.iter().any(|all| !all.is_empty())
+    };
+    let mut outcome = Outcome::problem_if(reports.iter().any(has_trouble));
+    if omitted > 0 {
+        warn(format_args!(
+            "the reports leave out {}, which --live shows",
+            count(omitted, "row")
+        ));
+    }
+    // On a node, the command would have said so and failed.
+    let is_blank = |report: &&Report<'_>| report.report_time.is_some() && report.pools.is_empty();
+    let blank = Vec::from_iter(reports.iter().filter(is_blank).map(|report| report.node));
+    outcome = outcome.max(network.warn_of_none(&blank));
     if args.common.format.is_json() {
         out.json(&reports)?;
     } else {
-        write!(out, "{}", text(reports, args.common.format.screen()))?;
+        write!(
+            out,
+            "{}",
+            text(reports, &round, args.common.format.screen())
+        )?;
     }
     out.flush()?;
     Ok(outcome.max(round.conclude()))
 }
 
 impl<'a> Report<'a> {
-    fn new(node: &'a Node, pools: Vec<Pool>, error: Option<&'a str>) -> Self {
+    fn new(node: &'a Node, told: Told, error: Option<&'a str>) -> Self {
+        let Told {
+            pools, problems, ..
+        } = told;
+        let stops_all = |problem: &&Finding| {
+            problem.stops_pods()
+                && (problem.network.is_none() || problem.network == told.pod_network)
+        };
+        let of_problems = problems.iter().flatten().find(stops_all);
         // Only the condition knows which of several networks is the pods'.
         let of_pools = (pools.iter().all(|it| it.shortage.is_some()))
             .then(|| NodeObstacle::of_pool(node.name(), pools.first()?))
             .flatten();
         let obstacle = obstacle::of_addresses(node, &pools)
             .or(of_pools)
+            .or(of_problems.map(NodeObstacle::of_finding))
             .or_else(|| obstacle::of_readiness(node));
         let condition = node.address_condition();
+        // The pools may be left over from an earlier network plugin.
+        let may_be_pods = condition.is_none_or(|condition| condition.status != "Unknown")
+            && (told.time.is_none() || told.pod_network.is_some());
         // An agent that does not answer may have left its condition behind.
         let has_room = error.is_none() && condition.is_some_and(|it| it.status == "False")
-            || !pools.is_empty() && pools.iter().all(|it| it.can_allocate == Some(true));
+            || may_be_pods
+                && !pools.is_empty()
+                && pools.iter().all(|pool| pool.can_allocate == Some(true));
+        let counted = (pools.iter().filter_map(|pool| pool.leaked)).fold(0, usize::saturating_add);
+        let is_whole = !pools.is_empty() && pools.iter().all(|pool| pool.leaked.is_some());
+        let leaked = (told.leaked).unwrap_or((counted > 0 || is_whole).then_some(counted));
         Self {
             node: node.name(),
             can_start_pods: (obstacle.is_some() || has_room).then_some(obstacle.is_none()),
             obstacle,
             condition,
             pools,
+            leaked,
+            problems,
+            report_time: told.time,
             error,
         }
     }
@@ -110,19 +190,14 @@ impl<'a> Report<'a> {
     }
 }
 
-fn text(reports: Vec<Report<'_>>, screen: Screen) -> String {
+fn text(reports: Vec<Report<'_>>, round: &Round, screen: Screen) -> String {
+    let summary = screen.prose(summary(&reports, round));
     let (mut pools, mut remarks, mut stopped) = (Vec::new(), String::new(), String::new());
-    let (total, able) = (
-        reports.len(),
-        reports
-            .iter()
-            .filter(|it| it.can_start_pods == Some(true))
-            .count(),
-    );
     for Report {
         node,
         obstacle,
         pools: own,
+        problems,
         ..
     } in reports
     {
@@ -132,6 +207,19 @@ fn text(reports: Vec<Report<'_>>, screen: Screen) -> String {
             .and_then(|obstacle| obstacle.network.as_ref());
         let unsaid = own.iter().filter(|pool| Some(&pool.network) != said);
         remarks += &Pool::remarks(&Vec::from_iter(unsaid.cloned()), screen);
+        for Finding {
+            check,
+            message,
+            advice,
+            ..
+        } in problems.iter().flatten()
+        {
+            if obstacle.as_ref().is_none_or(|said| said.fault != *message) {
+                stopped += &screen.prose(format_args!(
+                    "{node} has the problem {check}: {message}; {advice}."
+                ));
+            }
+        }
         if let Some(NodeObstacle { fault, cure, .. }) = obstacle {
             stopped += &screen.prose(format_args!("{node} cannot start pods: {fault}; {cure}."));
         }
@@ -142,9 +230,42 @@ fn text(reports: Vec<Report<'_>>, screen: Screen) -> String {
     } else {
         Pool::table(&pools, screen) + "\n"
     };
-    let summary = screen.prose(format_args!(
-        "Nodes with addresses to give: {able} of {total}. \
-         `kubectl podlease doctor` checks what else can stop a pod."
-    ));
     table + &remarks + &stopped + &summary
+}
+
+/// What is not known is counted apart.
+fn summary(reports: &[Report<'_>], round: &Round) -> String {
+    let nodes_with =
+        |is_so: &dyn Fn(&Report<'_>) -> bool| reports.iter().filter(|one| is_so(one)).count();
+    let unknown_on = |nodes| match nodes {
+        0 => String::new(),
+        nodes => format!(", and unknown on {}", count(nodes, "node")),
+    };
+    let able = nodes_with(&|report| report.can_start_pods == Some(true));
+    let mut text = match nodes_with(&|report| report.can_start_pods.is_none()) {
+        unknown if unknown == reports.len() => {
+            "Whether any node has addresses to give is unknown.".to_owned()
+        }
+        unknown => format!(
+            "Nodes with addresses to give: {able} of {}{}.",
+            reports.len(),
+            unknown_on(unknown)
+        ),
+    };
+
+    let leaked = (reports.iter().filter_map(|report| report.leaked)).fold(0, usize::saturating_add);
+    let unknown = nodes_with(&|report| report.leaked.is_none());
+    text += &match nodes_with(&|report| report.leaked > Some(0)) {
+        0 if unknown == reports.len() => " Leaked addresses: unknown.".to_owned(),
+        0 => format!(" Leaked addresses: none{}.", unknown_on(unknown)),
+        nodes => format!(
+            " Leaked addresses: {leaked} on {}{}.",
+            count(nodes, "node"),
+            unknown_on(unknown)
+        ),
+    };
+    match round.oldest_report {
+        Some(_) => text + &round.age_in_words(),
+        None => text + " `kubectl podlease doctor` checks what else can stop a pod.",
+    }
 }

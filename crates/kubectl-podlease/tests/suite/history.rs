@@ -21,7 +21,7 @@ fn an_address_is_put_only_to_the_nodes_whose_pod_cidrs_have_it() {
         .run("history 10.0.2.7")
         .exits(0)
         .prints("n2 pods 10.0.2.7 shop/db");
-    assert_eq!(cluster.calls("exec ").len(), 1);
+    assert_eq!(cluster.calls("exec pod/").len(), 1);
     cluster.nodes([
         node(1),
         node(2),
@@ -30,7 +30,7 @@ fn an_address_is_put_only_to_the_nodes_whose_pod_cidrs_have_it() {
     cluster.run("history 10.0.2.7").exits(0);
     assert_eq!(
         (
-            cluster.calls("exec ").len(),
+            cluster.calls("exec pod/").len(),
             cluster.calls("exec pod/agent-n3").len()
         ),
         (3, 1)
@@ -49,12 +49,12 @@ fn any_other_address_is_explained() {
         .exits(0)
         .warns("is the address of node n3")
         .prints("No holder is on record on n3");
-    assert_eq!(cluster.calls("exec ").len(), 1);
+    assert_eq!(cluster.calls("exec pod/").len(), 1);
     cluster
         .run("history 192.0.2.1")
         .exits(0)
         .warns("in no node's podCIDR");
-    assert_eq!(cluster.calls("exec ").len(), 4);
+    assert_eq!(cluster.calls("exec pod/").len(), 4);
 }
 
 #[test]

@@ -27,7 +27,12 @@ impl Cluster {
         cluster
             .on("config view", ":")
             .on("get node/", ":")
-            .on("get pod/", ":");
+            .on("get pod/", ":")
+            .on("auth can-i", "echo yes")
+            .on(
+                "/nodereports",
+                "fails 'Error from server (NotFound): no such resource'",
+            );
         cluster.nodes((1..=size).map(node));
         cluster.agents((1..=size).map(agent));
         cluster
@@ -74,7 +79,8 @@ impl Cluster {
             let name = node["metadata"]["name"].as_str().unwrap();
             self.serve(&format!("get node/{name} "), node.clone());
         }
-        self.list("get nodes ", nodes)
+        self.list("get nodes ", nodes.clone())
+            .list("/api/v1/nodes?", nodes)
     }
 
     pub fn agents(&mut self, pods: impl IntoIterator<Item = Value>) -> &mut Self {

@@ -8,6 +8,7 @@ mod kubectl;
 mod listing;
 mod mutations;
 mod reaching;
+mod reports;
 mod rows;
 mod status;
 mod why;

@@ -30,26 +30,26 @@ fn every_call_has_the_cluster_flags_wherever_they_stood() {
     cluster
         .run("--context=-x status --kubeconfig k.conf --as ann -n shop")
         .exits(0);
-    assert_eq!(cluster.calls("").len(), 4);
+    assert_eq!(cluster.calls("").len(), 7);
     assert_eq!(
         cluster
             .calls("--context=-x --kubeconfig=k.conf --as=ann ")
             .len(),
-        4
+        7
     );
     let exec = "exec pod/agent-n2 --namespace=net --container=agent -- podlease status --json";
     assert_eq!(cluster.calls(exec).len(), 1);
 }
 
 #[test]
-fn a_thousand_nodes_take_two_lists_and_one_call_each() {
+fn a_thousand_nodes_with_no_reports_take_one_call_each() {
     let cluster = answering(1000);
     cluster
         .run("status")
         .exits(0)
         .prints("addresses to give: 1000 of 1000.");
-    let mut execs = cluster.calls("exec ");
-    assert_eq!((cluster.calls("").len(), execs.len()), (1002, 1000));
+    let mut execs = cluster.calls("exec pod/");
+    assert_eq!((cluster.calls("").len(), execs.len()), (1005, 1000));
     execs.dedup();
     assert_eq!(execs.len(), 1000);
 }
@@ -109,7 +109,7 @@ fn each_node_that_cannot_be_asked_is_named_with_the_reason() {
         .warns("no answer from n2: no podlease agent runs there")
         .warns("n3: its agent net/agent-n3 is not running (CrashLoopBackOff)")
         .warns("no answer from 2 nodes (n4, n5): Error from server (Forbidden)");
-    assert_eq!(cluster.calls("exec ").len(), 3);
+    assert_eq!(cluster.calls("exec pod/").len(), 3);
 }
 
 #[test]
@@ -160,7 +160,9 @@ fn without_the_right_to_list_all_pods_likely_namespaces_are_tried() {
 #[test]
 fn without_the_right_to_read_nodes_the_agents_name_them() {
     let mut cluster = answering(2);
-    cluster.on("get node", "forbidden nodes");
+    cluster
+        .on("get node", "forbidden nodes")
+        .on("/v1/nodes?", "forbidden nodes");
     cluster
         .run("status")
         .exits(0)

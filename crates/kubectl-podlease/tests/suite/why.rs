@@ -166,7 +166,7 @@ fn an_agent_that_fails_is_asked_once() {
     let mut cluster = having(pending(), [network_error(NO_ADDRESS)]);
     cluster.on("exec", "fails 'no route'");
     why(&cluster).exits(2).prints("no IP addresses available");
-    assert_eq!(cluster.calls("exec ").len(), 1);
+    assert_eq!(cluster.calls("exec pod/").len(), 1);
 }
 
 #[test]
@@ -324,7 +324,7 @@ fn a_node_that_is_not_ready_is_told_from_one_with_no_network() {
 fn host_network_and_finished_pods_need_no_address() {
     let cluster = having(with(running(), json!({"spec": {"hostNetwork": true}})), []);
     why(&cluster).exits(0).prints("has hostNetwork");
-    assert_eq!(cluster.calls("exec "), [""; 0]);
+    assert_eq!(cluster.calls("exec pod/"), [""; 0]);
     let evicted = with(
         running(),
         json!({"status": {"phase": "Failed", "reason": "Evicted"}}),

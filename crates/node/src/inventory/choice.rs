@@ -27,12 +27,20 @@ pub struct Chosen {
     needs: Needs,
     /// What is wrong with an earlier file, if the runtime may yet find its plugins and use it.
     pub doubt: Option<Fault>,
+    /// The first file that the runtime passes over. It may be one that is only being written.
+    pub passed_over: Option<PathBuf>,
 }
 
 impl Chosen {
     pub fn is(&self, config: &ConfigEntry) -> bool {
         let network = &config.network;
         config.file == self.file && network.delegate == self.delegate && !network.is_helper
+    }
+
+    /// Whether the choice is firm enough for a lease there to be taken for the kubelet's. A file
+    /// that is missing for a moment must not make podman's network the pods'.
+    pub fn is_firm(&self) -> bool {
+        self.passed_over.is_none() && !self.needs.is_podmans && !listing::is_nerdctls(&self.file)
     }
 
     /// Why the runtime could not run the Multus that is in front of the file.
@@ -42,6 +50,14 @@ impl Chosen {
 }
 
 impl Choice {
+    /// That of the runtime which gives this name through the CRI, or else containerd's.
+    pub fn under(runtime: Option<&str>, conf_dir: Option<&Path>, dirs: &PluginDirs) -> Self {
+        match runtime {
+            None | Some("containerd") => Self::of(conf_dir, true),
+            Some(_) => Self::by_plugins(conf_dir, dirs),
+        }
+    }
+
     /// containerd `stops_at_fault`. CRI-O and cri-dockerd go on to the next file.
     pub fn of(conf_dir: Option<&Path>, stops_at_fault: bool) -> Self {
         Self::among(conf_dir, stops_at_fault, None)
@@ -49,7 +65,7 @@ impl Choice {
 
     /// CRI-O and cri-dockerd also pass over a file if one of its plugins is missing or lacks its
     /// version. They do not look for IPAM plugins. If that leaves no file, the first shows why.
-    pub fn by_plugins(conf_dir: Option<&Path>, dirs: &PluginDirs) -> Self {
+    fn by_plugins(conf_dir: Option<&Path>, dirs: &PluginDirs) -> Self {
         match Self::among(conf_dir, false, Some(dirs)) {
             Self::Unknown(_) => Self::of(conf_dir, false),
             choice => choice,
@@ -64,7 +80,7 @@ impl Choice {
         };
         // Multus's file, and the network that it names.
         let mut in_front: Option<(&PathBuf, Option<String>)> = None;
-        let (mut needs, mut doubt) = (Needs::default(), None);
+        let (mut needs, mut doubt, mut passed_over) = (Needs::default(), None, None);
         for path in &files {
             let text = file::read_text(path);
             let chains = text.as_ref().map_err(Error::clone);
@@ -78,6 +94,7 @@ impl Choice {
                 needs = Needs::of(own);
                 if let Some(found) = dirs.and_then(|dirs| PluginFault::among(&needs, path, dirs)) {
                     doubt = doubt.or((!found.is_sure).then_some(found.fault));
+                    passed_over.get_or_insert_with(|| path.clone());
                     continue;
                 }
             }
@@ -87,7 +104,10 @@ impl Choice {
                     return Self::Unknown(format!("cannot read {}: {error}", path.display()));
                 }
                 Err(error) if stops_at_fault => return Self::Refused(path.clone(), error.clone()),
-                Err(_) | Ok([]) => continue,
+                Err(_) | Ok([]) => {
+                    passed_over.get_or_insert_with(|| path.clone());
+                    continue;
+                }
                 Ok([own]) if own.multus().is_some() => {
                     in_front.get_or_insert((path, own.cluster_network().map(String::from)));
                     continue;
@@ -101,6 +121,7 @@ impl Choice {
                 delegate,
                 needs,
                 doubt,
+                passed_over,
             });
         }
         Self::Unknown(match in_front {

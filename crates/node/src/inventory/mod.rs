@@ -1,5 +1,4 @@
-//! The networks of this node as the operator's commands see them: which there are, what each holds
-//! now, and who held its addresses before.
+//! The networks of this node as the operator's commands see them: which there are, and what each holds.
 
 mod choice;
 mod contents;
@@ -7,7 +6,6 @@ mod crio;
 mod discovery;
 pub mod metrics;
 mod network;
-mod period;
 pub mod plugin_dirs;
 pub mod plugin_fault;
 mod probe;
@@ -21,7 +19,6 @@ mod versions;
 pub use choice::{Choice, Chosen, usual_conf_dir};
 pub use discovery::{Inventory, Scope};
 pub use network::{ConfigEntry, Network};
-pub use period::{End, Period, periods};
 pub use plugin_dirs::PluginDirs;
 pub use server::Server;
 use shortage::shortage;

@@ -4,8 +4,10 @@ use std::fs::File;
 use std::io::{Seek, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
+use std::{panic, thread};
 
 use anyhow::{Context, Result, bail};
+use landlock::{ABI, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, path_beneath_rules};
 use nix::libc::SIGKILL;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use serde::Deserialize;
@@ -18,7 +20,7 @@ use crate::text;
 /// As much of a plugin's output as an error quotes.
 const MAX_QUOTED: usize = 300;
 
-const TIME_FOR_VERSION: Duration = Duration::from_secs(10);
+const TIME_FOR_VERSION: Duration = Duration::from_secs(5);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -29,12 +31,29 @@ struct VersionInfo {
 /// The versions of the specification that the plugin in `file` supports. It is run as `name`, since
 /// one program of k3s's is all of its plugins.
 pub fn supported_versions(file: &Path, name: &str) -> Result<Vec<String>> {
-    let command = Exec::cmd(file).arg0(name).env("CNI_COMMAND", "VERSION");
-    let request = json!({"cniVersion": Version::NEWEST});
-    let answer = call(command, name, &request, Instant::now() + TIME_FOR_VERSION)?;
+    let ask = || {
+        let command = Exec::cmd(file).arg0(name).env_clear();
+        let command = command.env("CNI_COMMAND", "VERSION");
+        let request = json!({"cniVersion": Version::NEWEST});
+        // Some plugins open a log file as they start, and a look at a node must change nothing.
+        forbid_writing()?;
+        call(command, name, &request, Instant::now() + TIME_FOR_VERSION)
+    };
+    let answer = thread::scope(|scope| {
+        let asking = thread::Builder::new().spawn_scoped(scope, ask)?;
+        (asking.join()).unwrap_or_else(|panic| panic::resume_unwind(panic))
+    })?;
     let info: VersionInfo = serde_json::from_str(&answer)
         .with_context(|| format!("{name} gave no list of versions"))?;
     Ok(info.supported_versions)
+}
+
+/// For this thread and what it starts. It does nothing on a kernel that lacks Landlock.
+fn forbid_writing() -> Result<()> {
+    let writing = AccessFs::from_write(ABI::V3);
+    let rules = Ruleset::default().handle_access(writing)?.create()?;
+    let rules = rules.add_rules(path_beneath_rules(["/dev/null"], writing))?;
+    Ok(rules.restrict_self().map(drop)?)
 }
 
 /// Gives the plugin's answer.

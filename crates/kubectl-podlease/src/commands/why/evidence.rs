@@ -1,40 +1,30 @@
 //! What the cluster and a pod's node know about the pod.
 
+use std::time::SystemTime;
+
 use anyhow::{Result, ensure};
-use podlease_report::{Finding, Holder, NodeObstacle, Owner, Pool, RefusalRow, State};
+use podlease_report::{
+    CHECKS_THAT_STOP_PODS, Finding, Holder, NodeObstacle, NodeReport, Owner, Pool, RefusalRow,
+    State, Subject, When,
+};
 use podlease_text::{Severity, warn};
 
 use super::step::{self, Step};
 use crate::Outcome;
 use crate::cluster::objects::{Condition, Event, Node, Pod, TAINT};
 use crate::cluster::{Cluster, Fleet, PodName, Request, Round, Selection};
-use crate::commands::{doctor, obstacle, rows};
+use crate::commands::records::Query;
+use crate::commands::rows::{self, Row};
+use crate::commands::{doctor, obstacle};
 
 /// The checks of `doctor` that explain a full pool, and no other failure.
-const CHECKS_OF_ROOM: [&str; 5] = [
+const CHECKS_OF_ROOM: [&str; 6] = [
     "nearly-full",
     "many-sandboxes",
     "stale-leases",
+    "leaked-leases",
     "ownerless-leases",
     "unknown-leases",
-];
-
-/// The checks of `doctor` whose problems fail an ADD. Those that are surest to come first.
-const CHECKS_THAT_STOP_PODS: [&str; 14] = [
-    "old-bridge-address",
-    "shared-bridge",
-    "unusable-bridge",
-    "no-config",
-    "no-pod-cidr",
-    "moved-share",
-    "unreadable-store",
-    "missing-plugin",
-    "missing-file",
-    "wrong-plugin",
-    "no-ipam",
-    "wrong-extension",
-    "invalid-config",
-    "no-gateway",
 ];
 
 pub struct Evidence {
@@ -129,9 +119,13 @@ impl Evidence {
         }
         if let Some(first) = self.tainted.first() {
             // If the node cannot be asked, its condition is evidence enough.
-            let fleet = cluster.fleet(vec![Node::named(first.name())]);
-            let answer = fleet.and_then(|fleet| rows::gather(&fleet, &Request::new("status")));
-            self.pools = answer.map(|(pools, _)| pools).unwrap_or_default();
+            let name = first.name().to_owned();
+            self.pools = match self.read_report(&name, cluster) {
+                Ok(Some(report)) => report.pools,
+                _ => (cluster.fleet(vec![Node::named(&name)]))
+                    .and_then(|fleet| rows::gather(&fleet, &Request::new("status")))
+                    .map_or(Vec::new(), |(pools, _)| pools),
+            };
         }
         Ok(())
     }
@@ -146,25 +140,63 @@ impl Evidence {
             !fleet.nodes.is_empty(),
             "no podlease agent runs in this cluster"
         );
-        self.read_leases(&mut fleet)?;
-        // Not worth a second round of the whole cluster.
-        if !self.events.is_empty() {
-            self.read_refusals(&mut fleet)?;
-        }
-        Ok(())
+        // Refusals are not worth a second round of the whole cluster.
+        self.read_records(&mut fleet, !self.events.is_empty())
+    }
+
+    /// `None` if the node should be asked. A report that is no answer has no rows.
+    fn read_report(&mut self, node: &str, cluster: &Cluster) -> Result<Option<NodeReport>> {
+        let mut report = NodeReport::empty(SystemTime::now());
+        let Some(round) = cluster.read_reports(&[Node::named(node)], |_, read| report = read)?
+        else {
+            return Ok(None);
+        };
+        self.round.merge(round);
+        report.pools.iter_mut().for_each(|pool| pool.place(node));
+        report.findings.iter_mut().for_each(|one| one.place(node));
+        report.refusals.iter_mut().for_each(|one| one.place(node));
+        Ok(Some(report))
     }
 
     fn ask_node(&mut self, node: &str, cluster: &Cluster) -> Result<()> {
         if self.pod.as_ref().is_some_and(|it| it.spec.host_network) {
             return Ok(());
         }
-        let mut fleet = cluster.fleet(vec![Node::named(node)])?;
-        self.read_leases(&mut fleet)?;
-        self.read_refusals(&mut fleet)?;
-        let (is_stuck, failure) = (self.lacks_address(), self.network_failure());
-        let may_lack_room = failure.is_none_or(|it| step::is_full_pool(&it.message));
+        let Some(report) = self.read_report(node, cluster)? else {
+            return self.ask_live(cluster.fleet(vec![Node::named(node)])?);
+        };
+        self.attempt("its node's history", |evidence| {
+            let mut fleet = cluster.fleet(vec![Node::named(node)])?;
+            ensure!(fleet.has_agents(), "no podlease agent runs there");
+            evidence.read_records(&mut fleet, true)
+        });
+        // The log has a refusal only every few minutes.
+        let is_reported = |refusal: &RefusalRow, other: &RefusalRow| {
+            (&refusal.network, &refusal.cause) == (&other.network, &other.cause)
+        };
+        for reported in report.refusals {
+            let is_newer =
+                |known: &RefusalRow| is_reported(known, &reported) && known.last >= reported.last;
+            if self.is_own(&reported.owner) && !self.refusals.iter().any(is_newer) {
+                self.refusals.retain(|known| !is_reported(known, &reported));
+                self.refusals.push(reported);
+            }
+        }
+        self.refusals.sort_by_key(|refusal| refusal.last);
+        self.keep_findings(report.findings);
+        if self.lacks_address() {
+            self.pools = report.pools;
+        }
+        Ok(())
+    }
 
-        let (mut findings, mut round) = doctor::examine(&fleet, &Request::new("doctor"))?;
+    fn ask_live(&mut self, mut fleet: Fleet<'_>) -> Result<()> {
+        self.read_records(&mut fleet, true)?;
+        if let Some(round) = fleet.silence() {
+            self.round.merge(round);
+            return Ok(());
+        }
+        let (findings, mut round) = doctor::examine(&fleet, &Request::new("doctor"))?;
         // A problem that does not bear on this pod must not change the exit status.
         round.outcome = if round.silent.is_empty() {
             Outcome::Fine
@@ -172,6 +204,19 @@ impl Evidence {
             Outcome::Incomplete
         };
         self.note(round, &mut fleet);
+        self.keep_findings(findings);
+        if self.lacks_address() {
+            let (pools, round) = rows::gather(&fleet, &Request::new("status"))?;
+            self.pools = pools;
+            self.note(round, &mut fleet);
+        }
+        Ok(())
+    }
+
+    /// Keeps those that bear on the pod.
+    fn keep_findings(&mut self, mut findings: Vec<Finding>) {
+        let (is_stuck, failure) = (self.lacks_address(), self.network_failure());
+        let may_lack_room = failure.is_none_or(|event| step::is_full_pool(&event.message));
         let network = self.refusal().map(|it| &it.network);
         let rank = |it: &Finding| {
             CHECKS_THAT_STOP_PODS
@@ -192,12 +237,6 @@ impl Evidence {
         });
         findings.sort_by_key(|it| (it.severity, rank(it).unwrap_or(usize::MAX)));
         self.findings = findings;
-        if is_stuck {
-            let (pools, round) = rows::gather(&fleet, &Request::new("status"))?;
-            self.pools = pools;
-            self.note(round, &mut fleet);
-        }
-        Ok(())
     }
 
     fn is_about_its_address(&self, finding: &Finding) -> bool {
@@ -207,24 +246,27 @@ impl Evidence {
         addresses.any(|address| finding.addresses.contains(&address))
     }
 
-    fn read_leases(&mut self, fleet: &mut Fleet<'_>) -> Result<()> {
-        let request = Request::new("history").operands([&self.name]);
-        let (mut leases, round) = rows::gather::<Holder>(fleet, &request)?;
-        leases.retain(|it| self.is_own(&it.owner));
-        leases.sort_by_key(|it| it.since);
-        self.leases = leases;
-        self.note(round, fleet);
-        Ok(())
-    }
-
-    fn read_refusals(&mut self, fleet: &mut Fleet<'_>) -> Result<()> {
-        let request = Request::new("history")
-            .switch("refused", true)
-            .operands([&self.name]);
-        let (mut refusals, round) = rows::gather::<RefusalRow>(fleet, &request)?;
-        refusals.retain(|it| self.is_own(&it.owner));
-        self.refusals = refusals;
-        self.note(round, fleet);
+    fn read_records(&mut self, fleet: &mut Fleet<'_>, wants_refusals: bool) -> Result<()> {
+        let subject: Subject = self.name.to_string().parse().map_err(anyhow::Error::msg)?;
+        let query = Query {
+            subject: Some(&subject),
+            network: None,
+            when: &When {
+                at: None,
+                since: None,
+            },
+            wants_logs: false,
+            wants_holders: true,
+            wants_refusals,
+        };
+        let mut records = query.put_to(fleet)?;
+        records.holders.retain(|holder| self.is_own(&holder.owner));
+        records.holders.sort_by_key(|holder| holder.since);
+        records
+            .refusals
+            .retain(|refusal| self.is_own(&refusal.owner));
+        (self.leases, self.refusals) = (records.holders, records.refusals);
+        self.round.merge(records.round);
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use jiff::Timestamp;
-use podlease_report::{Finding, Holder, RefusalRow};
+use podlease_report::{Finding, Holder, Moment, RefusalRow};
 use podlease_text::{Screen, clip, time};
 use serde::Serialize;
 
@@ -19,6 +19,7 @@ const MAX_EVENT: usize = 320;
 const PLUGIN_FAILED: &str = " failed (add): ";
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Report<'a> {
     pod: &'a PodName,
     node: Option<&'a str>,
@@ -29,6 +30,8 @@ pub struct Report<'a> {
     leases: &'a [Holder],
     refusals: &'a [RefusalRow],
     findings: &'a [Finding],
+    /// `None` unless the node's figures and findings are from its report.
+    report_time: Option<Moment>,
 }
 
 #[derive(Serialize)]
@@ -62,6 +65,7 @@ impl<'a> Report<'a> {
             leases: &evidence.leases,
             refusals: &evidence.refusals,
             findings: &evidence.findings,
+            report_time: evidence.round.oldest_report,
         }
     }
 
@@ -108,6 +112,9 @@ impl<'a> Report<'a> {
                 &format!("{} ({}): {}", it.check, it.severity, it.message),
             );
             evidence += &screen.hanging("         -> ", &it.advice);
+        }
+        if let Some(time) = self.report_time {
+            evidence += &line("Report:", &format!("{} old", age(time.0)));
         }
         match evidence.is_empty() {
             true => answer,

@@ -106,6 +106,19 @@ impl<'a> Chain<'a> {
     }
 }
 
+/// To other plugins, such as Azure's, the type of `ipam` may be a mode and no program.
+const RUN_THEIR_IPAM: [&str; 9] = [
+    "bridge",
+    "calico",
+    "flannel",
+    "host-device",
+    "ipvlan",
+    "macvlan",
+    "ptp",
+    "sriov",
+    "vlan",
+];
+
 /// The programs that a call of `plugin` runs: itself, its delegate and its IPAM plugin.
 pub fn programs_of(plugin: &Object<'_>) -> Vec<String> {
     let type_in = |key| text_at(&object_at(plugin, key)?, "type");
@@ -114,8 +127,12 @@ pub fn programs_of(plugin: &Object<'_>) -> Vec<String> {
         ipam = ipam.or(Some("host-local".into()));
         delegate = type_in("delegate").or(Some("bridge".into()));
     }
-    // Cilium writes no IPAM plugin's name there, and podman writes this word for none.
-    let ipam = ipam.filter(|name| name != "none" && own.as_deref() != Some("cilium-cni"));
+    let ipam = ipam.filter(|name| match (own.as_deref(), &**name) {
+        // Antrea runs the one in its own image, and podman writes this word for none.
+        (Some("antrea" | "cilium-cni"), _) | (_, "none") => false,
+        (_, "host-local" | "podlease") => true,
+        (own, _) => own.is_some_and(|own| RUN_THEIR_IPAM.contains(&own)),
+    });
     [own, delegate, ipam]
         .into_iter()
         .flatten()

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use super::{Chain, Object, programs_of, text_at};
+use super::{Chain, programs_of, text_at};
 use crate::cni::Version;
 use crate::config::DEFAULT_BIN_DIR;
 
@@ -48,10 +48,7 @@ impl Needs {
 
     /// Adds what the plugin at `index` of `chain` runs. A helper may be switched off, and run nothing.
     pub(super) fn with_own(mut self, chain: &Chain<'_>, index: usize) -> Self {
-        // Antrea's agent runs the IPAM plugin of its own image.
-        let uses_nodes =
-            |plugin: &&Object<'_>| text_at(plugin, "type").as_deref() != Some("antrea");
-        let plugin = chain.plugins.get(index).filter(uses_nodes);
+        let plugin = chain.plugins.get(index);
         if let Some(plugin) = plugin.filter(|_| !chain.is_helper(index)) {
             self.groups.push(group(chain, programs_of(plugin)));
         }

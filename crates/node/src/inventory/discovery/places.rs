@@ -3,7 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use nix::errno::Errno::{ENOENT, ENOTDIR};
+use nix::errno::Errno::{EACCES, ENOENT, ENOTDIR};
 
 use crate::config::file::NetworkConfig;
 use crate::config::{DEFAULT_DATA_DIR, Location};
@@ -44,7 +44,7 @@ pub fn present(watchdog: &mut Watchdog) -> Vec<Place> {
     let answers = watchdog.each(&paths, |index| Ok(paths[index].metadata()?.is_dir()));
     let mut places = Vec::new();
     for (index, (data_dir, answer)) in dirs.into_iter().zip(answers).enumerate() {
-        if answer.unwrap_or_else(|error| !matches!(error.errno(), ENOENT | ENOTDIR)) {
+        if answer.unwrap_or_else(|error| !matches!(error.errno(), EACCES | ENOENT | ENOTDIR)) {
             places.push(Place {
                 data_dir,
                 is_rootless: index >= OF_NODE.len(),
