@@ -31,7 +31,8 @@ fn age(site: &Site) {
 /// As in the agent's container, which has both programs in one directory.
 fn in_container(site: &Site, command: &str) -> Program {
     site.node.sh(&format!(
-        "cp /run/net.d/* /etc/cni/net.d && mkdir -p /run/image && cd /run/image && touch podlease && \
+        "mount -t tmpfs tmpfs /etc && mkdir /etc/cni && cp -r /run/net.d /etc/cni && \
+         mkdir -p /run/image && cd /run/image && touch podlease && \
          mount --bind {} podlease && ln -sf {} podlease-agent",
         Plugin::Podlease.path().display(),
         agent_bin("podlease-agent").display()

@@ -60,7 +60,7 @@ fn as_many_nodes_as_allowed_are_asked_at_once_and_no_more() {
     // None ends until four have begun, so asking fewer at a time would time out.
     let script = "mkdir -p busy begun; touch busy/$$ begun/$$; ls busy | wc -l >>counts
         until [ $(ls begun | wc -l) -ge 4 ]; do sleep 0.02; done; sleep 0.1; rm busy/$$";
-    cluster.serve_and("exec", json!([]), script);
+    cluster.serve_and("exec pod/", json!([]), script);
     cluster.run("status --parallel 4").exits(0);
     let counts = fs::read_to_string(cluster.path("counts")).unwrap();
     assert_eq!(
