@@ -17,7 +17,7 @@ use std::path::Path;
 
 use podlease_audit as audit;
 use podlease_core::{cni, facts, pool, rules};
-use podlease_node::{config, daemon, files, inventory, ipam, kernel, store};
+use podlease_node::{claims, config, daemon, files, inventory, ipam, kernel, store};
 use podlease_report as report;
 use podlease_text as text;
 

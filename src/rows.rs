@@ -81,7 +81,8 @@ pub fn refusals<'a>(snapshot: &'a Snapshot<'_>) -> impl Iterator<Item = RefusalR
 pub fn pools(snapshot: &Snapshot<'_>, plugin_dirs: &PluginDirs, leaks: &Leaks) -> Vec<Pool> {
     let forecast = forecast(snapshot.network, Ok(snapshot), plugin_dirs);
     let shortage = forecast.shortage().cloned();
-    let is_known = snapshot.source.is_some() && !matches!(forecast, Forecast::Unused);
+    let is_known =
+        snapshot.source.is_some() && !matches!(forecast, Forecast::Unused | Forecast::UpToCluster);
     let is_short = shortage.is_some();
     let pool = |counts: &Counts<'_>| {
         let ranges = || counts.set.iter().flat_map(|(_, set)| set.ranges());
@@ -98,6 +99,7 @@ pub fn pools(snapshot: &Snapshot<'_>, plugin_dirs: &PluginDirs, leaks: &Leaks) -
             ranges: ranges().map(|it| it.span().to_string()).collect(),
             subnets,
             share_of,
+            is_cluster_wide: snapshot.pool.spec().is_cluster_wide(),
             ranges_from: snapshot.source.map(name_of),
             size: counts.size().map(Large),
             used: counts.usage.used(),

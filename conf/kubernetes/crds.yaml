@@ -119,3 +119,148 @@ spec:
               required:
               - time
               type: object
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: addressclaims.podlease.io
+  labels:
+    app.kubernetes.io/name: podlease
+    app.kubernetes.io/part-of: podlease
+    app.kubernetes.io/version: 0.2.0
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  group: podlease.io
+  scope: Cluster
+  names:
+    kind: AddressClaim
+    listKind: AddressClaimList
+    plural: addressclaims
+    singular: addressclaim
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - { name: Address, type: string, jsonPath: .spec.address }
+        - { name: Network, type: string, jsonPath: .spec.holder.network }
+        - { name: Node, type: string, jsonPath: .spec.holder.node }
+        - { name: Namespace, type: string, jsonPath: .spec.holder.pod.namespace }
+        - { name: Pod, type: string, jsonPath: .spec.holder.pod.name }
+        - { name: Since, type: date, jsonPath: .spec.since }
+        - { name: Interface, type: string, jsonPath: .spec.holder.interface, priority: 1 }
+        - { name: Sticky for, type: string, jsonPath: .spec.stickyFor, priority: 1 }
+      schema:
+        openAPIV3Schema:
+          type: object
+          required: [spec]
+          properties:
+            spec:
+              description: One address of a cluster-wide pool, or of a perNode range. No second
+                claim can have its name.
+              properties:
+                address:
+                  type: string
+                holder:
+                  description: Who has the address. Without one the claim is free, and is only kept
+                    for stickyFor.
+                  nullable: true
+                  properties:
+                    agentBootId:
+                      description: The same boot as the agent saw it, if that differs, as where
+                        nodes are containers.
+                      nullable: true
+                      type: string
+                    bootId:
+                      description: The boot in which the ADD ran.
+                      nullable: true
+                      type: string
+                    containerId:
+                      description: Under Kubernetes, the id of the pod's sandbox.
+                      type: string
+                    evidence:
+                      description: What lets the node prove that the sandbox is dead. It is JSON
+                        with numbers of 64 bits.
+                      type: string
+                    interface:
+                      type: string
+                    machineId:
+                      nullable: true
+                      type: string
+                    network:
+                      description: The config's name.
+                      type: string
+                    node:
+                      type: string
+                    nonce:
+                      description: A decimal number that is greater for each ADD of this interface
+                        in one boot.
+                      type: string
+                    outlastsBoot:
+                      description: Whether the config says that reclaim is never, so that a reboot
+                        does not end the claim.
+                      type: boolean
+                    pod:
+                      nullable: true
+                      properties:
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                        uid:
+                          type: string
+                      required:
+                      - namespace
+                      - name
+                      - uid
+                      type: object
+                    store:
+                      description: The directory on the node that has the lease.
+                      type: string
+                  required:
+                  - node
+                  - network
+                  - store
+                  - containerId
+                  - interface
+                  - nonce
+                  - evidence
+                  type: object
+                networkName:
+                  description: The config's network_name, which may be empty. For a perNode range
+                    it is the config's name.
+                  type: string
+                range:
+                  description: The cluster-wide range from which it was taken.
+                  nullable: true
+                  properties:
+                    first:
+                      type: string
+                    last:
+                      type: string
+                    size:
+                      description: How many of its addresses may be leased, up to 4294967295.
+                      minimum: 0
+                      type: integer
+                  required:
+                  - first
+                  - last
+                  - size
+                  type: object
+                since:
+                  description: When it was taken, or became free.
+                  format: date-time
+                  type: string
+                stickyFor:
+                  description: The namespace, name and interface of the pod for which the address
+                    is kept afterwards.
+                  nullable: true
+                  type: string
+              required:
+              - networkName
+              - address
+              - since
+              type: object

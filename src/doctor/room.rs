@@ -14,7 +14,10 @@ const NEARLY_FULL_PERCENT: u128 = 90;
 
 pub fn check(snapshot: &Snapshot<'_>, server: Server, findings: &mut Findings<'_>) {
     many_sandboxes(snapshot, findings);
-    full_sets(snapshot, findings);
+    // One node cannot tell how full a cluster-wide pool is.
+    if !snapshot.pool.spec().is_cluster_wide() {
+        full_sets(snapshot, findings);
+    }
     // host-local knows no maxLeases.
     if server == Server::Podlease {
         full_limit(snapshot, findings);

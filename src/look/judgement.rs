@@ -62,7 +62,9 @@ pub(super) fn of(
             match forecasts.get(&network.name).map(|(forecast, _)| forecast) {
                 Some(Forecast::Refused(shortage)) => Condition::unavailable(shortage),
                 Some(Forecast::Doubtful(fault)) => Condition::plugin_in_doubt(fault),
-                Some(Forecast::Served | Forecast::Unused) => Condition::available(&network.name),
+                Some(Forecast::Served | Forecast::Unused | Forecast::UpToCluster) => {
+                    Condition::available(&network.name)
+                }
                 None => Condition::look_failed(&blind_spot(network).unwrap_or_default()),
             }
         }
@@ -81,7 +83,7 @@ pub(super) fn of(
         match forecast {
             Forecast::Served => metrics.add(CAN_ALLOCATE, &labels, 1),
             Forecast::Refused(_) => metrics.add(CAN_ALLOCATE, &labels, 0),
-            Forecast::Doubtful(_) | Forecast::Unused => {}
+            Forecast::Doubtful(_) | Forecast::Unused | Forecast::UpToCluster => {}
         }
         metrics.add(IN_USE, &labels, is_in_use.into());
     }

@@ -1,6 +1,7 @@
 //! One look at the node. It runs in a process of its own, and asks the rules for every decision.
 
 mod checkup;
+mod claims;
 mod history;
 mod host_local;
 mod judgement;
@@ -12,6 +13,7 @@ mod runtime_dirs;
 mod summary;
 mod sweep;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, BufWriter, Write};
 use std::time::Duration;
 
@@ -20,8 +22,11 @@ use serde::{Deserialize, Serialize};
 
 use podlease_core::look::{LostMount, Question, Report};
 
+use crate::claims::stores::ServedStore;
 use crate::facts::Reclaims;
-use crate::inventory::{Choice, Inventory, KnownVersions, Network, Scope, Snapshot, unserved};
+use crate::inventory::{
+    Choice, Inventory, KnownVersions, Network, Scope, Snapshot, add_claimed, unserved,
+};
 use crate::ipam::Observer;
 use crate::kernel::{Hung, Watchdog};
 use crate::{doctor, store};
@@ -80,7 +85,14 @@ fn look(question: &Question, memory: &mut Memory) -> Result<Report, LostMount> {
         data_dir: None,
         network: None,
     };
-    let inventory = inventory(scope, &mut observer.watchdog, &mut remarks);
+    let served = Vec::from_iter(question.claims.iter().flat_map(|_| ServedStore::all()));
+    let holders =
+        (question.claims.iter().flat_map(|own| &own.current)).flat_map(|claim| &claim.holder);
+    let stores = holders.map(|holder| &*holder.store);
+    let stores = stores
+        .chain(served.iter().map(|store| &*store.path))
+        .collect();
+    let (inventory, stores) = inventory(scope, stores, &mut observer.watchdog, &mut remarks);
     let networks = &inventory.networks;
     memory.mounts.check(question, networks)?;
     let dirs = question.runtime_dirs.as_ref().map(runtime_dirs::Found::of);
@@ -99,7 +111,10 @@ fn look(question: &Question, memory: &mut Memory) -> Result<Report, LostMount> {
         sweeper, bookmarks, ..
     } = memory;
     let swept = sweeper.sweep(question, &taken, &pod_network, bookmarks, &mut remarks);
-    if swept.has_changed {
+    let upkept = (question.claims.as_ref())
+        .map(|own| claims::keep_up(own, &stores, &taken, &mut observer, &mut remarks))
+        .unwrap_or_default();
+    if swept.has_changed || upkept.has_changed {
         // Or both would be in memory at once.
         drop(taken);
         taken = Snapshot::take_all_by(&mut observer, networks, false);
@@ -115,13 +130,20 @@ fn look(question: &Question, memory: &mut Memory) -> Result<Report, LostMount> {
 
     let leaks = &swept.leaks;
     let mut node_report = summary::of(&taken, &pod_network, leaks, &plugin_dirs, &mut metrics);
+    let conflicts = || question.claims.iter().flat_map(|own| &own.conflicts);
     let signs = store::fingerprint(&(
         &condition.message,
         node_report.leaked,
         &question.runtime_name,
+        Vec::from_iter(conflicts().map(|conflict| conflict.address)),
     ));
     let examine = || {
-        doctor::examine_taken(scope, &inventory, taken, &plugin_dirs, leaks, Some(&choice)).findings
+        let report =
+            doctor::examine_taken(scope, &inventory, taken, &plugin_dirs, leaks, Some(&choice));
+        conflicts()
+            .map(claims::finding)
+            .chain(report.findings)
+            .collect()
     };
     memory.checkup.refresh(signs, examine);
     memory.checkup.add_to(&mut metrics, &mut node_report);
@@ -136,6 +158,7 @@ fn look(question: &Question, memory: &mut Memory) -> Result<Report, LostMount> {
         next_sweep: swept.next,
         doubt: swept.doubt,
         wrong_directory: dirs.fault(question),
+        unclaimed: upkept.unclaimed,
         remarks,
     })
 }
@@ -167,18 +190,25 @@ fn log(
 }
 
 /// Its networks include those that only share a `dataDir` with a config, as Multus's secondary ones do.
-fn inventory(scope: Scope<'_>, watchdog: &mut Watchdog, remarks: &mut Vec<String>) -> Inventory {
+/// Also gives the index of the network that has each of the `claimed` stores.
+fn inventory<'a>(
+    scope: Scope<'_>,
+    claimed: BTreeSet<&'a str>,
+    watchdog: &mut Watchdog,
+    remarks: &mut Vec<String>,
+) -> (Inventory, BTreeMap<&'a str, usize>) {
     let found =
         Inventory::find_by(watchdog, scope).inspect_err(|error| remarks.push(format!("{error:#}")));
     let mut inventory = found.unwrap_or_default();
     remarks.extend(inventory.unlisted.iter().map(|error| format!("{error:#}")));
     inventory.networks.append(&mut inventory.others);
+    let indexes = add_claimed(watchdog, &mut inventory.networks, claimed);
     let unserved = unserved(watchdog, &inventory.networks);
     inventory.networks.extend(unserved);
     for network in &mut inventory.networks {
         network.patience = LOCK_PATIENCE;
     }
-    inventory
+    (inventory, indexes)
 }
 
 fn remark_on((network, snapshot): &(&Network, Result<Snapshot<'_>>)) -> Option<String> {

@@ -72,7 +72,8 @@ fn serve(command: &str, program: Option<&Path>, version: &mut Version) -> Result
     }
     let call = Call::from_env(command)?;
     let text = read_stdin()?;
-    let document = Document::parse(&text)?;
+    let mut document = Document::parse(&text)?;
+    document.is_started_as_host_local = is_host_local(program);
     *version = document.version().unwrap_or(Version::NEWEST);
     let document = document.admit(command)?;
     match call {
@@ -83,7 +84,7 @@ fn serve(command: &str, program: Option<&Path>, version: &mut Version) -> Result
         Call::Del { owner, args } => verbs::del(&document.into_config()?, &owner, Args(&args)),
         Call::Check { owner } => verbs::check(&document.into_config()?, &owner),
         Call::Gc => verbs::gc(&document.into_config()?),
-        Call::Status => status::answer(document, is_host_local(program)),
+        Call::Status => status::answer(document),
     }
 }
 

@@ -4,11 +4,10 @@ use crate::cni::{Code, Error};
 use crate::config::{Config, Document, Settings, StatusWhenFull};
 use crate::ipam::{self, Unready};
 
-/// `is_started_as_host_local` tells the name of the program, which the config need not repeat.
-pub fn answer(document: Document<'_>, is_started_as_host_local: bool) -> Result<(), Error> {
+pub fn answer(document: Document<'_>) -> Result<(), Error> {
     // host-local's STATUS checks only this much, and a swap must not make a node worse.
     document.check_name_and_version()?;
-    let is_host_local = is_started_as_host_local || document.names_host_local();
+    let is_host_local = document.is_for_host_local();
     let read = document.into_config().and_then(|config| {
         let settings = config.settings()?;
         Ok((settings, look(&config, settings)?))

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use crate::cni::{AddResult, Args, AttachmentId, Code, Dns, Error, Route};
-use crate::config::{self, Config, Settings};
+use crate::config::{self, ClusterWide, Config, Settings};
 use crate::facts::FailureCause;
 use crate::pool::Pool;
 use crate::rules::Request;
@@ -30,14 +30,20 @@ pub fn add(
         sandbox: kernel::sandbox_at(netns),
         recorder: kernel::recorder(),
         addresses: input.addresses,
+        claim: None,
     };
-    let assignments = ipam::lease(
-        &config.location,
-        input.settings,
-        &input.pool,
-        &request,
-        netns,
-    )?;
+    let (location, pool) = (&config.location, &input.pool);
+    let (exclusions, fixed) = (input.cluster_wide)
+        .map(|keys| (keys.exclusions, keys.fixed))
+        .unwrap_or_default();
+    let mut assignments = match &pool.spec().space {
+        None => ipam::lease(location, input.settings, pool, &request, netns)?,
+        Some(space) => {
+            let pool = (pool, space, &exclusions[..]);
+            ipam::lease_and_claim(location, input.settings, pool, &request, netns)?
+        }
+    };
+    assignments.extend(fixed);
     Ok(AddResult {
         assignments,
         routes: input.routes,
@@ -51,6 +57,7 @@ struct AddInput {
     routes: Vec<Route>,
     addresses: Vec<IpAddr>,
     pool: Pool,
+    cluster_wide: Option<ClusterWide>,
     dns: Dns,
 }
 
@@ -71,6 +78,7 @@ impl AddInput {
             routes,
             addresses,
             pool,
+            cluster_wide: config.cluster_wide()?,
             dns: config.dns()?,
         })
     }
@@ -86,7 +94,11 @@ pub fn del(config: &Config<'_>, owner: &AttachmentId, args: Args<'_>) -> Result<
         timeout,
         owner,
         args,
-    )
+    )?;
+    if config.may_have_claims() {
+        ipam::end_claims(&config.location, owner);
+    }
+    Ok(())
 }
 
 /// containerd takes a failed DEL for a successful one if its text has one of these phrases.
@@ -102,7 +114,14 @@ pub fn without_absolving_phrases(mut error: Error) -> Error {
 pub fn check(config: &Config<'_>, owner: &AttachmentId) -> Result<(), Error> {
     // A running pod must not fail its check because the node is waiting for a new podCIDR.
     let pool = config.pool().or_else(|_| config.written_pool())?;
-    let previous = config.previous_addresses()?;
+    let mut previous = config.previous_addresses()?;
+    if let Some((previous, keys)) = previous.as_mut().zip(config.cluster_wide()?) {
+        previous.retain(|&address| {
+            keys.fixed
+                .iter()
+                .all(|fixed| fixed.address.addr() != address)
+        });
+    }
     ipam::check(
         &config.location,
         config.settings()?,

@@ -2,6 +2,7 @@
 //! that the fuzz targets can reach it.
 
 mod agent;
+mod claims;
 mod kubernetes;
 mod sync;
 
@@ -52,6 +53,7 @@ fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<
 pub fn fuzz(bytes: &[u8]) {
     sync::fuzz(bytes);
     agent::fuzz(bytes);
+    claims::fuzz(bytes);
 }
 
 #[test]

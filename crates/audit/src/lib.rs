@@ -16,6 +16,7 @@ mod read;
 mod report;
 mod section;
 mod span;
+pub mod whereabouts;
 
 pub use checks::{ClusterCidrs, check};
 pub use cluster::Cluster;

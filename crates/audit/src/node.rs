@@ -13,6 +13,8 @@ use serde_json::Value;
 pub const CONDITION: &str = "PodAddressesUnavailable";
 pub const TAINT: &str = "podlease/pod-addresses-unavailable";
 
+pub const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
+
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Node {
@@ -69,8 +71,16 @@ struct NodeSpec {
     taints: Option<Vec<Value>>,
 }
 
+#[derive(Clone, Debug, Deserialize)]
+struct NodeInfo {
+    #[serde(rename = "bootID")]
+    boot_id: Option<String>,
+}
+
 #[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct NodeStatus {
+    node_info: Option<NodeInfo>,
     conditions: Option<Vec<StatusCondition>>,
     addresses: Option<Vec<NodeAddress>>,
     allocatable: Option<Resources>,
@@ -215,9 +225,25 @@ impl Node {
         self.condition("Ready").filter(|ready| !ready.is_true())
     }
 
-    /// Drops every condition but the agent's. Their messages are most of what is kept of a Node.
+    pub fn is_ready(&self) -> bool {
+        self.condition("Ready")
+            .is_some_and(StatusCondition::is_true)
+    }
+
+    pub fn boot_id(&self) -> Option<&str> {
+        let id = self.status.node_info.as_ref()?.boot_id.as_deref();
+        id.filter(|id| !id.is_empty())
+    }
+
+    /// Whether the operator has declared it to be off.
+    pub fn is_out_of_service(&self) -> bool {
+        self.taints().any(|taint| taint["key"] == OUT_OF_SERVICE)
+    }
+
+    /// Drops every condition but the agent's and Ready. Their messages are most of what is kept of a Node.
     pub fn forget_other_conditions(&mut self) {
-        self.status.conditions = self.address_condition().map(|own| vec![own.clone()]);
+        let kept = [self.address_condition(), self.condition("Ready")];
+        self.status.conditions = Some(kept.into_iter().flatten().cloned().collect());
     }
 
     /// Drops what only the agent and podlease-sync read, and the conditions that tell of no trouble.

@@ -2,6 +2,7 @@
 //! touches a file, a clock or the kernel, so all of it can be checked exhaustively.
 
 pub mod call;
+pub mod claims;
 pub mod cni;
 pub mod facts;
 pub mod history;

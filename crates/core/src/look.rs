@@ -1,12 +1,15 @@
 //! What the agent asks of a look at the node, and what it gets back. `podlease` takes each look as
 //! the agent's child, and the two exchange JSON on its standard streams.
 
+use std::fmt;
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use podlease_report::{Condition, Metrics, NodeReport};
+use podlease_report::{Claim, ClaimRange, Condition, Metrics, NodeReport};
 use serde::{Deserialize, Serialize};
 
+use crate::claims::Claimant;
 use crate::facts::Reclaims;
 
 /// What makes `podlease` take a look.
@@ -25,6 +28,43 @@ pub struct Question {
     pub runtime_name: Option<String>,
     pub runtime_dirs: Option<RuntimeDirs>,
     pub listing: Option<ListedSandboxes>,
+    /// `None` unless the agent serves claims.
+    pub claims: Option<OwnClaims>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct OwnClaims {
+    /// Those that were made on this node in this boot.
+    pub current: Vec<Claim>,
+    /// The addresses that are leased here and claimed by another, as the agent has found.
+    pub conflicts: Vec<Conflict>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Conflict {
+    pub network: String,
+    pub address: IpAddr,
+    /// Who has the lease, and who else has the address.
+    pub holders: [String; 2],
+}
+
+impl fmt::Display for Conflict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (address, [own, other]) = (self.address, &self.holders);
+        write!(
+            f,
+            "{address} is leased to {own}, but is also held by {other}"
+        )
+    }
+}
+
+/// A lease that should have a claim, and has none that is as new.
+#[derive(Serialize, Deserialize)]
+pub struct Unclaimed {
+    pub claimant: Claimant,
+    pub address: IpAddr,
+    pub range: Option<ClaimRange>,
+    pub is_live: bool,
 }
 
 /// Where the runtime says that it looks on the node.
@@ -67,6 +107,7 @@ pub struct Report {
     /// Why the leases speak against the runtime's list.
     pub doubt: Option<String>,
     pub wrong_directory: Option<WrongDirectory>,
+    pub unclaimed: Vec<Unclaimed>,
     /// For the log.
     pub remarks: Vec<String>,
 }

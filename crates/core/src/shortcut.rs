@@ -114,7 +114,7 @@ fn first_free(store: &impl Lookup, candidates: impl IntoIterator<Item = IpAddr>)
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::facts::{Claim, FileId, Holder, Record, Remember, Time};
+    use crate::facts::{FileId, Holder, NotedAddress, Record, Remember, Time};
     use crate::pool::PoolSpec;
 
     const POD: PodKey = PodKey(1);
@@ -147,11 +147,11 @@ mod tests {
 
     /// A store in which `owner` leases host 2. Its note has `noted` for that file.
     fn store(noted: Option<FileId>) -> Contents {
-        let claim = Claim {
+        let noted = NotedAddress {
             address: ip(2),
             file: noted,
         };
-        let record = Record::new(Holder::Attachment(owner()), vec![claim], Time::default());
+        let record = Record::new(Holder::Attachment(owner()), vec![noted], Time::default());
         Contents {
             files: [(ip(2), File::Lease(owner(), FileId::default()))].into(),
             notes: [(Name::of(&owner()), Note::Record(record.into()))].into(),

@@ -1,6 +1,7 @@
 //! Everything that reads or changes a node: its stores, configs, namespaces and links, and the
 //! runtime's cache. It carries out what `podlease_core` decides, and decides nothing about a lease.
 
+pub mod claims;
 pub mod config;
 pub mod daemon;
 pub mod files;

@@ -52,6 +52,16 @@ pub enum Fault {
         network: String,
         error: String,
     },
+    /// `error` is what its last ADD was told.
+    ClusterPoolFull {
+        network: String,
+        error: String,
+    },
+    /// The agent or the API server is away. `error` is what its last ADD was told.
+    NoClaims {
+        network: String,
+        error: String,
+    },
     MissingPlugin {
         file: String,
         plugin: String,
@@ -95,7 +105,8 @@ pub enum Crowding {
 impl Fault {
     pub(crate) fn cause(&self) -> ShortageCause {
         match self {
-            Self::Exhausted { .. } => ShortageCause::PoolExhausted,
+            Self::Exhausted { .. } | Self::ClusterPoolFull { .. } => ShortageCause::PoolExhausted,
+            Self::NoClaims { .. } => ShortageCause::ClaimsUnavailable,
             Self::MaxLeases { .. } => ShortageCause::MaxLeasesReached,
             Self::NoPodCidr { .. } => ShortageCause::NoPodCidr,
             Self::PodCidrWithheld { .. } => ShortageCause::PodCidrConflict,
@@ -133,7 +144,9 @@ impl Fault {
                 "network {network} has leases that were made under another ipam.perNode, \
                  and may now lie in other nodes' shares"
             ),
-            Self::RefusedConfig { network, error } => {
+            Self::RefusedConfig { network, error }
+            | Self::ClusterPoolFull { network, error }
+            | Self::NoClaims { network, error } => {
                 format!("the ADDs of network {network} keep failing: {error}")
             }
             Self::MissingPlugin { file, plugin, dirs } => {
@@ -175,6 +188,12 @@ impl Fault {
             }
             Self::RefusedConfig { .. } => {
                 "correct its config, which under Multus is a NetworkAttachmentDefinition"
+            }
+            Self::ClusterPoolFull { .. } => {
+                "widen its range, or delete pods that have its addresses"
+            }
+            Self::NoClaims { .. } => {
+                "see that this node's agent runs with the chart's clusterPools.enabled, and read its log"
             }
             Self::MissingPlugin { .. } => "install that plugin, or correct the file",
             Self::BrokenPlugin { .. } => "install that plugin again",

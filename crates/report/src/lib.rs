@@ -2,7 +2,10 @@
 //! JSON, and makes its table, so that the kubectl plugin shows what a node shows. Only that plugin
 //! sets a row's `node`.
 
+mod address_space;
 mod advice;
+mod claim;
+mod cluster_pool;
 mod condition;
 mod fault;
 mod findings;
@@ -15,12 +18,17 @@ mod node_report;
 mod obstacle;
 mod owner;
 mod pool;
+#[cfg(test)]
+mod schema;
 mod shortage;
 mod subject;
 mod values;
 mod when;
 
+pub use address_space::AddressSpace;
 pub use advice::Advice;
+pub use claim::{CLAIMS_PATH, Claim, ClaimHolder, ClaimRange, Selector};
+pub use cluster_pool::ClusterPool;
 pub use condition::{Condition, ConditionStatus};
 pub use fault::{Crowding, Fault, GROW_SHARE};
 pub use findings::{CHECKS_THAT_STOP_PODS, Finding};

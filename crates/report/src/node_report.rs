@@ -187,8 +187,6 @@ fn size_of(value: &impl Serialize) -> usize {
 
 #[cfg(test)]
 mod tests {
-    use schemars::generate::SchemaSettings;
-    use schemars::transform::RecursiveTransform;
     use schemars::{Schema, SchemaGenerator, json_schema};
     use serde_json::{Value, json};
 
@@ -204,33 +202,7 @@ mod tests {
 
     #[test]
     fn the_charts_schema_is_that_of_the_type() {
-        // The API server knows neither Rust's integers, nor a list's default that would be empty.
-        let for_kubernetes = RecursiveTransform(|schema: &mut Schema| {
-            if schema.get("type") == Some(&"integer".into()) {
-                schema.remove("format");
-            }
-            for key in ["default", "title", "$schema"] {
-                schema.remove(key);
-            }
-        });
-        let settings = SchemaSettings::openapi3().with_transform(for_kubernetes);
-        let settings = settings.with(|settings| settings.inline_subschemas = true);
-        let schema = settings
-            .into_generator()
-            .into_root_schema_for::<NodeReport>();
-        let text = format!("{:#}\n", schema.as_value());
-
-        let path = concat!(
-            env!("CARGO_MANIFEST_DIR"),
-            "/../../conf/helm/podlease/schemas/node-report.json"
-        );
-        if std::env::var_os("WRITE_SCHEMAS").is_some() {
-            std::fs::write(path, &text).unwrap();
-        }
-        assert!(
-            std::fs::read_to_string(path).unwrap() == text,
-            "run this test with WRITE_SCHEMAS=1, and then scripts/render-manifests.sh"
-        );
+        crate::schema::assert_chart_has::<NodeReport>("node-report.json");
     }
 
     fn crowded(text: &str, rows: usize) -> NodeReport {

@@ -11,7 +11,8 @@ use crate::id::is_hex;
 /// As many characters of an id as `crictl` shows.
 const SHORT_ID: usize = 13;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Hash, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Pod {
     pub namespace: String,
     pub name: String,

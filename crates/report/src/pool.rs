@@ -23,6 +23,13 @@ pub struct Pool {
     /// The `perNode` ranges of which `ranges` is the node's share.
     #[serde(default)]
     pub share_of: Vec<String>,
+    /// Whether all the nodes lease from `ranges`. The counts are still this node's alone.
+    #[serde(
+        rename = "clusterWide",
+        default,
+        skip_serializing_if = "std::ops::Not::not"
+    )]
+    pub is_cluster_wide: bool,
     pub ranges_from: Option<String>,
     pub size: Option<Large>,
     pub used: usize,
@@ -75,6 +82,13 @@ impl Pool {
                 say(format!("no new pod can get an address: {fault}; {cure}"));
             } else if pool.ranges_from.is_none() {
                 say("the size is unknown, since no config gives the ranges and podlease has served no ADD".into());
+            }
+            if pool.is_cluster_wide && pool.node.is_none() {
+                say(
+                    "the pool is cluster-wide, and these are only this node's leases; \
+                     `kubectl podlease status` shows how full it is"
+                        .into(),
+                );
             }
             for row in rows.iter().filter(|it| !it.share_of.is_empty()) {
                 let (share, whole) = (row.ranges.join(", "), row.share_of.join(", "));
@@ -174,7 +188,7 @@ impl Pool {
     }
 
     fn usage(&self, width: usize) -> String {
-        let Some(percent) = self.share(self.used, 100) else {
+        let Some(percent) = self.share(self.used, 100).filter(|_| !self.is_cluster_wide) else {
             return String::new();
         };
         if width == 0 {

@@ -14,6 +14,7 @@ pub enum ShortageCause {
     NoPodCidr,
     #[strum(serialize = "PodCIDRConflict")]
     PodCidrConflict,
+    ClaimsUnavailable,
     InvalidConfig,
     PluginUnusable,
     StoreUnreadable,

@@ -35,7 +35,7 @@ impl fmt::Display for State {
 }
 
 /// RFC 3339, in UTC.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Moment(pub SystemTime);
 
 impl Moment {

@@ -49,6 +49,8 @@ impl Disk {
         let Contents { files, notes } = &mut self.contents;
         let mut is_in_place = false;
         match write {
+            // The model of claims has those.
+            Write::Tombstone(..) => {}
             Write::CreateLease(address, owner) | Write::RenewLease(address, owner) => {
                 let earlier = files
                     .get(address)
@@ -64,12 +66,12 @@ impl Disk {
             Write::RemoveLease(address) => _ = files.remove(address),
             Write::SaveNote(record) => {
                 let mut record = record.clone();
-                for claim in record
-                    .claims
+                for noted in record
+                    .noted
                     .iter_mut()
                     .filter(|it| it.file == Some(FileId::default()))
                 {
-                    claim.file = files.get(&claim.address).and_then(id_of).or(claim.file);
+                    noted.file = files.get(&noted.address).and_then(id_of).or(noted.file);
                 }
                 is_in_place = notes
                     .insert(record.name().unwrap(), Note::Record(record))
@@ -107,7 +109,7 @@ impl Disk {
         let is_for_file = |record: &&Record| {
             record.owner() == self.owner_of(address)
                 && record
-                    .claims
+                    .noted
                     .iter()
                     .any(|it| it.address == address && it.file == Some(file))
         };

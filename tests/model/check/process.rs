@@ -169,6 +169,7 @@ impl Process {
                     owner: id_of(pod),
                     pod: scenario.is_sticky.then(|| named(pod)),
                     starter: Starter::Kubelet,
+                    claim: None,
                     sandbox: self.looker(scenario, world).sandbox(pod),
                     recorder: Some(self.view.recorder()),
                     addresses: Vec::from_iter(requested),

@@ -161,6 +161,7 @@ pub fn after_call(scenario: &Scenario, world: &mut World, call: &Process, answer
                 !world.has_edit || moved.iter().all(|address| call.owed.contains(address))
             }
             Refusal::Gateway(..) | Refusal::Unplaced(_) => true,
+            Refusal::Overtaken => false,
         }
         .then_some(Broken::RefusedWhileAnAddressWasToBeHad),
         (&Verb::Add(pod, requested), Answer::Leased(addresses)) => {
@@ -302,7 +303,7 @@ fn is_freed_by_rm(world: &World, record: &Record, view: View) -> bool {
         .as_ref()
         .is_none_or(|_| !view.has_directory());
     let is_whole = record
-        .claims
+        .noted
         .iter()
         .all(|it| world.disk.owner_of(it.address) != record.owner());
     is_unjudged

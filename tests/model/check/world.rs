@@ -142,6 +142,7 @@ impl Scenario {
             Pool::new(PoolSpec {
                 sets: sets.clone(),
                 divisions: divided.filter_map(divide).collect(),
+                space: None,
                 ..PoolSpec::default()
             })
             .unwrap()

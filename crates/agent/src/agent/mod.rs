@@ -17,15 +17,18 @@ mod rounds;
 mod runtime;
 mod setup;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{future, io};
 
 use anyhow::{Context, Result};
+use tokio::net::UnixListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio::time;
 
-use crate::kubernetes::ApiOptions;
+use crate::claims::{Claims, controller};
+use crate::kubernetes::{Api, ApiOptions};
+use crate::report::Metrics;
 use crate::text;
 use events::Events;
 use node::{Keeper, Wish, clearing};
@@ -48,6 +51,13 @@ pub async fn run(options: Options) -> Result<()> {
     }
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
+    if options.claims_controller {
+        return tokio::select! {
+            failed = control_claims(&options) => failed,
+            _ = terminate.recv() => Ok(()),
+            _ = interrupt.recv() => Ok(()),
+        };
+    }
     let node_name = options.node_name()?;
     let api = options.api.api(PROGRAM)?;
     if api.is_none() {
@@ -57,10 +67,12 @@ pub async fn run(options: Options) -> Result<()> {
         ));
     }
     let page = http::serve(&options.listen).await?;
+    let (claims, listener) = open_claims(&options, api.as_ref(), &node_name)?.unzip();
     let events = Events::new(&node_name);
     let wish = watch::Sender::new(Wish::Undecided);
     let (report, reports) = watch::channel(None);
     let mut rounds = Rounds::new(&options, &node_name, page, &events, &wish, report)?;
+    rounds.claims = claims.as_ref();
 
     let keep_node = async {
         if let Some(api) = &api {
@@ -74,6 +86,12 @@ pub async fn run(options: Options) -> Result<()> {
             publisher::run(api, &node_name, reports).await;
         }
     };
+    let serve_claims = async {
+        match claims.as_ref().zip(listener) {
+            Some((claims, listener)) => claims.run(listener).await,
+            None => future::pending().await,
+        }
+    };
     let post_events = async {
         match &api {
             Some(api) => events.post(api).await,
@@ -84,12 +102,18 @@ pub async fn run(options: Options) -> Result<()> {
     let look = async {
         tokio::select! {
             () = rounds.run() => {}
+            () = serve_claims => {}
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }
         let _ = stopped.send(());
         wish.send_replace(Wish::Gone);
-        rounds.finish().await;
+        let leave_claims = async {
+            if let Some(api) = api.as_ref().filter(|_| options.cluster_pools) {
+                clearing::leave_claims(api, &node_name, &options.daemon_set).await;
+            }
+        };
+        tokio::join!(rounds.finish(), leave_claims);
     };
     let is_late = async {
         let _ = is_stopped.await;
@@ -100,6 +124,38 @@ pub async fn run(options: Options) -> Result<()> {
         () = post_events => {}
         () = is_late => text::log("stopping unfinished; the Node may still have the condition and the taint"),
     }
+    Ok(())
+}
+
+fn open_claims<'a>(
+    options: &Options,
+    api: Option<&'a Api>,
+    node_name: &str,
+) -> Result<Option<(Claims<'a>, UnixListener)>> {
+    if options.cluster_pools {
+        let api = api
+            .context(ApiOptions::NO_SERVER)
+            .context("--cluster-pools needs the API server")?;
+        return Claims::open(api, node_name).map(Some);
+    }
+    if !options.observe {
+        // The last agent may have served claims. If /run is read-only, that one has seen to this.
+        let _ = podlease_node::claims::end_serving();
+    }
+    Ok(None)
+}
+
+async fn control_claims(options: &Options) -> Result<()> {
+    let api = options.api.api(PROGRAM)?.context(ApiOptions::NO_SERVER)?;
+    let page = http::serve(&options.listen).await?;
+    let publish = |metrics: Option<Metrics>| {
+        page.send_replace(http::Page {
+            unready: metrics.is_none().then_some(setup::Unready::NoClaims),
+            metrics: metrics.unwrap_or_default().to_string(),
+            updated: Instant::now(),
+        });
+    };
+    controller::run(&api, options.node_grace, publish).await;
     Ok(())
 }
 

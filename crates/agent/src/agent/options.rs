@@ -9,6 +9,7 @@ use anyhow::{Context, Result, anyhow};
 use clap::Parser;
 
 use super::node::daemon_sets::DaemonSetName;
+use crate::claims::controller::NodeGrace;
 use crate::config::DEFAULT_BIN_DIR;
 use crate::kubernetes::{ApiOptions, parse_node_name};
 
@@ -64,6 +65,18 @@ pub struct Options {
     /// Taint the node NoSchedule once it has had no addresses for two minutes
     #[arg(long)]
     pub taint: bool,
+
+    /// Make and return the claims of cluster-wide pools and perNode ranges, even with --observe
+    #[arg(long)]
+    pub cluster_pools: bool,
+
+    /// Look after no node, but return the claims of the cluster's dead nodes
+    #[arg(long, conflicts_with_all = ["cluster_pools", "clear_nodes"])]
+    pub claims_controller: bool,
+
+    /// How long that waits once a Node is gone or has another boot id, or "never"
+    #[arg(long, value_name = "DURATION", default_value = "10m")]
+    pub node_grace: NodeGrace,
 
     /// The chart's mode, which is only shown in the NodeReport
     #[arg(long, value_name = "NAME")]

@@ -1,6 +1,7 @@
 //! The agent's round: ask the runtime, look at the node, and hand out what was found.
 
 use std::collections::BTreeSet;
+use std::future;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
@@ -16,6 +17,7 @@ use super::node::Wish;
 use super::options::Options;
 use super::runtime::{self, Runtime};
 use super::setup::Setup;
+use crate::claims::Claims;
 use crate::look::Question;
 use crate::report::{Condition, Metric, Metrics, NodeReport};
 use crate::{kernel, text};
@@ -39,6 +41,7 @@ const LAST_LOOK: Metric = (
 pub struct Rounds<'a> {
     question: Question,
     runtime: Runtime,
+    pub claims: Option<&'a Claims<'a>>,
     /// If readiness depends on it.
     setup: Option<Setup>,
     looker: Looker,
@@ -78,7 +81,9 @@ impl<'a> Rounds<'a> {
                 runtime_name: None,
                 runtime_dirs: None,
                 listing: None,
+                claims: None,
             },
+            claims: None,
             runtime: Runtime::new(options.runtime_endpoint.clone(), options.pod_uid.clone()),
             setup: options.check_setup.then(Setup::default),
             looker: Looker::default(),
@@ -127,7 +132,17 @@ impl<'a> Rounds<'a> {
                 .take()
                 .map(|at| at.saturating_sub(kernel::uptime()));
             let first = next_step.map_or(pause, |wait| wait.max(SHORTEST_PAUSE).min(pause));
-            time::sleep(first).await;
+            let for_claims = async {
+                time::sleep(SHORTEST_PAUSE.saturating_sub(began.elapsed())).await;
+                match self.claims {
+                    Some(claims) => claims.wants_look.notified().await,
+                    None => future::pending().await,
+                }
+            };
+            tokio::select! {
+                () = time::sleep(first) => {}
+                () = for_claims => continue,
+            }
             // A slow reader of stdout must lose no lines to the haste.
             if !self.journal.is_drained() {
                 time::sleep(pause - first).await;
@@ -145,7 +160,13 @@ impl<'a> Rounds<'a> {
         let told = self.runtime.told.clone();
         self.question.runtime_name = told.name;
         self.question.runtime_dirs = told.directories.clone().flatten();
-        let mut report = self.looker.look(&self.question).await?;
+        self.question.claims = self.claims.map(Claims::question);
+        let report = self.looker.look(&self.question).await;
+        self.question.claims = None;
+        let mut report = report?;
+        if let Some(claims) = self.claims {
+            claims.hear(report.unclaimed, &mut report.metrics);
+        }
 
         if self.question.listing.is_some() {
             self.doubt = report.doubt;

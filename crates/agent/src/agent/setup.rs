@@ -7,6 +7,8 @@ use crate::look::WrongDirectory;
 pub enum Unready {
     #[error("no look has been made")]
     NoLook,
+    #[error("the claims and the Nodes have not been listed")]
+    NoClaims,
     /// With the reason.
     #[error("the runtime has not listed the agent's pod: {0}")]
     NoList(String),

@@ -14,6 +14,7 @@ use kube::api::{
     DeleteParams, GetParams, ListParams, ObjectList, ObjectMeta, Patch, PatchParams, PostParams,
 };
 use kube::client::Body;
+use kube::core::GroupVersionKind;
 use kube::runtime::watcher;
 use kube::{Client, Resource};
 use podlease_audit::node::Node;
@@ -23,8 +24,8 @@ use tokio::task;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 use tower::ServiceBuilder;
 
-use super::Backoff;
 use super::failure::{Rejection, explain};
+use super::{Backoff, Objects, Sighting, mirror};
 use crate::daemon::ChangeLog;
 use crate::report::REPORTS_PATH;
 
@@ -156,6 +157,21 @@ impl Api {
             }
         }
         Ok(())
+    }
+
+    /// Never returns. With a `name` it follows only that Node.
+    pub async fn follow_nodes(&self, name: Option<&str>, mut see: impl FnMut(Sighting<Node>)) {
+        let config = watcher::Config {
+            field_selector: name.map(|name| format!("metadata.name={name}")),
+            ..watcher::Config::default()
+        };
+        let see = |sighting: Sighting<NodeResource>| see(sighting.map(|resource| resource.node));
+        mirror::follow(&self.client, (), config, "list and watch nodes", see).await;
+    }
+
+    /// `permission` says what a role must allow for them.
+    pub fn objects(&self, kind: GroupVersionKind, permission: &'static str) -> Objects {
+        Objects::new(self.client.clone(), &kind, permission)
     }
 
     /// Gives the Node as the patch has left it.

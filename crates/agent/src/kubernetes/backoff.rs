@@ -37,6 +37,15 @@ impl Backoff {
         }
     }
 
+    /// For what a pod is waiting for.
+    pub fn for_claims() -> Self {
+        Self {
+            next: Duration::from_millis(100),
+            longest: Duration::from_secs(5),
+            longest_if_denied: LONGEST_BACKOFF,
+        }
+    }
+
     pub async fn wait_after(&mut self, error: &anyhow::Error) {
         // A resource whose CRD is not installed is not found.
         let is_denied = matches!(

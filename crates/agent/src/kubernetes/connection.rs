@@ -83,7 +83,7 @@ impl Connection {
         let headers = request.headers_mut();
         let agent = format!("{}/{}", self.program, env!("CARGO_PKG_VERSION"));
         headers.insert(USER_AGENT, agent.try_into()?);
-        headers.insert(ACCEPT, HeaderValue::from_static("application/json"));
+        (headers.entry(ACCEPT)).or_insert(HeaderValue::from_static("application/json"));
         if let Source::Files { token_file, .. } = &self.source {
             headers.insert(AUTHORIZATION, bearer(token_file)?);
         }

@@ -67,7 +67,7 @@ impl Rejection {
         Some(error.downcast_ref::<Self>()?.code)
     }
 
-    pub(super) fn pause_asked_by(error: &anyhow::Error) -> Option<Duration> {
+    pub fn pause_asked_by(error: &anyhow::Error) -> Option<Duration> {
         error.downcast_ref::<Self>()?.retry_after
     }
 

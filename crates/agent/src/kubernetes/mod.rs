@@ -4,9 +4,13 @@ mod api;
 mod backoff;
 mod connection;
 mod failure;
+mod mirror;
+mod objects;
 mod options;
 
 pub use api::Api;
 pub use backoff::{Backoff, jittered};
 pub use failure::Rejection;
+pub use mirror::{Mirror, Sighting};
+pub use objects::{Object, Objects, Version};
 pub use options::{ApiOptions, parse_node_name};

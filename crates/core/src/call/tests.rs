@@ -28,6 +28,7 @@ fn with_add(is_sticky: bool, test: impl FnOnce(Purpose<'_>)) {
             uid: String::new(),
         }),
         starter: Starter::Kubelet,
+        claim: None,
         sandbox: None,
         recorder: None,
         addresses: Vec::new(),

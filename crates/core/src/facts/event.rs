@@ -72,11 +72,13 @@ impl ReclaimCause {
 #[derive(Clone, Copy, Debug, PartialEq, IntoStaticStr, VariantNames)]
 #[strum(serialize_all = "snake_case")]
 pub enum FailureCause {
+    ClusterPoolFull,
     Duplicate,
     Exhausted,
     InvalidConfig,
     LockTimeout,
     MaxLeases,
+    NoClaim,
     NoPodCidr,
     RequestRefused,
     Store,

@@ -5,8 +5,8 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use super::{
-    Action, BootId, Claim, Event, FileId, Holder, Origin, OsError, Place, PodKey, Record, Recorder,
-    Remembered, Sandbox, Seen, Time,
+    Action, BootId, ClaimNote, Event, FileId, Holder, Nonce, NotedAddress, Origin, OsError, Place,
+    PodKey, Record, Recorder, Remembered, Sandbox, Seen, Time,
 };
 use crate::cni::{AttachmentId, Pod, Starter};
 use crate::pool::Division;
@@ -135,7 +135,7 @@ pub enum Hold {
 #[derive(Clone, Debug, Hash, PartialEq, Eq)]
 pub enum Obstacle {
     NotAFile,
-    /// With the attachment whose note claims the address.
+    /// With the attachment whose note names the address.
     UnreadableFile(OsError, Option<AttachmentId>),
     UnreadableNote(OsError),
 }
@@ -154,6 +154,8 @@ pub struct Attachment {
     pub starter: Option<Starter>,
     /// The `perNode` values under which its addresses were leased.
     pub divisions: Vec<Division>,
+    /// If its ADD asked for claims.
+    pub claim: Option<Box<ClaimNote>>,
     /// Boxed like `seen`, since host-local may have left tens of thousands that have neither.
     pub sandbox: Option<Box<Sandbox>>,
     /// Where its ADD ran, if `sandbox` does not say.
@@ -172,6 +174,12 @@ impl Attachment {
         PodKey::of(self.pod.as_ref(), &self.id)
     }
 
+    /// `None` if it should have no claim. The agent claims a `perNode` lease that was made without it.
+    pub fn nonce(&self) -> Option<Nonce> {
+        let of_share = (!self.divisions.is_empty()).then(Nonce::default);
+        self.claim.as_ref().map(|note| note.nonce).or(of_share)
+    }
+
     /// Whether the ADD that wrote its lease files noted a sandbox.
     pub fn has_own_sandbox(&self) -> bool {
         self.sandbox.is_some() && self.origin != Some(Origin::TakenOver)
@@ -184,18 +192,19 @@ impl Attachment {
 
     /// `file_of` gives the lease file of each address that has one.
     pub fn record(&self, file_of: impl Fn(IpAddr) -> Option<FileId>) -> Record {
-        let claim = |&address: &IpAddr| Claim {
+        let noted = |&address: &IpAddr| NotedAddress {
             address,
             file: file_of(address),
         };
         Record {
             holder: Holder::Attachment(self.id.clone()),
-            claims: self.addresses.iter().map(claim).collect(),
+            noted: self.addresses.iter().map(noted).collect(),
             since: self.since,
             boot: self.boot.clone(),
             pod: self.pod.clone(),
             starter: self.starter,
             divisions: self.divisions.clone(),
+            claim: self.claim.clone(),
             sandbox: self.sandbox.as_deref().cloned(),
             recorder: self.recorder,
             origin: self.origin,
@@ -213,6 +222,7 @@ impl Attachment {
             pod: record.pod,
             starter: record.starter,
             divisions: record.divisions,
+            claim: record.claim,
             sandbox: record.sandbox.map(Box::new),
             recorder: record.recorder,
             origin: record.origin,

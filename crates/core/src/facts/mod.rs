@@ -2,6 +2,7 @@
 //! writes anything.
 
 mod cached;
+mod claim_note;
 mod contents;
 mod event;
 mod ledger;
@@ -16,6 +17,7 @@ mod sandbox;
 mod time;
 
 pub use cached::{Cached, HostPorts, LateDel, Unread};
+pub use claim_note::{ClaimNote, Nonce};
 pub use contents::{Contents, File, FileId, Name, Note};
 pub use event::{Action, Event, FailureCause, ReclaimCause};
 pub use ledger::{Attachment, Entries, Entry, Extent, Hold, Lease, Ledger, Obstacle, Rotation};
@@ -23,7 +25,7 @@ pub use neighbours::{Neighbour, Neighbours};
 pub use observation::{Address, AtPath, BoundNamespace, Caller, Namespace, Observation, Survey};
 pub use os_error::OsError;
 pub use reclaims::Reclaims;
-pub use record::{Claim, Holder, Origin, Place, Record, Seen};
+pub use record::{Holder, NotedAddress, Origin, Place, Record, Seen};
 pub use refused::RefusedAdd;
 pub use remembered::{MAX_REMEMBERED, Memory, PodKey, Remember, Remembered};
 pub use sandbox::{BootId, Directory, Identity, MountNamespace, Recorder, Sandbox};

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{BootId, FileId, MountNamespace, Name, Recorder, Sandbox, Time};
+use super::{BootId, ClaimNote, FileId, MountNamespace, Name, Recorder, Sandbox, Time};
 use crate::cni::{AttachmentId, Pod, Starter};
 use crate::pool::Division;
 
@@ -13,7 +13,8 @@ use crate::pool::Division;
 #[serde(rename_all = "camelCase")]
 pub struct Record {
     pub holder: Holder,
-    pub claims: Vec<Claim>,
+    #[serde(rename = "claims")]
+    pub noted: Vec<NotedAddress>,
     pub since: Time,
     pub boot: Option<BootId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -22,6 +23,12 @@ pub struct Record {
     pub starter: Option<Starter>,
     #[serde(rename = "perNode", default, skip_serializing_if = "Vec::is_empty")]
     pub divisions: Vec<Division>,
+    #[serde(
+        rename = "addressClaim",
+        default,
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub claim: Option<Box<ClaimNote>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sandbox: Option<Sandbox>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -59,7 +66,7 @@ pub enum Origin {
 }
 
 #[derive(Clone, Copy, Debug, Hash, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Claim {
+pub struct NotedAddress {
     pub address: IpAddr,
     /// The lease file that this note was written for. Without one, the address is merely held.
     pub file: Option<FileId>,
@@ -123,15 +130,16 @@ impl fmt::Display for Place {
 }
 
 impl Record {
-    pub fn new(holder: Holder, claims: Vec<Claim>, since: Time) -> Self {
+    pub fn new(holder: Holder, noted: Vec<NotedAddress>, since: Time) -> Self {
         Self {
             holder,
-            claims,
+            noted,
             since,
             boot: None,
             pod: None,
             starter: None,
             divisions: Vec::new(),
+            claim: None,
             sandbox: None,
             recorder: None,
             origin: None,
@@ -148,7 +156,7 @@ impl Record {
     }
 
     pub fn addresses(&self) -> impl Iterator<Item = IpAddr> {
-        self.claims.iter().map(|claim| claim.address)
+        self.noted.iter().map(|noted| noted.address)
     }
 
     /// An attachment's record is named for its owner, any other for its one address.

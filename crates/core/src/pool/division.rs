@@ -5,6 +5,7 @@
 //! floor(oN/C) up to, but without, floor((o+s)N/C).
 
 use std::fmt;
+use std::net::IpAddr;
 
 use ethnum::U256;
 use ipnet::IpNet;
@@ -50,6 +51,12 @@ impl Division {
         let address = |index: U256| numbered(number(first) + index.as_u128(), first);
         (start < end).then(|| Span::new(address(start), address(end - 1)))?
     }
+}
+
+/// Whether a lease that has claims, and was made under `divisions`, has one for `address`.
+pub fn is_claimed(address: IpAddr, divisions: &[Division]) -> bool {
+    let is_inside = |division: &Division| division.range.contains(address);
+    divisions.is_empty() || divisions.iter().any(is_inside)
 }
 
 impl fmt::Display for Division {

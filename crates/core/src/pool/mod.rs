@@ -12,12 +12,13 @@ mod span;
 use std::fmt;
 use std::net::IpAddr;
 
+use podlease_report::AddressSpace;
 use serde::{Deserialize, Serialize};
 
-pub use division::Division;
+pub use division::{Division, is_claimed};
 pub use range::{Gateway, Range, RangeError, RangeSpec};
-pub use span::Span;
 use span::SpanSet;
+pub use span::{Span, number, numbered};
 
 /// A pool as it was written down, not yet checked.
 #[derive(Clone, Debug, Default, Hash, PartialEq, Serialize, Deserialize)]
@@ -27,6 +28,20 @@ pub struct PoolSpec {
     /// The ranges of which `sets` has only this node's share.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub divisions: Vec<Division>,
+    /// Where addresses are claimed: those in `divisions`, or all if there are none.
+    #[serde(
+        rename = "networkName",
+        default,
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub space: Option<AddressSpace>,
+}
+
+impl PoolSpec {
+    /// Whether other nodes lease from the same ranges.
+    pub fn is_cluster_wide(&self) -> bool {
+        self.space.is_some() && self.divisions.is_empty()
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -42,7 +42,7 @@ impl Model {
         Pool::new(PoolSpec {
             sets: vec![self.ranges.iter().map(range).collect()],
             exclude: self.exclude.iter().map(span).collect(),
-            divisions: Vec::new(),
+            ..PoolSpec::default()
         })
     }
 
@@ -160,7 +160,7 @@ fn half_of_a_64_is_skipped_in_one_step() {
     let pool = Pool::new(PoolSpec {
         sets: vec![vec![net("fd00::/64").into()]],
         exclude: vec![net("fd00::/65").into()],
-        divisions: Vec::new(),
+        ..PoolSpec::default()
     });
     let pool = pool.unwrap();
     assert_eq!(pool.sets()[0].size(), 1 << 63);

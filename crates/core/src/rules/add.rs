@@ -23,6 +23,9 @@ pub fn lease(draft: &mut Draft<'_>, request: &Request) -> Answer {
         return Need::WholeLedger.into();
     }
     let earlier = free::attachment_of(&draft.ledger.entries, &request.owner);
+    if earlier.is_some_and(|earlier| is_later(draft, earlier, request)) {
+        return Answer::Refused(Refusal::Overtaken);
+    }
     if let Some(Err(answer)) = earlier.map(|it| repeat::require_unused(draft, it, request)) {
         return answer;
     }
@@ -46,6 +49,13 @@ pub fn lease(draft: &mut Draft<'_>, request: &Request) -> Answer {
         ),
         Err(answer) => answer,
     }
+}
+
+/// A plugin runs on when the runtime gives up on it. It must not put an ended nonce on a live lease.
+fn is_later(draft: &Draft<'_>, leased: &Attachment, request: &Request) -> bool {
+    let is_of_this_boot = !draft.observation.caller.is_after(leased.boot.as_ref());
+    let own = request.claim.as_ref().map(|note| note.nonce);
+    is_of_this_boot && own.is_some() && leased.nonce() > own
 }
 
 /// STATUS: what an ADD would meet, with nothing freed or leased.
@@ -105,6 +115,7 @@ fn commit(
         pod: request.pod.clone(),
         starter: Some(request.starter),
         divisions: shares::to_note(draft.terms.pool, leased, earlier),
+        claim: (request.claim.clone().map(Box::new)).or_else(|| earlier?.claim.clone()),
         recorder: (request.recorder).filter(|_| {
             sandbox
                 .as_ref()

@@ -31,6 +31,8 @@ pub enum Grounds {
     /// Nothing shows it dead or alive, and the runtime does not list it.
     Unlisted,
     Operator,
+    /// A tombstone has ended the ADD that made it.
+    Ended,
 }
 
 /// The one place that says whether the occasion frees the entry at `address`.
@@ -99,7 +101,15 @@ pub fn grounds(draft: &Draft<'_>, address: IpAddr) -> Option<Grounds> {
             grounds.filter(|_| draft.is_unchanged(address))
         }
         Occasion::Release { address: asked, .. } => when(address == asked, Grounds::Operator),
-        Occasion::Look => None,
+        Occasion::Return(tombstones) => {
+            let attachment = entry.attachment()?;
+            let tombstone = tombstones.get(&attachment.id).copied();
+            match attachment.nonce()?.is_ended_by(tombstone) {
+                true => Some(Grounds::Ended),
+                false => when(is_stale && !entry.is_hold(), Grounds::Stale),
+            }
+        }
+        Occasion::Restore(_) | Occasion::Look => None,
     }
 }
 
@@ -166,7 +176,6 @@ pub fn collect_garbage(draft: &mut Draft<'_>) -> Answer {
     if draft.survey().is_none() {
         return Need::Survey.into();
     }
-    let addresses = Vec::from_iter(draft.entries.keys().copied());
     if let Occasion::GcCommand(Some(Keep { force: false, .. })) | Occasion::Agent(_) =
         draft.occasion
     {
@@ -186,6 +195,11 @@ pub fn collect_garbage(draft: &mut Draft<'_>) -> Answer {
             return Answer::Objected(Objection::OtherIds);
         }
     }
+    all_allowed(draft)
+}
+
+pub fn all_allowed(draft: &mut Draft<'_>) -> Answer {
+    let addresses = Vec::from_iter(draft.entries.keys().copied());
     let waiting = addresses
         .into_iter()
         .filter_map(|it| free_if_allowed(draft, it));
@@ -227,7 +241,9 @@ fn free_if_allowed(draft: &mut Draft<'_>, address: IpAddr) -> Option<AttachmentI
 pub fn free(draft: &mut Draft<'_>, address: IpAddr, grounds: Grounds) -> Option<AttachmentId> {
     let Judged { entry, verdict, .. } = draft.entries.get(&address)?.clone();
     let attachment = entry.attachment();
-    if let Some(attachment) = attachment.filter(|_| grounds != Grounds::Del) {
+    if let Some(attachment) =
+        attachment.filter(|_| !matches!(grounds, Grounds::Del | Grounds::Ended))
+    {
         match leftovers::of(draft, attachment) {
             Leftovers::None => {}
             Leftovers::Waiting => return Some(attachment.id.clone()),
@@ -248,12 +264,19 @@ pub fn free(draft: &mut Draft<'_>, address: IpAddr, grounds: Grounds) -> Option<
     let mut addresses = attachment.map_or(vec![address], |it| it.addresses.clone());
     match grounds {
         Grounds::Needed => addresses = vec![address],
-        Grounds::Del | Grounds::Operator => {}
+        Grounds::Del | Grounds::Ended | Grounds::Operator => {}
         _ if entry.is_hold() => addresses.retain(|&it| draft.file_of(it).is_none()),
         _ => {}
     }
     let (removed, mut writes) = draft.remove(&addresses);
     writes.extend(sticky::on_free(draft, attachment, &addresses));
+    // A missing lease file is no evidence that the pod is gone, and so returns no claim.
+    if !matches!(grounds, Grounds::Unused | Grounds::Needed)
+        && let Some(attachment) = attachment
+        && let Some(nonce) = attachment.nonce()
+    {
+        writes.push(Write::Tombstone(attachment.id.clone(), nonce));
+    }
     let is_on_word =
         matches!(grounds, Grounds::Unlisted | Grounds::Operator) || verdict == Verdict::MarkedDead;
     if is_on_word || attachment.is_some_and(|it| it.origin.is_some()) {
@@ -288,9 +311,12 @@ fn cause(grounds: Grounds, verdict: &Verdict) -> Option<ReclaimCause> {
 fn reason(occasion: Occasion<'_>, grounds: Grounds, verdict: &Verdict) -> String {
     match (grounds, occasion) {
         (Grounds::Del, _) => "DEL".to_owned(),
+        (Grounds::Ended, _) => "its ADD failed, or has had its DEL".to_owned(),
         (Grounds::Stale, Occasion::Gc(_)) => format!("GC: {verdict}"),
         (Grounds::Stale, Occasion::GcCommand(_)) => format!("podlease gc: {verdict}"),
-        (Grounds::Stale, Occasion::Agent(_)) => format!("podlease-agent: {verdict}"),
+        (Grounds::Stale, Occasion::Agent(_) | Occasion::Return(_)) => {
+            format!("podlease-agent: {verdict}")
+        }
         (Grounds::Stale | Grounds::Unused, _) => verdict.to_string(),
         (Grounds::Needed, _) => {
             format!("its lease file was removed and the address is needed; {verdict}")

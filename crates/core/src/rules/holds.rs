@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use super::free::{self, Grounds};
 use super::in_use::Use;
 use super::{Change, Draft, Judged, Occasion, State, Verdict, Write};
-use crate::facts::{Action, Attachment, Claim, Entry, Hold, Holder, Record, Seen, Survey};
+use crate::facts::{Action, Attachment, Entry, Hold, Holder, NotedAddress, Record, Seen, Survey};
 
 /// Bounds the notes where addresses are never scarce, so that no doubtful hold is ever needed.
 const MAX_DOUBTFUL: usize = 1024;
@@ -83,7 +83,7 @@ fn hold_unleased(draft: &mut Draft<'_>, address: IpAddr, survey: &Survey) {
         (None, place) => Holder::Unleased(place),
     };
     let file = None;
-    let mut record = Record::new(holder, vec![Claim { address, file }], since);
+    let mut record = Record::new(holder, vec![NotedAddress { address, file }], since);
     record.seen = Some(seen.clone().into());
 
     let verdict = Verdict::InUse(address, place.clone());

@@ -23,6 +23,7 @@
 //! | `shares` | Was this lease made under another `perNode`? |
 //! | `repeat` | May a repeated ADD have its addresses again? |
 //! | `add` | What does an ADD write? |
+//! | `restore` | Can a lease that only a claim remembers be written again? |
 //! | `forecast` | Would the next ADD be refused? |
 //! | `check` | Do an attachment's leases agree with what the runtime remembers? |
 //! | `draft` | Which writes does each of those decisions take, in which order? |
@@ -44,6 +45,7 @@ mod plan;
 mod presence;
 mod reconcile;
 mod repeat;
+mod restore;
 mod runtimes;
 mod sandboxes;
 mod search;
@@ -92,6 +94,8 @@ pub fn plan(
             free::collect_garbage(&mut draft)
         }
         Occasion::Release { address, force } => free::release(&mut draft, address, force),
+        Occasion::Return(_) => free::all_allowed(&mut draft),
+        Occasion::Restore(lost) => restore::all(&mut draft, lost),
         Occasion::Look => Answer::Done,
     };
     let answer = leftovers::put_first(&mut draft, answer);

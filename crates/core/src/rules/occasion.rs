@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Sandboxes;
 use crate::cni::{AttachmentId, Pod, Starter};
-use crate::facts::{PodKey, Recorder, Sandbox, Time};
+use crate::facts::{Attachment, ClaimNote, Nonce, PodKey, Recorder, Sandbox, Time};
 use crate::pool::Pool;
 
 #[derive(Clone, Copy)]
@@ -28,6 +28,10 @@ pub enum Occasion<'a> {
         address: IpAddr,
         force: bool,
     },
+    /// Of the leases that have claims, those that these tombstones end, and any that is seen to be stale.
+    Return(&'a BTreeMap<AttachmentId, Nonce>),
+    /// The agent, with what the node's claims say of leases that are missing.
+    Restore(&'a [Attachment]),
     /// A command that only looks.
     Look,
 }
@@ -63,6 +67,7 @@ pub enum Reclaim {
     Never,
 }
 
+#[derive(Clone)]
 pub struct Request {
     pub owner: AttachmentId,
     pub pod: Option<Pod>,
@@ -72,6 +77,7 @@ pub struct Request {
     pub recorder: Option<Recorder>,
     /// The particular addresses asked for.
     pub addresses: Vec<IpAddr>,
+    pub claim: Option<ClaimNote>,
 }
 
 impl Request {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::Verdict;
 use crate::cni::{AttachmentId, Pod};
-use crate::facts::{Entry, Event, Name, OsError, Place, Record, Remember};
+use crate::facts::{Entry, Event, Name, Nonce, OsError, Place, Record, Remember};
 
 pub struct Plan {
     pub answer: Answer,
@@ -97,6 +97,8 @@ pub enum Refusal {
     Unplaced(Vec<IpAddr>),
     /// These leases lie in a `perNode` range, and were made under other values.
     SharesMoved(Vec<IpAddr>),
+    /// A later ADD of the same attachment has been served.
+    Overtaken,
 }
 
 /// Why nothing is freed.
@@ -132,7 +134,7 @@ pub enum Write {
     /// Swaps the file for a new one, to which no note written so far can apply.
     RenewLease(IpAddr, AttachmentId),
     RemoveLease(IpAddr),
-    /// A claim whose file this change has written gets that file's identity.
+    /// An address whose file this change has written gets that file's identity.
     SaveNote(Box<Record>),
     /// Lets a call that tries the address find that an attachment has a note on it.
     Link(IpAddr, Name),
@@ -140,6 +142,8 @@ pub enum Write {
     /// Leaves an empty note, so that the address is not leased without a survey.
     AskForSurvey(IpAddr),
     Remember(Remember),
+    /// Lets the agent return the attachment's claims, up to the ADD that had this nonce.
+    Tombstone(AttachmentId, Nonce),
 }
 
 impl Write {

@@ -48,7 +48,7 @@ fn run(
             own.push((address, id));
         }
     }
-    // Should two notes claim an address that has no file, the newer one has it.
+    // Should two notes name an address that has no file, the newer one has it.
     records.sort_by_key(|record| Reverse(record.since));
 
     let mut ledger = Reconciler {
@@ -95,9 +95,9 @@ impl Reconciler<'_> {
         let is_current = !self.caller.is_after(record.boot.as_ref());
         let (mut unexplained, mut lost) = (own.clone(), Vec::new());
         attachment.addresses.clear();
-        for claim in &record.claims {
-            let address = claim.address;
-            let is_noted = |file: &FileId| claim.file.is_some_and(|it| it.is_same_file(*file));
+        for noted in &record.noted {
+            let address = noted.address;
+            let is_noted = |file: &FileId| noted.file.is_some_and(|it| it.is_same_file(*file));
             match self.contents.files.get(&address) {
                 Some(File::Lease(named, file)) if named == owner && is_noted(file) => {
                     unexplained.remove(&address);
@@ -107,7 +107,7 @@ impl Reconciler<'_> {
                 None => {}
                 // A file that was emptied under a running pod is still that pod's.
                 Some(File::Blank(file)) if is_current && record.sandbox.is_some() => {
-                    own.insert(address, claim.file.unwrap_or(*file));
+                    own.insert(address, noted.file.unwrap_or(*file));
                 }
                 Some(File::Blank(_) | File::Odd) => continue,
                 Some(File::Lease(..)) => {
@@ -124,9 +124,9 @@ impl Reconciler<'_> {
             }
             attachment.addresses.push(address);
         }
-        let claimed = BTreeSet::from_iter(record.addresses());
-        let unclaimed = own.keys().filter(|it| !claimed.contains(it));
-        attachment.addresses.extend(unclaimed);
+        let noted = BTreeSet::from_iter(record.addresses());
+        let unnoted = own.keys().filter(|it| !noted.contains(it));
+        attachment.addresses.extend(unnoted);
 
         if !unexplained.is_empty() {
             // The note was written for other files. It may still show life, but not death.
@@ -177,7 +177,7 @@ impl Reconciler<'_> {
             event: Some(event),
             ..Change::default()
         });
-        let saved = (!is_sound && !mended.claims.is_empty()).then(|| Change {
+        let saved = (!is_sound && !mended.noted.is_empty()).then(|| Change {
             writes: Write::saving(mended),
             event: event(
                 Action::Takeover,

@@ -1,5 +1,6 @@
 //! `perNode`. Editing a range or `clusterCIDR` moves every node's share, and an address that a pod
-//! here still has may then be another node's to lease. So no node leases until its own have gone.
+//! here still has may then be another node's to lease. So where no claims prevent that, a node
+//! leases nothing until its own have gone.
 
 use std::net::IpAddr;
 
@@ -13,6 +14,7 @@ pub fn has_moved(pool: &Pool, address: IpAddr, entry: &Entry) -> bool {
         return false;
     };
     match &attachment.divisions[..] {
+        [_, ..] if pool.spec().space.is_some() => false,
         // It is host-local's, or from a range written by hand.
         [] => pool.set_of(address).is_none(),
         noted => !noted.contains(division),

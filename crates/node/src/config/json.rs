@@ -36,6 +36,10 @@ impl<'a> Object<'a> {
         }
     }
 
+    pub fn has(&self, key: &str) -> bool {
+        self.members.iter().any(|(name, _)| same_key(name, key))
+    }
+
     pub fn path(&self) -> &str {
         &self.path
     }
@@ -70,6 +74,19 @@ impl<'a> Value<'a> {
     /// Whether the key is there at all, even as `null`.
     pub fn is_given(&self) -> bool {
         !self.occurrences.is_empty()
+    }
+
+    /// Whether it is absent, `null`, or an empty string or list.
+    pub fn is_empty(&self) -> bool {
+        let is_blank = |raw: &&RawValue| {
+            let items = raw
+                .get()
+                .strip_prefix('[')
+                .and_then(|rest| rest.strip_suffix(']'));
+            matches!(raw.get(), "null" | "\"\"")
+                || items.is_some_and(|items| items.trim().is_empty())
+        };
+        self.occurrences.iter().all(is_blank)
     }
 
     /// For the values that Go replaces whole, rather than merging.

@@ -1,6 +1,7 @@
 //! Turns a network's JSON config, and the files that it names, into validated types.
 
 mod address;
+mod cluster_wide;
 pub mod file;
 mod json;
 pub mod listing;
@@ -20,14 +21,16 @@ use std::time::Duration;
 use ipnet::IpNet;
 
 pub use address::{parse_address, parse_host};
+pub use cluster_wide::ClusterWide;
 use json::{Object, Value};
 use per_node::PerNode;
 pub use settings::{DEFAULT_DATA_DIR, Location, Settings, StatusWhenFull};
 
 use crate::cni::{self, Args, AttachmentId, Code, Dns, Error, Route, Version};
 use crate::files::occupant::HOST_LOCAL;
-use crate::pool::{Gateway, Pool, PoolSpec};
-use crate::text;
+use crate::pool::{Gateway, Pool, PoolSpec, RangeSpec};
+use crate::report::AddressSpace;
+use crate::{claims, text};
 
 pub const DEFAULT_BIN_DIR: &str = "/opt/cni/bin";
 
@@ -54,6 +57,8 @@ fn invalid(msg: impl Into<String>) -> Error {
 pub struct Document<'a> {
     root: Object<'a>,
     version: Option<Cow<'a, str>>,
+    /// The name of the program, which the config need not repeat.
+    pub is_started_as_host_local: bool,
 }
 
 impl<'a> Document<'a> {
@@ -61,7 +66,11 @@ impl<'a> Document<'a> {
         let root = Object::parse(text)?;
         let version = root.get("cniVersion").string();
         let version = version.map_err(|it| it.after("decoding version from network config"))?;
-        Ok(Self { root, version })
+        Ok(Self {
+            root,
+            version,
+            is_started_as_host_local: false,
+        })
     }
 
     pub fn version(&self) -> Result<Version, Error> {
@@ -84,16 +93,17 @@ impl<'a> Document<'a> {
         network_name(&self.root).and(self.version().map(drop))
     }
 
-    pub fn names_host_local(&self) -> bool {
+    pub fn is_for_host_local(&self) -> bool {
         let ipam_type = self.root.get("ipam").member("type");
         let name = ipam_type.and_then(|value| value.string());
-        name.is_ok_and(|name| name.as_deref() == Some(HOST_LOCAL))
+        self.is_started_as_host_local || name.is_ok_and(|name| name.as_deref() == Some(HOST_LOCAL))
     }
 
     pub fn into_config(self) -> Result<Config<'a>, Error> {
         let network = network_name(&self.root)?;
         Ok(Config {
             omits_version: !self.states_version(),
+            is_started_as_host_local: self.is_started_as_host_local,
             ..Config::new(network, self.version()?, self.root)?
         })
     }
@@ -114,6 +124,7 @@ fn network_name(root: &Object<'_>) -> Result<String, Error> {
 pub struct Config<'a> {
     pub version: Version,
     omits_version: bool,
+    is_started_as_host_local: bool,
     pub location: Location,
     plugin: Object<'a>,
     ipam: Object<'a>,
@@ -137,6 +148,7 @@ impl<'a> Config<'a> {
         Ok(Self {
             version,
             omits_version: false,
+            is_started_as_host_local: false,
             location,
             plugin,
             ipam,
@@ -153,6 +165,25 @@ impl<'a> Config<'a> {
 
     pub fn pod_cidr_file(&self) -> Result<Option<PathBuf>, Error> {
         path(&self.ipam.get("podCIDRFile"))
+    }
+
+    /// host-local ignores Whereabouts' keys, so they count only under another name.
+    fn may_be_cluster_wide(&self) -> bool {
+        let is_own = |name: Cow<'_, str>| name != HOST_LOCAL && !self.is_started_as_host_local;
+        ClusterWide::may_be(&self.ipam)
+            && (self.ipam.get("type").string()).is_ok_and(|name| name.is_some_and(is_own))
+    }
+
+    /// It reads no value, so that a DEL cannot fail on one.
+    pub fn may_have_claims(&self) -> bool {
+        self.ipam.has("perNode") || self.may_be_cluster_wide()
+    }
+
+    pub fn cluster_wide(&self) -> Result<Option<ClusterWide>, Error> {
+        match self.may_be_cluster_wide() {
+            true => ClusterWide::read(&self.ipam, self.router()?.is_some()),
+            false => Ok(None),
+        }
     }
 
     /// Today's pool, which may have no ranges.
@@ -177,6 +208,8 @@ impl<'a> Config<'a> {
         }
         if let Some(per_node) = per_node {
             per_node.add_shares(&read(&per_node.pod_cidr_file)?, &mut spec)?;
+            spec.space =
+                claims::are_served().then(|| AddressSpace::of_network(&self.location.network));
         }
         Ok(self.checked(spec)?)
     }
@@ -197,6 +230,12 @@ impl<'a> Config<'a> {
     }
 
     fn written(&self) -> Result<(Pool, Option<PerNode>), Error> {
+        if let Some(ClusterWide { spec, .. }) = self.cluster_wide()? {
+            return match self.runtime("ipRanges")? {
+                of_runtime if of_runtime.is_empty() => Ok((self.checked(spec)?, None)),
+                of_runtime => Err(cluster_wide::mixed(of_runtime.path())),
+            };
+        }
         let mut spec = PoolSpec::default();
         ranges::append_sets(self.runtime("ipRanges")?, &mut spec.sets)?;
         spec.sets
@@ -214,14 +253,20 @@ impl<'a> Config<'a> {
     }
 
     /// `ptp` and a bridge that is the gateway take the subnet's first address if they are given none.
-    fn require_no_router(&self) -> Result<(), Error> {
+    fn router(&self) -> Result<Option<&'static str>, Error> {
         let is_set = |key| self.plugin.get(key).is_true();
-        let router = match self.plugin.get("type").string()?.as_deref() {
-            Some("ptp") => "ptp, which routes through a gateway",
+        Ok(match self.plugin.get("type").string()?.as_deref() {
+            Some("ptp") => Some("ptp, which routes through a gateway"),
             Some("bridge") if is_set("isGateway") || is_set("isDefaultGateway") => {
-                "a bridge that is the gateway, which would take the first pod's address"
+                Some("a bridge that is the gateway, which would take the first pod's address")
             }
-            _ => return Ok(()),
+            _ => None,
+        })
+    }
+
+    fn require_no_router(&self) -> Result<(), Error> {
+        let Some(router) = self.router()? else {
+            return Ok(());
         };
         Err(invalid(format!(
             "\"gateway\": \"none\" cannot be used under {router}"
@@ -231,15 +276,16 @@ impl<'a> Config<'a> {
 
     fn checked(&self, mut spec: PoolSpec) -> Result<Pool, Error> {
         ranges::inherit_no_gateway(&self.ipam, &mut spec.sets);
-        if spec
-            .sets
-            .iter()
-            .flatten()
-            .any(|it| it.gateway == Gateway::None)
-        {
+        let has_no_gateway = |range: &RangeSpec| range.gateway == Gateway::None;
+        if !spec.is_cluster_wide() && spec.sets.iter().flatten().any(has_no_gateway) {
             self.require_no_router()?;
         }
-        let pool = Pool::new(spec).map_err(|error| invalid(error.to_string()))?;
+        let key = if spec.is_cluster_wide() {
+            "ipam.range or ipam.ipRanges: "
+        } else {
+            ""
+        };
+        let pool = Pool::new(spec).map_err(|error| invalid(format!("{key}{error}")))?;
         let ipv4 = pool.sets().iter().filter(|set| set.is_ipv4()).count();
         if !self.version.has_address_list() && ipv4.max(pool.sets().len() - ipv4) > 1 {
             let version = match self.omits_version {
@@ -279,12 +325,18 @@ impl<'a> Config<'a> {
     }
 
     pub fn routes(&self) -> Result<Vec<Route>, Error> {
-        ranges::routes(self.ipam.get("routes"))
+        match self.cluster_wide()? {
+            Some(cluster_wide) => Ok(cluster_wide.routes),
+            None => ranges::routes(self.ipam.get("routes")),
+        }
     }
 
     pub fn dns(&self) -> Result<Dns, Error> {
         let Some(path) = path(&self.ipam.get("resolvConf"))? else {
-            return Ok(Dns::default());
+            return Ok(self
+                .cluster_wide()?
+                .map(|pool| pool.dns)
+                .unwrap_or_default());
         };
         let text = text::read_file(&path, text::MAX_NAMED_FILE).map_err(|error| {
             let action = if error.kind() == io::ErrorKind::IsADirectory {

@@ -88,7 +88,7 @@ impl PerNode {
             let alone = Pool::new(PoolSpec {
                 sets: vec![shares.clone()],
                 exclude: spec.exclude.clone(),
-                divisions: Vec::new(),
+                ..PoolSpec::default()
             });
             if shares.is_empty() || alone.is_ok_and(|it| it.sets()[0].size() == 0) {
                 return Err(self.nothing_to_lease(set, &pod_cidrs, &spans));

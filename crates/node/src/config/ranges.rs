@@ -111,14 +111,16 @@ pub fn range_objects<'a>(ipam: &Object<'a>) -> Result<Vec<Object<'a>>, Error> {
 pub fn exclusions(list: Value<'_>) -> Result<Vec<Span>, Error> {
     let span = |item: Value<'_>| {
         let text = item.string()?.unwrap_or_default();
-        parse_span(&text).ok_or_else(|| {
-            invalid(format!("invalid entry in exclude: {text:?}")).details(format!(
-                "{} must be an address, a CIDR, or first-last in ascending order",
-                item.path()
-            ))
-        })
+        parse_span(&text).ok_or_else(|| bad_exclusion(&item, &text))
     };
     list.items()?.map(span).collect()
+}
+
+pub fn bad_exclusion(item: &Value<'_>, text: &str) -> Error {
+    invalid(format!("invalid entry in exclude: {text:?}")).details(format!(
+        "{} must be an address, a CIDR, or first-last in ascending order",
+        item.path()
+    ))
 }
 
 pub fn routes(list: Value<'_>) -> Result<Vec<Route>, Error> {

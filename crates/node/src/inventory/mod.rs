@@ -1,6 +1,7 @@
 //! The networks of this node as the operator's commands see them: which there are, and what each holds.
 
 mod choice;
+mod claimed;
 mod contents;
 mod crio;
 mod discovery;
@@ -17,6 +18,7 @@ mod unserved;
 mod versions;
 
 pub use choice::{Choice, Chosen, usual_conf_dir};
+pub use claimed::add_claimed;
 pub use discovery::{Inventory, Scope};
 pub use network::{ConfigEntry, Network};
 pub use plugin_dirs::PluginDirs;

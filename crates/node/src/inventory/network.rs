@@ -66,7 +66,7 @@ impl ConfigEntry {
         Some(PoolSpec {
             sets,
             exclude: self.network.ipam.as_ref().ok()?.exclude.clone(),
-            divisions: Vec::new(),
+            ..PoolSpec::default()
         })
     }
 }

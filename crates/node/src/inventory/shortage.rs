@@ -23,6 +23,8 @@ pub enum Forecast {
     Doubtful(Fault),
     /// Nothing shows that it ever serves an ADD, as with the range of a helper plugin.
     Unused,
+    /// Nothing on this node stands in its way, but the other nodes may have every address.
+    UpToCluster,
 }
 
 impl Forecast {
@@ -36,10 +38,12 @@ impl Forecast {
     /// What becomes of it if the plugins have this fault.
     pub fn with(self, plugins: Option<PluginFault>) -> Self {
         match (self, plugins) {
-            (Self::Served | Self::Doubtful(_), Some(found)) if found.is_sure => {
+            (Self::Served | Self::UpToCluster | Self::Doubtful(_), Some(found))
+                if found.is_sure =>
+            {
                 Self::Refused(found.fault.into())
             }
-            (Self::Served, Some(found)) => Self::Doubtful(found.fault),
+            (Self::Served | Self::UpToCluster, Some(found)) => Self::Doubtful(found.fault),
             (forecast, _) => forecast,
         }
     }
@@ -61,6 +65,9 @@ pub fn forecast(
     match shortage(network, snapshot, dirs.server_of(network, snapshot.ok())) {
         Some(shortage) => Forecast::Refused(shortage),
         None if config.is_none() && snapshot.is_ok_and(has_only_refused) => Forecast::Unused,
+        None if snapshot.is_ok_and(|snapshot| snapshot.pool.spec().is_cluster_wide()) => {
+            Forecast::UpToCluster.with(config.and_then(of_plugins))
+        }
         None => Forecast::Served.with(config.and_then(of_plugins)),
     }
 }
@@ -94,6 +101,7 @@ pub(super) fn shortage(
         .and_then(|config| of_config(config, server));
     fault
         .or_else(of_disk)
+        .or_else(|| of_claims(snapshot.ok()?))
         .or_else(|| of_refusals(snapshot.ok()?))
         .or_else(of_leases)
         .map(Shortage::from)
@@ -135,6 +143,22 @@ fn of_config(config: &ConfigEntry, server: Server) -> Option<Fault> {
         },
         None => Fault::NoPodCidr { error, note },
     })
+}
+
+/// Only its ADDs show what a network meets at the agent and in the cluster.
+fn of_claims(snapshot: &Snapshot<'_>) -> Option<Fault> {
+    let latest = (snapshot.refused_adds.last()).filter(|_| snapshot.is_refusing())?;
+    let mut attachments =
+        (snapshot.entries.values()).filter_map(|judged| judged.entry.attachment());
+    if attachments.any(|attachment| attachment.since >= latest.last) {
+        return None;
+    }
+    let (network, error) = (snapshot.network.name.clone(), latest.message.clone());
+    if latest.cause == FailureCause::ClusterPoolFull.label() {
+        return Some(Fault::ClusterPoolFull { network, error });
+    }
+    let is_lasting = latest.cause == FailureCause::NoClaim.label() && latest.count > 1;
+    is_lasting.then_some(Fault::NoClaims { network, error })
 }
 
 /// Multus keeps a secondary network's config in the API, so only its ADDs show a fault in it, such

@@ -11,7 +11,9 @@ use super::contents::StoreContents;
 use super::network::{ConfigEntry, Network};
 use super::{Server, shortage};
 use crate::config::Settings;
-use crate::facts::{Cached, Event, Ledger, Observation, RefusedAdd, Time};
+use crate::facts::{
+    Attachment, Cached, Entry, Event, FileId, Ledger, Observation, RefusedAdd, Time,
+};
 use crate::ipam::{Observer, Target};
 use crate::kernel::Watchdog;
 use crate::pool::{Pool, PoolSpec, RangeSet};
@@ -61,6 +63,8 @@ pub struct Counts<'a> {
     /// With its index.
     pub set: Option<(usize, &'a RangeSet)>,
     pub usage: Usage,
+    /// Whether other nodes lease from the same set, so that this one cannot tell what is left.
+    is_cluster_wide: bool,
 }
 
 impl Counts<'_> {
@@ -69,7 +73,9 @@ impl Counts<'_> {
     }
 
     pub fn free(&self) -> Option<u128> {
-        self.set.map(|_| self.usage.free())
+        self.set
+            .filter(|_| !self.is_cluster_wide)
+            .map(|_| self.usage.free())
     }
 
     /// The free addresses that a pod could get, which is none while the network has a shortage.
@@ -210,6 +216,40 @@ impl<'a> Snapshot<'a> {
         }
     }
 
+    /// Those of `lost` whose sandboxes are proved dead. They are leases that only claims remember.
+    pub fn dead_among<'l>(
+        &self,
+        observer: &mut Observer,
+        lost: &[&'l Attachment],
+    ) -> Result<Vec<&'l Attachment>> {
+        let mut ledger = Ledger::default();
+        for &attachment in lost {
+            let entry = Entry::of(attachment.clone().into(), Some(FileId::default()));
+            let addresses = attachment.addresses.iter();
+            (ledger.entries).extend(addresses.map(|&address| (address, entry.clone())));
+        }
+        // The claims are of this boot, whatever the store has noted, and of this host alone.
+        let (mut observation, pool) = (Observation::default(), Pool::default());
+        let target = Target {
+            location: &self.network.location,
+            pool: None,
+            ledger: &ledger,
+            observation: &mut observation,
+        };
+        observer.survey(&mut [target], None)?;
+        let terms = Settings::default().terms(&pool);
+        let judged = rules::plan(&ledger, &observation, terms, Occasion::Look).left;
+        let is_dead = |attachment: &&Attachment| {
+            attachment.addresses.iter().all(|address| {
+                judged.get(address).is_some_and(|found| {
+                    found.verdict.state() == State::Stale
+                        && found.entry.attachment() == Some(attachment)
+                })
+            })
+        };
+        Ok(lost.iter().copied().filter(is_dead).collect())
+    }
+
     /// The same with only the entries at `addresses`, so that acting on those costs no more memory
     /// or time under the lock however many others there are.
     pub fn only(&self, addresses: BTreeSet<IpAddr>) -> Self {
@@ -347,7 +387,11 @@ impl<'a> Snapshot<'a> {
         let outside = (outside.used() > 0 || sets.is_empty()).then_some((None, outside));
         let sets = self.pool.sets().iter().enumerate().map(Some).zip(sets);
         sets.chain(outside)
-            .map(|(set, usage)| Counts { set, usage })
+            .map(|(set, usage)| Counts {
+                set,
+                usage,
+                is_cluster_wide: self.pool.spec().is_cluster_wide(),
+            })
             .collect()
     }
 }

@@ -33,6 +33,9 @@ pub struct Driver<'a> {
     pub netns: Option<&'a str>,
     /// They name the pod of a lease that host-local wrote, for the history.
     pub del_args: Option<Args<'a>>,
+    /// The addresses that the agent chose. If one cannot be had the call has not failed, since the
+    /// agent can choose another.
+    pub proposed: &'a [IpAddr],
     /// The fingerprints of the surveys that stand for this call. Its own would have the first.
     surveys: Vec<u64>,
     /// For an ADD, whether the runtime has a cache, if that is known.
@@ -93,6 +96,7 @@ impl<'a> Driver<'a> {
             has_settings: true,
             netns: None,
             del_args: None,
+            proposed: &[],
             surveys,
             has_cache,
             observer: Observer::default(),
@@ -166,7 +170,7 @@ impl<'a> Driver<'a> {
     }
 
     fn under_lock(&mut self, store: &mut Store, mut carried: Carried) -> Result<Unlocking, Error> {
-        self.ports.withdraw_claim(store);
+        self.ports.end_turn(store);
         if let Some(error) = carried.failure.take() {
             return Err(error);
         }
@@ -216,7 +220,7 @@ impl<'a> Driver<'a> {
                 Step::TakeTurn(errand) => {
                     let has_turn = match &errand {
                         Errand::RemovePorts(owners) | Errand::RemoveResults(owners) => {
-                            self.ports.claim(store, owners)
+                            self.ports.try_turn(store, owners)
                         }
                         _ => self.queue.try_turn(),
                     };
@@ -232,6 +236,8 @@ impl<'a> Driver<'a> {
                 Step::Done(decision) => {
                     match (&decision.plan.answer, write_failure) {
                         (Answer::Leased(_), _) => store.check_still_locked()?,
+                        (Answer::Refused(Refusal::Unavailable(_, address)), _)
+                            if self.proposed.contains(address) => {}
                         (Answer::Refused(why), _) => return Err(self.refuse(store, why, &decision)),
                         (_, Some(failure)) => return Err(failure.into()),
                         (_, None) => {}

@@ -1,5 +1,7 @@
 //! Observe, decide, apply: runs the rules against the real store and the real node.
 
+mod claim_refusal;
+mod claimed;
 mod driver;
 mod neighbours;
 mod observer;
@@ -9,6 +11,7 @@ mod refusal;
 mod status;
 mod verbs;
 
+pub use claimed::{end_claims, lease_and_claim};
 pub use observer::{Observer, Target};
 pub use refusal::{Hoard, hoards, kept_for_leftovers};
 pub use status::{Unready, status};

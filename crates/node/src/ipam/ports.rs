@@ -32,7 +32,7 @@ impl<'a> PortRemover<'a> {
     }
 
     /// Under the lock. If it gets the turn, an ADD for one of these containers waits from now on.
-    pub fn claim(&mut self, store: &mut Store, owners: &[AttachmentId]) -> bool {
+    pub fn try_turn(&mut self, store: &mut Store, owners: &[AttachmentId]) -> bool {
         let take = || Turn::take(self.location, Task::RemovePorts, Duration::ZERO);
         self.turn = self.turn.take().or_else(take);
         if self.turn.is_some() {
@@ -41,8 +41,8 @@ impl<'a> PortRemover<'a> {
         self.turn.is_some()
     }
 
-    /// Under the lock, once what was claimed has been removed.
-    pub fn withdraw_claim(&self, store: &mut Store) {
+    /// Under the lock, once the ports have been removed.
+    pub fn end_turn(&self, store: &mut Store) {
         if self.turn.is_some() {
             store.note_removing_ports_of(Default::default());
         }

@@ -36,6 +36,13 @@ pub fn unwritten(index: usize, failure: Option<store::Error>) -> Error {
     for_set(code, index, msg).details(details)
 }
 
+pub fn overtaken() -> Error {
+    Error::new(
+        Code::TryAgainLater,
+        "a later call for the same interface has overtaken this ADD",
+    )
+}
+
 pub fn error(
     refusal: &Refusal,
     network: &str,
@@ -131,6 +138,7 @@ pub fn error(
             let (cure, leases) = (fault.cure().words(None), some_of(addresses, holder));
             Error::new(Code::InvalidConfig, fault.words()).details(format!("{cure}: {leases}"))
         }
+        Refusal::Overtaken => overtaken(),
         Refusal::Unplaced(ref addresses) => {
             let list: Vec<_> = addresses.iter().map(IpAddr::to_string).collect();
             let msg = format!("failed to allocate all requested IPs: {}", list.join(" "));

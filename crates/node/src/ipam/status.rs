@@ -1,15 +1,21 @@
 //! STATUS: what stands in the way of an ADD. The caller decides which of it to tell the runtime.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
+use podlease_core::claims::{ClaimAnswer, Message};
 
+use super::claim_refusal;
 use super::driver::Driver;
+use crate::claims::socket;
 use crate::cni::{Code, Error};
 use crate::config::{Location, Settings, StatusWhenFull};
 use crate::pool::Pool;
+use crate::report::AddressSpace;
 use crate::rules::Occasion;
 use crate::{store, text};
+
+const PATIENCE_FOR_AGENT: Duration = Duration::from_secs(1);
 
 /// Why STATUS cannot say that an ADD would be served.
 pub enum Unready {
@@ -42,6 +48,10 @@ pub fn status(location: &Location, mut settings: Settings, pool: &Pool) -> Resul
     let mut store = driver.open()?;
     store.check_writable()?;
     if settings.status_when_full == StatusWhenFull::Fail {
+        if let Some(space) = (pool.spec().space.clone()).filter(|_| pool.spec().is_cluster_wide()) {
+            store.close();
+            return has_room(space, pool);
+        }
         return driver
             .run(store)
             .map(drop)
@@ -58,4 +68,19 @@ pub fn status(location: &Location, mut settings: Settings, pool: &Pool) -> Resul
     }
     store.close().warning.iter().for_each(text::log);
     Ok(())
+}
+
+/// An agent that is being upgraded must not make the node NotReady.
+fn has_room(space: AddressSpace, pool: &Pool) -> Result<(), Unready> {
+    let message = |_| Message::HasRoom {
+        space,
+        pool: pool.spec().clone(),
+    };
+    match socket::ask(message, Instant::now() + PATIENCE_FOR_AGENT) {
+        ClaimAnswer::Full(fullness) => {
+            Err(Unready::Full(claim_refusal::full(&fullness, pool, &[])))
+        }
+        ClaimAnswer::Granted(_) => Ok(()),
+        _ => Err(Unready::CannotTell),
+    }
 }

@@ -29,6 +29,11 @@ pub fn lease(
     let Some(Answer::Leased(addresses)) = driver.run(store)?.map(|plan| plan.answer) else {
         return Err(Error::new(Code::TryAgainLater, "no address was leased"));
     };
+    Ok(assignments(pool, addresses))
+}
+
+/// `addresses` has one for each range set.
+pub(super) fn assignments(pool: &Pool, addresses: Vec<IpAddr>) -> Vec<Assignment> {
     let assignment = |(set, address): (&RangeSet, IpAddr)| {
         let range = set.range_of(address)?;
         let address = IpNet::new(address, range.subnet().prefix_len()).ok()?;
@@ -37,12 +42,8 @@ pub fn lease(
             gateway: range.gateway(),
         })
     };
-    Ok(pool
-        .sets()
-        .iter()
-        .zip(addresses)
-        .filter_map(assignment)
-        .collect())
+    let sets = pool.sets().iter();
+    sets.zip(addresses).filter_map(assignment).collect()
 }
 
 /// DEL. `settings` are those of the config, if they are valid; `timeout` serves if they are not.

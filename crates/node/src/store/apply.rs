@@ -11,6 +11,7 @@ use super::dir::Dir;
 use super::leases::{self, LeaseDir};
 use super::lock::Lock;
 use super::{Error, Store, notes, state};
+use crate::claims::tombstones::Key;
 use crate::cni::AttachmentId;
 use crate::config::{Location, Settings};
 use crate::facts::{Action, Entries, Event, FileId};
@@ -114,14 +115,18 @@ impl Store {
                 Write::CreateLease(..) | Write::RenewLease(..) | Write::RemoveLease(_) => {}
                 Write::SaveNote(record) => {
                     let mut record = record.clone();
-                    for claim in &mut record.claims {
-                        claim.file = written.get(&claim.address).copied().or(claim.file);
+                    for noted in &mut record.noted {
+                        noted.file = written.get(&noted.address).copied().or(noted.file);
                     }
                     all_saved &= self.notes.save(&record);
                 }
                 Write::Link(address, record) => self.notes.link(*address, *record),
                 Write::RemoveNote(name) => self.notes.remove(*name),
                 Write::AskForSurvey(address) => self.notes.leave_empty(*address),
+                Write::Tombstone(owner, nonce) => {
+                    Key::of(&self.location.network, owner).end(*nonce);
+                    self.has_ended_claims = true;
+                }
                 Write::Remember(news) => {
                     if self.remembered().note(news) {
                         self.state.all_released.clear();

@@ -55,8 +55,8 @@ pub use turn::{Task, Turn};
 
 use crate::config::Location;
 use crate::facts::{Caller, Event, FailureCause, RefusedAdd};
-use crate::kernel;
 use crate::pool::PoolSpec;
+use crate::{claims, kernel};
 
 /// Who opens the store.
 #[derive(Clone, Copy, PartialEq)]
@@ -83,6 +83,8 @@ pub struct Store {
     in_step: bool,
     /// Whether the stamp on disk no longer holds.
     has_changed: bool,
+    /// Whether it has left a tombstone, of which the agent should hear.
+    has_ended_claims: bool,
     released: Option<Released>,
     sticky: Option<Sticky>,
     events: Vec<Event>,
@@ -133,6 +135,7 @@ impl Store {
             notes,
             found,
             has_changed: false,
+            has_ended_claims: false,
             released: None,
             sticky: None,
             events: Vec::new(),
@@ -223,6 +226,9 @@ impl Store {
         }
         if self.state != self.saved {
             self.notes.write_state(&self.state);
+        }
+        if self.has_ended_claims {
+            claims::socket::nudge();
         }
         let path = self.notes.path().display();
         let failure = self.notes.failure().filter(|_| self.role != Role::Reader);

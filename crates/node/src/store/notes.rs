@@ -274,7 +274,7 @@ impl Notes {
         let note = |file: File| {
             Ok(match read::<Box<Record>>(&file, limit)? {
                 Some(mut record) if record.name() == Some(name) => {
-                    record.claims.shrink_to_fit();
+                    record.noted.shrink_to_fit();
                     Note::Record(record)
                 }
                 None if file.metadata()?.len() == 0 => Note::Empty,

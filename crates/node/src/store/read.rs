@@ -10,8 +10,8 @@ use super::released::Released;
 use super::{Error, Role, Store, Task, Turn};
 use crate::cni::AttachmentId;
 use crate::facts::{
-    Caller, Claim, Contents, Entries, Entry, Extent, File, Ledger, Name, Note, Obstacle,
-    Remembered, Rotation,
+    Caller, Contents, Entries, Entry, Extent, File, Ledger, Name, Note, NotedAddress, Obstacle,
+    Record, Remembered, Rotation,
 };
 use crate::kernel;
 use crate::rules;
@@ -41,9 +41,10 @@ impl Store {
                 && let (Some(owner), Some(_)) = (record.owner(), &record.sandbox)
                 && record.boot == caller.boot
             {
-                let file =
-                    |claim: &Claim| Some((claim.address, File::Lease(owner.clone(), claim.file?)));
-                known.extend(record.claims.iter().filter_map(file));
+                let file = |noted: &NotedAddress| {
+                    Some((noted.address, File::Lease(owner.clone(), noted.file?)))
+                };
+                known.extend(record.noted.iter().filter_map(file));
             }
         }
         let files = self.leases.scan_knowing(known)?;
@@ -84,7 +85,7 @@ impl Store {
             if let Note::Record(record) = note
                 && let Some(owner) = record.owner()
             {
-                for &Claim { address, file } in &record.claims {
+                for &NotedAddress { address, file } in &record.noted {
                     if let (Some(unread @ File::Unreadable(_)), Some(id)) =
                         (files.get_mut(&address), file)
                         && self.leases.identify(address).is_ok_and(|found| found == id)
@@ -148,6 +149,14 @@ impl Store {
             },
             ..self.ledger(entries, None)
         })
+    }
+
+    /// What is noted of `owner`, whether or not the lease files agree.
+    pub fn record_of(&self, owner: &AttachmentId) -> Option<Box<Record>> {
+        match self.notes.note(Name::of(owner))? {
+            Note::Record(record) => Some(record),
+            _ => None,
+        }
     }
 
     /// The shortcut for ADD and, with no `owner`, for STATUS. `None` if only a whole read can tell.

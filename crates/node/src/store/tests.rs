@@ -147,6 +147,7 @@ impl Run {
             ..45 => {
                 let addresses = Vec::from_iter((self.rng.u8(..5) == 0).then_some(address));
                 self.call(Occasion::Add(&Request {
+                    claim: None,
                     recorder: None,
                     pod: (owner.container != "c0").then(|| Pod {
                         namespace: "shop".to_owned(),

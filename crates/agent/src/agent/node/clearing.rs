@@ -4,11 +4,12 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use futures_util::{StreamExt, stream};
+use http::StatusCode;
 use podlease_audit::node::Node;
 
 use super::daemon_sets::{DaemonSetName, DaemonSets, Upkeep};
 use super::patches::{condition_patch, taint_patch};
-use crate::kubernetes::{Api, Backoff};
+use crate::kubernetes::{Api, Backoff, Rejection};
 use crate::text::{self, count};
 
 /// How often a Node is tried.
@@ -34,6 +35,36 @@ pub async fn leave(api: &Api, name: &str, daemon_sets: &[DaemonSetName]) {
     if let Err(error) = clear(api, name, upkeep).await {
         text::log(format_args!(
             "{error:#}; the Node may still have the condition and the taint"
+        ));
+    }
+}
+
+/// For an agent that stops. Unless no other is to serve claims, `perNode` networks wait for the next.
+pub async fn leave_claims(api: &Api, name: &str, daemon_sets: &[DaemonSetName]) {
+    let has_successor = async {
+        let sets = DaemonSets::read(api, daemon_sets).await?;
+        anyhow::Ok(
+            api.node(name)
+                .await?
+                .is_none_or(|node| sets.serve_claims_on(&node)),
+        )
+    };
+    // An uninstall takes the rights away first.
+    let has_no_rights = |error| {
+        matches!(
+            Rejection::code_of(&error),
+            Some(StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)
+        )
+    };
+    if !daemon_sets.is_empty()
+        && has_successor
+            .await
+            .map_or_else(has_no_rights, |has_one| !has_one)
+        && let Err(error) = podlease_node::claims::end_serving()
+    {
+        text::log(format_args!(
+            "cannot remove {}: {error}",
+            podlease_node::claims::DIRECTORY
         ));
     }
 }

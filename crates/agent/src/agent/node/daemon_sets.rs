@@ -85,15 +85,27 @@ impl DaemonSets {
 
     /// Tolerations are left out. A pod that a taint keeps away comes when that taint goes.
     pub fn upkeep_of(&self, node: &Node) -> Upkeep {
+        (self.containers_on(node).map(Container::upkeep).max()).unwrap_or(Upkeep::Nothing)
+    }
+
+    pub fn serve_claims_on(&self, node: &Node) -> bool {
+        let mut words = self.containers_on(node).flat_map(Container::words);
+        words.any(|word| word == "--cluster-pools")
+    }
+
+    fn containers_on(&self, node: &Node) -> impl Iterator<Item = &Container> {
         let pods = self.0.iter().filter(|pod| pod.selects(node));
-        let containers = pods.flat_map(|pod| &pod.containers);
-        (containers.map(Container::upkeep).max()).unwrap_or(Upkeep::Nothing)
+        pods.flat_map(|pod| &pod.containers)
     }
 }
 
 impl Container {
+    fn words(&self) -> impl Iterator<Item = &String> {
+        self.command.iter().chain(&self.args)
+    }
+
     fn upkeep(&self) -> Upkeep {
-        let mut words = self.command.iter().chain(&self.args);
+        let mut words = self.words();
         if !words
             .next()
             .is_some_and(|program| program.ends_with(PROGRAM))

@@ -9,6 +9,7 @@ pub fn request(host: u8, addresses: &[u8]) -> Request {
         owner: id(host),
         pod: None,
         starter: Starter::Kubelet,
+        claim: None,
         sandbox: Some(sandbox(NEW)),
         recorder: None,
         addresses: addresses.iter().copied().map(ip).collect(),
@@ -519,7 +520,7 @@ fn lease_files_are_written_before_the_note_that_names_them() {
     let mut case = case.after(&plan);
     let record = case.record(2);
     assert_eq!(
-        Vec::from_iter(record.claims.iter().map(|it| it.file.is_some())),
+        Vec::from_iter(record.noted.iter().map(|it| it.file.is_some())),
         [true, true, true, false]
     );
     assert_eq!((record.since.millis(), record.origin), (1, None));

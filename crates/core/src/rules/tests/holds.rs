@@ -286,13 +286,13 @@ fn an_address_that_went_during_the_survey_is_held_unless_a_del_took_it() {
 fn at_most_1024_doubtful_holds_are_kept() {
     let mut case = Case::up_to(2).unseen(&[2]).removed(2).copied(2, 1025);
     let failing = case.record(2).clone();
-    let claims = vec![Claim {
+    let noted = vec![NotedAddress {
         address: [10, 2, 0, 0].into(),
         file: None,
     }];
     let failing = Record {
         holder: Holder::Attachment(id(3)),
-        claims,
+        noted,
         sandbox: Some(sandbox(3)),
         ..failing
     };

@@ -181,15 +181,15 @@ impl Case {
 
     /// An attachment that podlease leased these to, and whose sandbox has gone.
     fn dead(mut self, hosts: &[u8]) -> Self {
-        let claim = |&host: &u8| Claim {
+        let noted = |&host: &u8| NotedAddress {
             address: ip(host),
             file: Some(file(1)),
         };
-        let (first, claims) = (hosts[0], hosts.iter().map(claim).collect());
+        let (first, noted) = (hosts[0], hosts.iter().map(noted).collect());
         let record = Record {
             boot: boot("now"),
             sandbox: Some(sandbox(first)),
-            ..Record::new(Holder::Attachment(id(first)), claims, Time::from_millis(1))
+            ..Record::new(Holder::Attachment(id(first)), noted, Time::from_millis(1))
         };
         for &host in hosts {
             self.contents
@@ -247,7 +247,7 @@ impl Case {
             if files.contains_key(&ip(host)) {
                 files.insert(address, File::Lease(owner.clone(), file(1)));
             }
-            (record.holder, record.claims[0].address) = (Holder::Attachment(owner), address);
+            (record.holder, record.noted[0].address) = (Holder::Attachment(owner), address);
             case.note(record)
         })
     }
@@ -389,6 +389,7 @@ impl Case {
                 }
                 Write::RemoveNote(name) => _ = notes.remove(&name),
                 Write::Remember(news) => _ = self.rotation.remembered.note(&news),
+                Write::Tombstone(..) => {}
             }
         }
         self

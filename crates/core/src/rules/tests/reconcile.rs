@@ -114,8 +114,8 @@ fn the_files_are_the_truth_and_the_notes_are_mended() {
                 plant(ours(), 2, File::Odd),
                 is("2:Obstacle:-", &[], 2),
             ),
-            ("claimed by a newer note", rival(2), is("2:Hold:3", &[], 3)),
-            ("claimed by an older note", rival(0), is("2:Hold:2", &[], 3)),
+            ("named by a newer note", rival(2), is("2:Hold:3", &[], 3)),
+            ("named by an older note", rival(0), is("2:Hold:2", &[], 3)),
             (
                 "a request for a survey",
                 spoil(Case::up_to(9), Name::Address(ip(2)), Note::Other),

@@ -2,8 +2,8 @@
 
 use super::{Object, text_at};
 use crate::cni::Error;
-use crate::config::per_node;
 use crate::config::ranges::{self, RANGE_KEYS, ROUTE_KEYS};
+use crate::config::{cluster_wide, per_node};
 
 const IPAM_KEYS: [&str; 14] = [
     "type",
@@ -38,7 +38,11 @@ const MAX_LOOKUPS: usize = 100;
 /// Calico reads these itself.
 const CALICO_KEYS: [&str; 4] = ["assign_ipv4", "assign_ipv6", "ipv4_pools", "ipv6_pools"];
 
-pub fn unknown(ipam: &Object<'_>, plugin_type: &str) -> Result<Vec<UnknownKey>, Error> {
+pub fn unknown(
+    ipam: &Object<'_>,
+    plugin_type: &str,
+    is_cluster_wide: bool,
+) -> Result<Vec<UnknownKey>, Error> {
     let mut unknown = Vec::new();
     // Tools write the `harmless` ones, which are therefore no mistake, and no word to suggest.
     let mut check = |object: &Object<'_>, known: &[&'static str], harmless: &[&str]| {
@@ -56,7 +60,22 @@ pub fn unknown(ipam: &Object<'_>, plugin_type: &str) -> Result<Vec<UnknownKey>, 
     // host-local's own Go type has a name, which it fills in from the network's.
     let mut harmless = vec!["name"];
     harmless.extend(CALICO_KEYS.iter().filter(|_| plugin_type == "calico"));
-    check(ipam, &[&IPAM_KEYS[..], &RANGE_KEYS].concat(), &harmless);
+    if is_cluster_wide {
+        harmless.extend(cluster_wide::UNUSED_KEYS);
+        let own = [
+            &cluster_wide::KEYS[..],
+            &cluster_wide::RANGE_KEYS,
+            &["gateway"],
+        ];
+        check(ipam, &[&IPAM_KEYS[..], &own.concat()].concat(), &harmless);
+        for item in ipam.get("ipRanges").items()? {
+            if let Some(range) = item.object()? {
+                check(&range, &cluster_wide::RANGE_KEYS, &[]);
+            }
+        }
+    } else {
+        check(ipam, &[&IPAM_KEYS[..], &RANGE_KEYS].concat(), &harmless);
+    }
     for range in ranges::range_objects(ipam)? {
         // nerdctl keeps its `--ip-range` beside the bounds that it made of it.
         let has_bounds = range.get("rangeStart").is_given();

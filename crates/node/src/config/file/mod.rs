@@ -16,7 +16,10 @@ pub use keys::UnknownKey;
 pub use needs::{Needs, PluginCall};
 
 pub use super::json::Object;
-use super::{Config, Location, MAX_CONFIG, PoolFault, Settings, pod_cidrs, ranges, require_ranges};
+use super::{
+    ClusterWide, Config, Location, MAX_CONFIG, PoolFault, Settings, pod_cidrs, ranges,
+    require_ranges,
+};
 use crate::cni::{self, Code, Error, Version};
 use crate::pool::{Pool, Span};
 use crate::text;
@@ -188,8 +191,13 @@ impl<'a> Caller<'a> {
         };
         super::path(&self.ipam.get("podCIDRFile")).is_ok_and(|file| file.is_some())
             || object_at(&self.ipam, "perNode").is_some()
+            || self.is_cluster_wide()
             || is_beyond(&self.ipam)
             || ranges::range_objects(&self.ipam).is_ok_and(|all| all.iter().any(is_beyond))
+    }
+
+    fn is_cluster_wide(&self) -> bool {
+        self.ipam_type != "host-local" && ClusterWide::may_be(&self.ipam)
     }
 
     fn into_network(
@@ -216,7 +224,12 @@ impl<'a> Caller<'a> {
         let routes = config.routes().unwrap_or_default();
         Ok(NetworkConfig {
             // A list of the wrong shape is reported as a fault in `ipam`.
-            unknown_keys: keys::unknown(&config.ipam, &self.plugin_type).unwrap_or_default(),
+            unknown_keys: keys::unknown(
+                &config.ipam,
+                &self.plugin_type,
+                config.may_be_cluster_wide(),
+            )
+            .unwrap_or_default(),
             plugin_type: self.plugin_type,
             ipam_type: self.ipam_type,
             suits_host_local: !is_beyond_host_local
@@ -240,7 +253,10 @@ impl Ipam {
         let pod_cidr_files = config.pod_cidr_files()?;
         config.routes()?;
         let resolv_conf = super::path(&config.ipam.get("resolvConf"))?;
-        let exclude = ranges::exclusions(config.ipam.get("exclude"))?;
+        let exclude = match config.cluster_wide()? {
+            Some(cluster_wide) => cluster_wide.spec.exclude,
+            None => ranges::exclusions(config.ipam.get("exclude"))?,
+        };
         let pool = match completed_by_caller {
             // The caller's ranges do not make up for an empty share, or a file that gives none.
             true if config.written_pool().is_ok() => config.pool_by(pod_cidrs::read).map(|_| None),

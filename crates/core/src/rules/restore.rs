@@ -1,0 +1,49 @@
+//! Writing a lease again that only its claim remembers, as after `rm -rf /var/lib/cni`.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use super::{Answer, Change, Draft, Write, free};
+use crate::facts::{Action, Attachment, Entry, FileId};
+
+pub fn all(draft: &mut Draft<'_>, lost: &[Attachment]) -> Answer {
+    lost.iter().for_each(|lost| one(draft, lost));
+    Answer::Done
+}
+
+fn one(draft: &mut Draft<'_>, lost: &Attachment) {
+    let known = free::attachment_of(&draft.ledger.entries, &lost.id);
+    // The record of another ADD must stay as it is. One with no nonce was made when the notes were lost.
+    let nonce = known.and_then(Attachment::nonce);
+    if known.is_some_and(|known| known.id != lost.id)
+        || nonce.is_some_and(|_| nonce != lost.nonce())
+    {
+        return;
+    }
+    let may_take = |address: &IpAddr| {
+        let entry = draft.ledger.entries.get(address);
+        entry.is_none_or(|entry| entry.is_unleased() || entry.owner() == Some(&lost.id))
+    };
+    let restored = Vec::from_iter(lost.addresses.iter().copied().filter(may_take));
+    let lacks_file = |&address: &IpAddr| draft.file_of(address).is_none();
+    let unwritten = Vec::from_iter(restored.iter().copied().filter(lacks_file));
+    if restored.is_empty() || unwritten.is_empty() && nonce.is_some() {
+        return;
+    }
+    let kept = known.iter().flat_map(|known| &known.addresses);
+    let attachment = Attachment {
+        addresses: Vec::from_iter(BTreeSet::from_iter(kept.chain(&restored).copied())),
+        ..lost.clone()
+    };
+    let create = |&address: &IpAddr| Write::CreateLease(address, lost.id.clone());
+    let mut writes = Vec::from_iter(unwritten.iter().map(create));
+    let new_file = |address| unwritten.contains(&address).then(FileId::default);
+    let record = attachment.record(|address| draft.file_of(address).or(new_file(address)));
+    writes.extend(Write::saving(record));
+
+    let entry = Entry::of(Arc::new(attachment), None);
+    let event = Some(draft.event(&entry, Action::Lease, &restored, "restored from its claim"));
+    draft.attachments += usize::from(known.is_none());
+    draft.changes.push(Change { writes, event });
+}
