@@ -61,7 +61,7 @@ says 'may not exec'
 ask 2 gc --node node1
 says Forbidden
 rights=$(kubectl auth can-i --list -n podlease "${asking_as[@]}" | grep -v '^selfsubject')
-expect "rights to change or run anything" "$(grep -E 'create|update|patch|delete|\*\]|exec|attach|proxy|secrets' <<<"$rights" |
+expect "rights to change or run anything" "$(grep -E 'create|update|patch|delete|\*\]|/(exec|attach|proxy|portforward)|secrets' <<<"$rights" |
   grep -v '^ ' || true)" ""
 expect "the right to other logs" "$(kubectl auth can-i get pods --subresource=log -n kube-system "${asking_as[@]}" || true)" no
 
