@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Times podlease beside its last release, host-local and an empty program.
 # docs/benchmark.md has the method.
-#   scripts/bench.sh [pairs | quick | burst | size | slow | refusals | nonlocal | metrics | agent]...
+#   scripts/bench.sh [pairs | quick | burst | size | slow | refusals | nonlocal | metrics | agent | claims]...
 #   BENCH_READ_BACK    if set, the programs are read back from the disk, as after a reboot
+#   BENCH_WHEREABOUTS  Whereabouts' program, for the part claims
 #   PODLEASE_RELEASED  the last release's podlease  [built from git's history]
 # It runs in private namespaces, so it needs root or unprivileged user namespaces.
 set -euo pipefail
@@ -17,10 +18,13 @@ cd "$(dirname "$0")/.."
 get_plugins
 get_tool ip iproute2
 [[ -x /usr/bin/time ]] || apt_install time || echo "the size and metrics parts need GNU time" >&2
-if [[ $# -eq 0 || " $* " == *" agent "* ]]; then scripts/build.sh; else scripts/build.sh --plugin; fi
+[[ $# -gt 0 && " $* " != *" claims "* ]] || get_api_server
+if [[ $# -eq 0 || " $* " =~ \ (agent|claims)\  ]]; then scripts/build.sh; else scripts/build.sh --plugin; fi
 
 work=$(realpath -m "${CARGO_TARGET_DIR:-target}/bench")
 mkdir -p "$work"
+# The stores of an earlier run.
+rm -rf "$work"/.tmp*
 if [[ -z ${PODLEASE_RELEASED:-} ]]; then
   PODLEASE_RELEASED=$work/podlease-$released_version
   [[ -x $PODLEASE_RELEASED ]] ||
@@ -46,6 +50,7 @@ fresh() {
   echo "$copy"
 }
 BENCH_PODLEASE=$(fresh dist/bin/podlease)
+[[ -z ${BENCH_WHEREABOUTS:-} ]] || BENCH_WHEREABOUTS=$(fresh "$BENCH_WHEREABOUTS")
 # The agent runs the podlease that lies beside it.
 [[ ! -x dist/bin/podlease-agent ]] || fresh dist/bin/podlease-agent >/dev/null
 BENCH_FLOOR=$(fresh "$work/floor")

@@ -138,8 +138,13 @@ impl Network {
         } else {
             "1.1.0"
         };
+        let main = if ipam.get("range").is_some() {
+            "macvlan"
+        } else {
+            "bridge"
+        };
         let config = json!({
-            "cniVersion": version, "name": "pods", "type": "bridge", "bridge": "cni0",
+            "cniVersion": version, "name": "pods", "type": main, "bridge": "cni0",
             "isGateway": true, "ipam": ipam,
         });
         Self {
@@ -147,6 +152,15 @@ impl Network {
             data_dir,
             config: config.to_string().into(),
         }
+    }
+
+    /// For an IPAM plugin of another project.
+    pub fn of_other(program: &Path, name: &str, ipam: Value) -> Self {
+        let mut network = Self::new(Program::HostLocal, ipam);
+        let mut config: Value = serde_json::from_slice(&network.config).unwrap();
+        config["ipam"]["type"] = name.into();
+        (network.program, network.config) = (program.to_owned(), config.to_string().into());
+        network
     }
 
     /// Sends later calls to another network in the same `dataDir`.

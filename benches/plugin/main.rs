@@ -2,6 +2,7 @@
 //! through scripts/bench.sh; docs/benchmark.md has the method and the results.
 
 mod agent;
+mod claims;
 mod harness;
 mod metrics;
 mod nonlocal_bind;
@@ -39,6 +40,7 @@ fn main() {
         .collect();
     let known = [
         "pairs", "quick", "burst", "size", "slow", "refusals", "nonlocal", "metrics", "agent",
+        "claims",
     ];
     assert!(
         parts.iter().all(|part| known.contains(&&**part)),
@@ -72,6 +74,9 @@ fn main() {
     }
     if is_wanted("agent") {
         agent::run();
+    }
+    if is_wanted("claims") {
+        claims::run();
     }
 }
 

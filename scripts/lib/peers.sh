@@ -77,6 +77,13 @@ get_cnitool() { get_go_tool cnitool cni github.com/containernetworking/cni/cnito
 get_helm() { get_go_tool helm kubernetes-helm helm.sh/helm/v3/cmd/helm@v3.15.1; }
 get_kustomize() { get_go_tool kustomize kustomize sigs.k8s.io/kustomize/kustomize/v5@v5.4.3; }
 
+get_api_server() {
+  get_tool curl curl
+  get_tool openssl openssl
+  have etcd || conda_unpack etcd etcd || missing etcd
+  have kube-apiserver || conda_unpack kube-apiserver kubernetes-server=1.34 || missing kube-apiserver
+}
+
 # Exports PODLEASE_PEERS if it finds host-local.
 find_plugins() {
   local dir
@@ -106,5 +113,6 @@ get_test_peers() {
     get_tool ip iproute2
     get_tool iptables iptables
     get_tool ping iputils-ping
+    get_api_server
   fi
 }

@@ -12,6 +12,7 @@ use proc_macro::{TokenStream, TokenTree};
 /// | Need | Meaning |
 /// |---|---|
 /// | `Node` | Root, the right to make namespaces, and the tools that a private node runs |
+/// | `ApiServer` | The same, and what scripts/api-server.sh runs |
 /// | `HostLocal` | The real host-local |
 /// | `Fuse` | The device `/dev/fuse` |
 /// | `Peer("bridge")` | One of the reference CNI plugins |
@@ -65,6 +66,7 @@ fn lacking(list: TokenStream) -> Option<String> {
         list.split_terminator(',')
             .find_map(|need| match *Vec::from_iter(need.split('"')) {
                 ["Node"] => machine::lacking_for_node(),
+                ["ApiServer"] => machine::lacking_for_api_server(),
                 ["HostLocal"] => machine::lacking_peer("host-local"),
                 ["Fuse"] => machine::lacking_fuse(),
                 ["Peer(", name, ")"] => machine::lacking_peer(name),

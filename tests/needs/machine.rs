@@ -22,6 +22,11 @@ pub fn lacking_for_node() -> Option<&'static str> {
         .or_else(|| (!*MAY_UNSHARE).then_some("the right to make namespaces"))
 }
 
+pub fn lacking_for_api_server() -> Option<&'static str> {
+    let mut tools = ["curl", "openssl", "etcd", "kube-apiserver"].into_iter();
+    lacking_for_node().or_else(|| tools.find_map(lacking_tool))
+}
+
 pub fn lacking_fuse() -> Option<&'static str> {
     File::open("/dev/fuse").is_err().then_some("/dev/fuse")
 }

@@ -8,6 +8,7 @@ mod agent;
 mod api_server;
 mod audit;
 mod chart;
+mod claims;
 mod commands;
 mod explain;
 mod healing;

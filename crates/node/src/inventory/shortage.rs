@@ -192,6 +192,8 @@ fn under_podlease(snapshot: &Snapshot<'_>) -> Option<Fault> {
             max: max.into(),
             crowding: crowding(snapshot),
         },
+        // The other nodes meet the same, and only their ADDs show it.
+        Refusal::Exhausted(_) if snapshot.pool.spec().is_cluster_wide() => return None,
         Refusal::Exhausted(index) => {
             let set = &snapshot.pool.sets()[index];
             Fault::Exhausted {

@@ -1,0 +1,91 @@
+//! Claims for `perNode` leases.
+
+use nix::sys::signal::Signal;
+use serde_json::{Value, json};
+
+use super::server::Quality;
+use super::{Member, Segment, slowly};
+use crate::support::{Call, needs};
+
+/// With /26 the first two nodes have .2 to .7 and .8 to .15. With /25 the first has all of those.
+fn per_node(prefix: u8) -> Value {
+    json!({"subnet": format!("10.62.0.0/{prefix}"), "clusterCIDR": "10.244.0.0/21"})
+}
+
+fn edited(member: &Member<'_>, sandbox: &str) -> Call {
+    member.add(sandbox).with_ipam("perNode", per_node(25))
+}
+
+fn await_checked(member: &Member<'_>) {
+    let has_check = "grep -l 'checkedShare\":[0-9]' /run/podlease/claims/stores/* || true";
+    slowly("the check", || !member.node.sh(has_check).is_empty());
+}
+
+#[test]
+fn an_edited_range_doubles_no_address_and_blocks_no_node() {
+    needs!(ApiServer);
+    let segment = Segment::new(json!({"perNode": per_node(26)}));
+    let [one, two] = segment.members();
+    assert_eq!([two.start("a"), two.start("b")], ["10.62.0.8", "10.62.0.9"]);
+    assert_eq!(edited(&two, "c").run().address(), "10.62.0.16");
+    let got = Vec::from_iter((0..12).map(|pod| edited(&one, &format!("pod{pod}")).run().address()));
+    let expected = (2..16).filter(|host| ![8, 9].contains(host));
+    assert_eq!(
+        got,
+        Vec::from_iter(expected.map(|host| format!("10.62.0.{host}")))
+    );
+    assert_eq!(
+        edited(&one, "last")
+            .run()
+            .fails_with("the share has moved")
+            .code,
+        100
+    );
+    edited(&one, "picky")
+        .requesting("10.62.0.8")
+        .run()
+        .fails_with("held by pod shop/a");
+
+    two.del("a");
+    slowly("the return", || segment.claims().len() == 14);
+    assert_eq!(edited(&one, "last").run().address(), "10.62.0.8");
+}
+
+#[test]
+fn only_a_checked_share_goes_on_without_an_answer() {
+    needs!(ApiServer);
+    let segment = Segment::new(json!({"perNode": per_node(26)}));
+    let [mut one] = segment.members();
+    one.start("a");
+    await_checked(&one);
+    one.link.make(Quality::Cut);
+    assert_eq!(one.start("b"), "10.62.0.3");
+    one.stop_agent(Signal::SIGTERM);
+    assert_eq!(one.start("c"), "10.62.0.4");
+    assert_eq!(edited(&one, "d").run().failure().code, 11);
+    assert_eq!(one.leased().len(), 3);
+
+    one.link.make(Quality::Sound);
+    one.start_agent("");
+    segment.await_holders(&["10.62.0.2 a", "10.62.0.3 b", "10.62.0.4 c"]);
+}
+
+#[test]
+fn leases_from_before_the_agent_are_claimed_and_a_node_can_do_without_it_again() {
+    needs!(ApiServer);
+    let segment = Segment::new(json!({"perNode": per_node(26)}));
+    let mut one = segment.member(0);
+    one.start("a");
+    one.start("b");
+    one.node.sh("[ ! -e /run/podlease/claims ]");
+    one.node
+        .sh(&format!("echo '{}' >/run/net.d/side.conf", segment.config));
+    one.start_agent("--daemon-set kube-system/deleted");
+    segment.await_holders(&["10.62.0.2 a", "10.62.0.3 b"]);
+    one.del("a");
+    segment.await_holders(&["10.62.0.3 b"]);
+
+    one.stop_agent(Signal::SIGTERM);
+    assert_eq!(one.start("c"), "10.62.0.4");
+    assert_eq!(edited(&one, "d").run().failure().code, 7);
+}
