@@ -135,10 +135,11 @@ impl Scene {
 
     /// With the config that the guide gives to Multus.
     fn join_the_secondary_network(&mut self) {
-        let blocks = Page::read("docs/guides/secondary-networks.md").blocks;
-        let mut texts = blocks.iter().map(|block| &block.text);
-        let (_, rest) = texts.find_map(|it| it.split_once("config: |")).unwrap();
-        self.config = serde_json::from_str(rest.split_once("EOF").unwrap().0).unwrap();
+        let blocks = Page::read("docs/pools.md").blocks;
+        let ipam: Value = serde_json::from_str(&blocks[0].text).unwrap();
+        self.config = json!({
+            "cniVersion": "1.0.0", "name": "storage", "type": "macvlan", "master": "eth1", "ipam": ipam,
+        });
         self.swap();
         self.node
             .sh("ip link add eth1 up type veth; mkdir /run/podlease");
