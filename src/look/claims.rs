@@ -1,6 +1,6 @@
 //! Keeping the node's leases and its claims the same. The agent makes and returns the claims.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::time::Duration;
 
@@ -10,10 +10,12 @@ use podlease_core::look::{Conflict, OwnClaims, Unclaimed};
 
 use super::Taken;
 use crate::claims::socket;
+use crate::claims::stores::{self, ServedStore};
 use crate::claims::tombstones::Key;
 use crate::facts::{Action, Attachment};
-use crate::inventory::Snapshot;
+use crate::inventory::{Network, Snapshot, with_shares};
 use crate::ipam::Observer;
+use crate::kernel::Watchdog;
 use crate::report::{Claim, Finding};
 use crate::rules::{Change, Occasion, Reclaim, State};
 use crate::text::Severity;
@@ -28,10 +30,21 @@ pub struct Upkept {
     pub has_changed: bool,
 }
 
+/// The lease directories that have claims, or should have.
+pub fn stores(own: &OwnClaims, watchdog: &mut Watchdog, known: &[Network]) -> BTreeSet<String> {
+    let holders = own.current.iter().flat_map(|claim| &claim.holder);
+    let of_claims = holders.map(|holder| holder.store.clone());
+    let served = ServedStore::all().into_iter().map(|store| store.path);
+    of_claims
+        .chain(served)
+        .chain(with_shares(watchdog, known))
+        .collect()
+}
+
 /// `stores` gives the index in `taken` of each claim's store.
 pub fn keep_up(
     own: &OwnClaims,
-    stores: &BTreeMap<&str, usize>,
+    stores: &BTreeMap<String, usize>,
     taken: &Taken<'_>,
     observer: &mut Observer,
     remarks: &mut Vec<String>,
@@ -64,10 +77,10 @@ impl Upkept {
         let tombstone_of = |owner: &_| Key::of(network, owner).latest();
         let review = Review::of(&snapshot.entries, claims, tombstone_of);
 
-        let store = std::path::absolute(snapshot.network.lease_dir())?;
+        let store = stores::path_of(&snapshot.network.location);
         for &(address, lease, state) in &review.unclaimed {
             let reclaim = snapshot.settings.reclaim;
-            let claimant = Claimant::of_lease(lease, network, &store.to_string_lossy(), reclaim);
+            let claimant = Claimant::of_lease(lease, network, &store, reclaim);
             self.unclaimed.extend(claimant.map(|claimant| Unclaimed {
                 claimant,
                 address,

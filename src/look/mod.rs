@@ -13,16 +13,15 @@ mod runtime_dirs;
 mod summary;
 mod sweep;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};
 use std::time::Duration;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use podlease_core::look::{LostMount, Question, Report};
+use podlease_core::look::{LostMount, OwnClaims, Question, Report};
 
-use crate::claims::stores::ServedStore;
 use crate::facts::Reclaims;
 use crate::inventory::{
     Choice, Inventory, KnownVersions, Network, Scope, Snapshot, add_claimed, unserved,
@@ -85,14 +84,12 @@ fn look(question: &Question, memory: &mut Memory) -> Result<Report, LostMount> {
         data_dir: None,
         network: None,
     };
-    let served = Vec::from_iter(question.claims.iter().flat_map(|_| ServedStore::all()));
-    let holders =
-        (question.claims.iter().flat_map(|own| &own.current)).flat_map(|claim| &claim.holder);
-    let stores = holders.map(|holder| &*holder.store);
-    let stores = stores
-        .chain(served.iter().map(|store| &*store.path))
-        .collect();
-    let (inventory, stores) = inventory(scope, stores, &mut observer.watchdog, &mut remarks);
+    let (inventory, stores) = inventory(
+        scope,
+        question.claims.as_ref(),
+        &mut observer.watchdog,
+        &mut remarks,
+    );
     let networks = &inventory.networks;
     memory.mounts.check(question, networks)?;
     let dirs = question.runtime_dirs.as_ref().map(runtime_dirs::Found::of);
@@ -190,19 +187,24 @@ fn log(
 }
 
 /// Its networks include those that only share a `dataDir` with a config, as Multus's secondary ones do.
-/// Also gives the index of the network that has each of the `claimed` stores.
-fn inventory<'a>(
+/// Also gives the index of the network that has each claimed store.
+fn inventory(
     scope: Scope<'_>,
-    claimed: BTreeSet<&'a str>,
+    own_claims: Option<&OwnClaims>,
     watchdog: &mut Watchdog,
     remarks: &mut Vec<String>,
-) -> (Inventory, BTreeMap<&'a str, usize>) {
+) -> (Inventory, BTreeMap<String, usize>) {
     let found =
         Inventory::find_by(watchdog, scope).inspect_err(|error| remarks.push(format!("{error:#}")));
     let mut inventory = found.unwrap_or_default();
     remarks.extend(inventory.unlisted.iter().map(|error| format!("{error:#}")));
     inventory.networks.append(&mut inventory.others);
-    let indexes = add_claimed(watchdog, &mut inventory.networks, claimed);
+    let claimed = own_claims.map(|own| claims::stores(own, watchdog, &inventory.networks));
+    let indexes = add_claimed(
+        watchdog,
+        &mut inventory.networks,
+        claimed.unwrap_or_default(),
+    );
     let unserved = unserved(watchdog, &inventory.networks);
     inventory.networks.extend(unserved);
     for network in &mut inventory.networks {

@@ -1,7 +1,7 @@
 //! `podlease-agent --claims-controller`: returns the claims of dead nodes, trims the free ones, and
 //! serves how full each cluster-wide pool is. Two may run at once, since every change has preconditions.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::str::FromStr;
 use std::time::{Duration, Instant};
@@ -23,6 +23,10 @@ const PERIOD: Duration = Duration::from_secs(2);
 const TIME_FOR_ONE: Duration = Duration::from_secs(10);
 /// The rest waits for the next round, so that the metrics and the liveness probe keep up.
 const MAX_IN_ROUND: usize = 128;
+
+/// After so long without the API server every grace starts again, since the nodes have had no chance
+/// to come back either.
+const OUTAGE: Duration = Duration::from_secs(60);
 
 const CAPACITY: Metric = (
     "cluster_pool_capacity_addresses",
@@ -63,6 +67,7 @@ struct Controller<'a> {
     nodes: RefCell<Mirror<NodeState>>,
     /// By a claim's name, its version and since when its node has seemed absent.
     absent: RefCell<BTreeMap<String, (String, Instant)>>,
+    last_current: Cell<Instant>,
 }
 
 /// Never returns. `publish` gets `None` while the claims or the Nodes are not known.
@@ -74,6 +79,7 @@ pub async fn run(api: &Api, grace: NodeGrace, publish: impl Fn(Option<Metrics>))
         claims: RefCell::default(),
         nodes: RefCell::default(),
         absent: RefCell::default(),
+        last_current: Cell::new(Instant::now()),
     };
     let see_claim = |sighting: Sighting<(String, Option<StoredClaim>)>| {
         let slim = |(name, stored): (_, Option<_>)| (name, stored.map(without_evidence));
@@ -116,8 +122,12 @@ impl Controller<'_> {
         absence(holder, self.nodes.borrow().by_name.get(&holder.node))
     }
 
-    /// A node that could not reach the API server either has had no chance to come back.
     fn note_absences(&self) {
+        if self.is_current() {
+            self.last_current.set(Instant::now());
+        } else if self.last_current.get().elapsed() < OUTAGE {
+            return;
+        }
         let earlier = self.absent.take();
         let claims = self.claims.borrow();
         let known = claims.by_name.iter().filter(|_| self.is_current());

@@ -1,8 +1,11 @@
 //! `AddressClaim`s: making them for the plugin, returning and repairing them, and the controller that
 //! returns those of dead nodes. `podlease_core::claims` makes the decisions.
 
+mod acquiring;
 mod busy;
+mod choosing;
 pub mod controller;
+mod lister;
 mod registry;
 mod serving;
 mod socket;
@@ -19,6 +22,7 @@ use anyhow::{Context, Result};
 use podlease_audit::node::{Node, OUT_OF_SERVICE};
 use podlease_core::claims::{Machine, NodeState, Standing};
 use podlease_core::cni::AttachmentId;
+use podlease_node::claims::stores::ServedStore;
 use podlease_node::claims::tombstones::Key;
 use tokio::net::UnixListener;
 use tokio::sync::{Notify, watch};
@@ -29,6 +33,7 @@ use crate::look::{OwnClaims, Unclaimed};
 use crate::report::{AddressSpace, Claim, Metric, Metrics, Selector};
 use crate::{kernel, text};
 use busy::Busy;
+use lister::Lister;
 use registry::{Registry, StoredClaim};
 use space::Space;
 use upkeep::Upkeep;
@@ -54,6 +59,7 @@ pub struct Claims<'a> {
     own: RefCell<Mirror<OwnClaim>>,
     spaces: RefCell<BTreeMap<AddressSpace, Rc<Space>>>,
     busy: Busy,
+    lister: Lister,
     upkeep: Upkeep,
     /// It is notified when the leases should be compared with the claims soon.
     pub wants_look: Notify,
@@ -71,6 +77,7 @@ impl<'a> Claims<'a> {
     pub fn open(api: &'a Api, node_name: &str) -> Result<(Self, UnixListener)> {
         podlease_node::claims::begin_serving()
             .with_context(|| format!("cannot create {}", podlease_node::claims::DIRECTORY))?;
+        ServedStore::forget_unseen();
         let claims = Self {
             api,
             registry: Registry::new(api),
@@ -83,6 +90,7 @@ impl<'a> Claims<'a> {
             own: RefCell::default(),
             spaces: RefCell::default(),
             busy: Busy::default(),
+            lister: Lister::new(),
             upkeep: Upkeep::default(),
             wants_look: Notify::new(),
         };
@@ -100,6 +108,7 @@ impl<'a> Claims<'a> {
             self.registry
                 .whereabouts
                 .follow(|| self.upkeep.wanted.notify_one()),
+            self.lister.run(&self.registry, &self.machine),
             self.keep_up(),
         );
     }

@@ -2,6 +2,7 @@
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -18,6 +19,9 @@ use super::Claims;
 /// For a client to say all that it has to, and again to read the answer.
 const TIME_TO_TALK: Duration = Duration::from_secs(5);
 
+/// For whether someone has removed the socket, or the directories beside it.
+const CHECK_EVERY: Duration = Duration::from_secs(2);
+
 pub fn listen() -> Result<UnixListener> {
     let _ = fs::remove_file(PATH);
     let bound = UnixListener::bind(PATH).and_then(|listener| {
@@ -28,9 +32,9 @@ pub fn listen() -> Result<UnixListener> {
 }
 
 /// Never returns.
-pub async fn serve(listener: UnixListener, claims: &Claims<'_>) {
-    let mut clients = FuturesUnordered::new();
-    let accept = || async {
+pub async fn serve(mut listener: UnixListener, claims: &Claims<'_>) {
+    let (mut clients, mut checks) = (FuturesUnordered::new(), time::interval(CHECK_EVERY));
+    let accept = async |listener: &UnixListener| {
         loop {
             match listener.accept().await {
                 Ok((stream, _)) => return stream,
@@ -41,8 +45,14 @@ pub async fn serve(listener: UnixListener, claims: &Claims<'_>) {
     };
     loop {
         tokio::select! {
-            stream = accept() => clients.push(converse(stream, claims)),
+            stream = accept(&listener) => clients.push(converse(stream, claims)),
             Some(_) = clients.next() => {}
+            _ = checks.tick() => {
+                let _ = podlease_node::claims::begin_serving();
+                if !Path::new(PATH).exists() && let Ok(new) = listen() {
+                    listener = new;
+                }
+            }
         }
     }
 }

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use anyhow::Result;
-use podlease_core::claims::{Knowledge, Taken, returned};
+use podlease_core::claims::{Knowledge, Machine, Standing, Taken, returned};
 use tokio::sync::Mutex;
 
 use super::registry::{Registry, StoredClaim};
@@ -14,8 +14,10 @@ use crate::kernel;
 use crate::report::{AddressSpace, Claim, Selector};
 
 pub struct Space {
-    name: AddressSpace,
+    pub name: AddressSpace,
     pub knowledge: RefCell<Knowledge>,
+    /// Those that other machines held at the last list.
+    pub foreign: RefCell<BTreeSet<IpAddr>>,
     /// Addresses with no claim that have turned out to be in use. Each list gives them another try.
     pub shunned: RefCell<BTreeSet<IpAddr>>,
     listing: Mutex<()>,
@@ -28,6 +30,7 @@ impl Space {
         Self {
             name,
             knowledge: RefCell::default(),
+            foreign: RefCell::default(),
             shunned: RefCell::default(),
             listing: Mutex::default(),
             returned: RefCell::default(),
@@ -50,20 +53,36 @@ impl Space {
     }
 
     /// Lists the claims, unless another task has begun to since the uptime `since`.
-    pub async fn list_since(&self, registry: &Registry<'_>, since: Duration) -> Result<()> {
+    pub async fn list_since(
+        &self,
+        registry: &Registry<'_>,
+        machine: &Machine,
+        since: Duration,
+    ) -> Result<()> {
         let _alone = self.listing.lock().await;
         if self.knowledge.borrow().has_list_since(since) {
             return Ok(());
         }
-        let (begun, mut taken) = (kernel::uptime(), BTreeMap::new());
-        self.returned.take();
-        let note = |StoredClaim { claim, .. }| {
-            if claim.network_name == self.name {
-                taken.insert(claim.address, Taken::from(&claim));
-            }
+        let list = async || {
+            let (begun, mut taken, mut foreign) =
+                (kernel::uptime(), BTreeMap::new(), BTreeSet::new());
+            self.returned.take();
+            let note = |StoredClaim { claim, .. }| {
+                if claim.network_name == self.name {
+                    let standing = claim
+                        .holder
+                        .as_ref()
+                        .map(|holder| machine.standing(holder, None));
+                    foreign.extend((standing == Some(Standing::Foreign)).then_some(claim.address));
+                    taken.insert(claim.address, Taken::from(&claim));
+                }
+            };
+            registry.each(Selector::Space(&self.name), note).await?;
+            Ok((begun, taken, foreign))
         };
-        registry.each(Selector::Space(&self.name), note).await?;
+        let (begun, taken, foreign) = registry.persist(list).await?;
         self.knowledge.borrow_mut().note_list(begun, taken);
+        self.foreign.replace(foreign);
         for (address, left) in self.returned.take() {
             self.note(address, left);
         }

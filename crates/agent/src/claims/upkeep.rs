@@ -12,8 +12,8 @@ use podlease_node::claims::tombstones::Key;
 use tokio::sync::Notify;
 use tokio::time;
 
+use super::acquiring::{Acquired, Lead};
 use super::registry::StoredClaim;
-use super::serving::{Acquired, Lead};
 use super::whereabouts::Pools;
 use super::{Claims, OwnClaim};
 use crate::daemon::ChangeLog;
@@ -27,7 +27,11 @@ use crate::{kernel, text};
 const SPACING: Duration = Duration::from_millis(100);
 const PERIOD: Duration = Duration::from_secs(30);
 const TIME_FOR_ONE: Duration = Duration::from_secs(10);
-const AT_ONCE: usize = 8;
+const AT_ONCE: usize = 16;
+/// Whereabouts may be installed later, and its kinds cannot be watched until then.
+const ABSENCE_HOLDS: Duration = Duration::from_secs(5 * 60);
+/// Whereabouts' reconciler deletes the reservations, and someone may empty a pool.
+const ENTRIES_HOLD: Duration = Duration::from_secs(60 * 60);
 /// A request that was given up may land for another minute, and its claim must meet the tombstone.
 const TOMBSTONE_LIFETIME: Duration = Duration::from_secs(5 * 60);
 
@@ -82,13 +86,17 @@ impl Claims<'_> {
     pub(super) async fn keep_up(&self) {
         let (mut backoff, mut log) = (Backoff::for_claims(), ChangeLog::default());
         let (mut tombstones, mut swept) = (BTreeMap::new(), Instant::now());
-        let mut has_looked_for_pools = false;
+        let (mut sought_pools, mut checked_entries) = (None, Instant::now());
         loop {
+            if checked_entries.elapsed() >= ENTRIES_HOLD {
+                checked_entries = Instant::now();
+                self.upkeep.entered.take();
+            }
             // One that fails does not hold up the others.
             let outcomes = [
                 self.repair().await,
                 self.return_ended().await,
-                self.enter_in_new_pools(&mut has_looked_for_pools).await,
+                self.enter_in_new_pools(&mut sought_pools).await,
             ];
             if swept.elapsed() >= PERIOD {
                 (tombstones, swept) = (self.forget_old(tombstones), Instant::now());
@@ -183,7 +191,6 @@ impl Claims<'_> {
                 )),
                 Acquired::Overtaken => {}
                 Acquired::Lost(other) => {
-                    let other = other.unwrap_or_else(|| format!("AddressClaim {name}"));
                     conflicts.borrow_mut().insert(name, conflict(&claim, other));
                 }
             }
@@ -209,9 +216,9 @@ impl Claims<'_> {
     }
 
     /// An IPPool may be younger than the claims in its range, as when a network moves back.
-    async fn enter_in_new_pools(&self, has_looked: &mut bool) -> Result<()> {
+    async fn enter_in_new_pools(&self, sought: &mut Option<Instant>) -> Result<()> {
         let whereabouts = &self.registry.whereabouts;
-        if *has_looked && !whereabouts.is_followed() {
+        if sought.is_some_and(|then| then.elapsed() < ABSENCE_HOLDS) && !whereabouts.is_followed() {
             return Ok(());
         }
         let shareable = |own: &OwnClaim| {
@@ -226,7 +233,7 @@ impl Claims<'_> {
                 .in_time(async || whereabouts.pools_of(&space).await)
                 .await?;
             pools.insert(space, of_space);
-            *has_looked = true;
+            *sought = Some(Instant::now());
         }
         let (mut entered, mut missing) = (self.upkeep.entered.take(), Vec::new());
         for own in self
@@ -258,24 +265,21 @@ impl Claims<'_> {
         let enter = async |(OwnClaim { stored, key }, pools): (OwnClaim, &Pools)| {
             let (claim, name) = (&stored.claim, &stored.version.name);
             let _guard = self.busy.with(name.clone()).await;
-            let now = self
-                .in_time(async || self.registry.get(name).await)
-                .await?
-                .flatten();
-            if now.is_none_or(|now| id_of(&now) != id_of(&stored))
-                || self.standing(claim, key.latest()) != Standing::Current
-            {
+            let is_unchanged = self
+                .in_time(async || self.registry.is_unchanged(&stored).await)
+                .await?;
+            if !is_unchanged || self.standing(claim, key.latest()) != Standing::Current {
                 return Ok(());
             }
             match self
                 .in_time(async || whereabouts.enter(pools, claim).await)
                 .await?
             {
-                None => self.upkeep.note_entered(&stored, pools),
-                Some(other) => {
+                Ok(()) => self.upkeep.note_entered(&stored, pools),
+                Err(other) => {
                     _ = conflicts
                         .borrow_mut()
-                        .insert(name.clone(), conflict(claim, other))
+                        .insert(name.clone(), conflict(claim, other.to_string()))
                 }
             }
             Ok(())

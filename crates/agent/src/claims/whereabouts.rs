@@ -1,9 +1,11 @@
 //! Living beside Whereabouts. While one of its IPPools has a claim's address, the claim is entered there
 //! and has a reservation, so that neither program gives the other's addresses.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
+use std::fmt;
 use std::net::IpAddr;
+use std::rc::{Rc, Weak};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -12,14 +14,14 @@ use ipnet::IpNet;
 use kube::core::GroupVersionKind;
 use podlease_audit::whereabouts::{Allocation, GROUP, IpPool, PoolName, VERSION, reservation_name};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use tokio::sync::{Mutex, Notify};
 
 use crate::kubernetes::{Api, Mirror, Object, Objects, Rejection, Sighting, Version};
 use crate::report::{AddressSpace, Claim};
 
-/// For so long, the ADDs of a burst go by one finding that Whereabouts is not installed.
-const ABSENCE_HOLDS: Duration = Duration::from_secs(1);
+/// For so long, the ADDs of a burst go by one list of the IPPools.
+const LIST_HOLDS: Duration = Duration::from_secs(1);
 
 pub struct Whereabouts<'a> {
     api: &'a Api,
@@ -28,9 +30,22 @@ pub struct Whereabouts<'a> {
     names: RefCell<Mirror<Version>>,
     /// It is notified once the IPPools are needed, and exist as a kind.
     is_installed: Notify,
-    found_absent: Cell<Option<Instant>>,
-    /// This node's writers would only spoil each other's versions.
+    /// For when there is no watch, as where Whereabouts is not installed.
+    last_list: Mutex<Option<(Instant, Vec<Version>)>>,
+    /// This node's writers would only spoil each other's versions. So one writes at a time, and takes
+    /// the changes of all who wait.
     writing: Mutex<()>,
+    waiting: RefCell<Vec<Weak<Change>>>,
+}
+
+/// Of one entry of one IPPool.
+struct Change {
+    pool_uid: String,
+    address: IpAddr,
+    own: Allocation,
+    is_removal: bool,
+    /// The pool and the entry as they were, or `None` if the pool does not have the address.
+    outcome: OnceCell<Option<(Version, Option<Allocation>)>>,
 }
 
 /// The IPPools that may be of one address space, by their names.
@@ -38,7 +53,19 @@ pub struct Whereabouts<'a> {
 pub struct Pools {
     candidates: Vec<Candidate>,
     /// Who has each address, in the pools that have been read.
-    pub holders: BTreeMap<IpAddr, String>,
+    pub holders: BTreeMap<IpAddr, Holder>,
+}
+
+/// Who has an address by Whereabouts' objects.
+pub struct Holder(Allocation);
+
+impl fmt::Display for Holder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &*self.0.podref {
+            "" => f.write_str("an entry of Whereabouts' that names no pod"),
+            pod => write!(f, "pod {pod}, through Whereabouts"),
+        }
+    }
 }
 
 struct Candidate {
@@ -77,7 +104,8 @@ impl<'a> Whereabouts<'a> {
             ),
             names: RefCell::default(),
             is_installed: Notify::new(),
-            found_absent: Cell::new(None),
+            last_list: Mutex::default(),
+            waiting: RefCell::default(),
             writing: Mutex::default(),
         }
     }
@@ -104,7 +132,7 @@ impl<'a> Whereabouts<'a> {
 
     pub async fn pools_of(&self, space: &AddressSpace) -> Result<Pools> {
         let mut candidates = Vec::new();
-        let mut consider = |version: &Version| {
+        let consider = |version: &Version| {
             for PoolName { range, node } in PoolName::readings(&version.name, space) {
                 candidates.push(Candidate {
                     version: version.clone(),
@@ -116,22 +144,16 @@ impl<'a> Whereabouts<'a> {
         };
         if self.is_followed() {
             self.names.borrow().by_name.values().for_each(consider);
-        } else if self
-            .found_absent
-            .get()
-            .is_none_or(|then| then.elapsed() > ABSENCE_HOLDS)
-        {
-            match self
-                .pools
-                .each_name(|object| consider(&object.version))
-                .await
+        } else {
+            let mut last = self.last_list.lock().await;
+            if last
+                .as_ref()
+                .is_none_or(|(then, _)| then.elapsed() > LIST_HOLDS)
             {
-                Ok(()) => self.is_installed.notify_one(),
-                Err(error) if Rejection::code_of(&error) == Some(StatusCode::NOT_FOUND) => {
-                    self.found_absent.set(Some(Instant::now()));
-                }
-                Err(error) => return Err(error.context("cannot list Whereabouts' IPPools")),
+                let listed = self.list().await?;
+                *last = Some((Instant::now(), listed));
             }
+            last.iter().flat_map(|(_, all)| all).for_each(consider);
         }
         let holders = BTreeMap::new();
         Ok(Pools {
@@ -146,38 +168,35 @@ impl<'a> Whereabouts<'a> {
         let is_unread = |pool: &&mut Candidate| !pool.is_read && pool.range.contains(&address);
         for candidate in pools.candidates.iter_mut().filter(is_unread) {
             if let Some((_, pool)) = self.read(candidate).await? {
-                // Whoever gets the claim takes over an entry that podlease has left.
-                let theirs = pool.entries().filter(|(_, entry)| !entry.is_podleases());
-                (pools.holders).extend(theirs.map(|(address, entry)| (address, holder_of(entry))));
+                let holders = pool
+                    .entries()
+                    .map(|(address, entry)| (address, Holder(entry.clone())));
+                pools.holders.extend(holders);
             }
             (candidate.is_read, has_read) = (true, true);
         }
         Ok(has_read)
     }
 
-    /// Gives who has the address, if Whereabouts has given it out.
-    pub async fn enter(&self, pools: &Pools, claim: &Claim) -> Result<Option<String>> {
+    /// Any other entry stays, even one with no podref, by which an operator may have reserved the address.
+    pub async fn enter(&self, pools: &Pools, claim: &Claim) -> Result<Result<(), Holder>> {
         let own = allocation_of(claim);
         for candidate in pools.with(claim.address) {
-            let entering = |found: Option<&Allocation>| match found {
-                Some(found) if !found.is_podleases() || *found == own => None,
-                _ => Some(json!(own)),
-            };
             let Some((pool, found)) = self
-                .change_entry(candidate, claim.address, entering)
+                .apply(candidate, Change::of(candidate, claim, false))
                 .await?
             else {
                 continue;
             };
-            let theirs = match found.filter(|found| !found.is_podleases()) {
+            let holder = match found.filter(|found| *found != own) {
+                Some(theirs) => theirs,
                 None => self.reserve(&pool, claim).await?,
-                theirs => theirs,
             };
-            if let Some(theirs) = theirs {
-                return Ok(Some(holder_of(&theirs)));
+            if holder != own {
+                return Ok(Err(Holder(holder)));
             }
         }
-        Ok(None)
+        Ok(Ok(()))
     }
 
     /// Removes what [`Self::enter`] has written, and nothing else.
@@ -194,12 +213,24 @@ impl<'a> Whereabouts<'a> {
                     break;
                 }
             }
-            let removing =
-                |found: Option<&Allocation>| (found == Some(&own)).then_some(Value::Null);
-            self.change_entry(candidate, claim.address, removing)
+            self.apply(candidate, Change::of(candidate, claim, true))
                 .await?;
         }
         Ok(())
+    }
+
+    async fn list(&self) -> Result<Vec<Version>> {
+        let mut all = Vec::new();
+        match self
+            .pools
+            .each_name(|object| all.push(object.version))
+            .await
+        {
+            Ok(()) => self.is_installed.notify_one(),
+            Err(error) if Rejection::code_of(&error) == Some(StatusCode::NOT_FOUND) => {}
+            Err(error) => return Err(error.context("cannot list Whereabouts' IPPools")),
+        }
+        Ok(all)
     }
 
     /// `None` if it is gone, or is not what its name suggests.
@@ -221,33 +252,47 @@ impl<'a> Whereabouts<'a> {
         Ok((pool.range.trunc() == candidate.range.trunc()).then_some((version, pool)))
     }
 
-    /// `change` gives the entry's new value, if it needs one. Gives the pool, and the entry as it was.
-    async fn change_entry(
+    /// Gives the change's outcome.
+    async fn apply(
         &self,
         candidate: &Candidate,
-        address: IpAddr,
-        change: impl Fn(Option<&Allocation>) -> Option<Value>,
+        change: Rc<Change>,
     ) -> Result<Option<(Version, Option<Allocation>)>> {
+        self.waiting.borrow_mut().push(Rc::downgrade(&change));
         let _alone = self.writing.lock().await;
-        while let Some((version, pool)) = self.read(candidate).await? {
-            let (Some(key), found) = (pool.key_of(address), pool.allocation_of(address)) else {
-                break;
+        loop {
+            if let Some(outcome) = change.outcome.get() {
+                return Ok(outcome.clone());
+            }
+            let Some((version, pool)) = self.read(candidate).await? else {
+                return Ok(None);
             };
-            if let Some(entry) = change(found)
-                && !self
+            self.waiting
+                .borrow_mut()
+                .retain(|other| other.strong_count() > 0);
+            let mut batch = Vec::from_iter(self.waiting.borrow().iter().filter_map(Weak::upgrade));
+            batch
+                .retain(|other| other.pool_uid == change.pool_uid && other.outcome.get().is_none());
+            let entries = Map::from_iter(batch.iter().filter_map(|other| other.entry_in(&pool)));
+            if entries.is_empty()
+                || self
                     .pools
-                    .merge(&version, json!({"allocations": {key: entry}}))
+                    .merge(&version, json!({"allocations": entries}))
                     .await?
             {
-                continue;
+                for other in batch {
+                    let found = pool.allocation_of(other.address).cloned();
+                    let _ = other
+                        .outcome
+                        .set(pool.key_of(other.address).map(|_| (version.clone(), found)));
+                }
             }
-            return Ok(Some((version, found.cloned())));
         }
-        Ok(None)
     }
 
-    /// Whereabouts may give an address for which it has made only the reservation. Gives that one.
-    async fn reserve(&self, pool: &Version, claim: &Claim) -> Result<Option<Allocation>> {
+    /// Whereabouts may give an address for which it has made only the reservation. Gives the one that
+    /// stands afterwards.
+    async fn reserve(&self, pool: &Version, claim: &Claim) -> Result<Allocation> {
         let (own, name) = (
             allocation_of(claim),
             reservation_name(&claim.network_name, claim.address),
@@ -263,20 +308,37 @@ impl<'a> Whereabouts<'a> {
             .await?
             .is_none()
         {
-            let Some(found) = self
+            if let Some(found) = self
                 .reservations
                 .get(pool.namespace.as_deref(), &name)
                 .await?
-            else {
-                continue;
-            };
-            match Allocation::deserialize(&found.spec)? {
-                theirs if !theirs.is_podleases() => return Ok(Some(theirs)),
-                earlier if earlier == own => break,
-                _ => _ = self.reservations.delete(&found.version).await?,
+            {
+                return Ok(Allocation::deserialize(&found.spec)?);
             }
         }
-        Ok(None)
+        Ok(own)
+    }
+}
+
+impl Change {
+    fn of(pool: &Candidate, claim: &Claim, is_removal: bool) -> Rc<Self> {
+        Rc::new(Self {
+            pool_uid: pool.version.uid.clone(),
+            address: claim.address,
+            own: allocation_of(claim),
+            is_removal,
+            outcome: OnceCell::new(),
+        })
+    }
+
+    /// Its part of a merge patch, if `pool` needs one.
+    fn entry_in(&self, pool: &IpPool) -> Option<(String, Value)> {
+        let value = match (pool.allocation_of(self.address), self.is_removal) {
+            (None, false) => json!(self.own),
+            (Some(found), true) if *found == self.own => Value::Null,
+            _ => return None,
+        };
+        Some((pool.key_of(self.address)?, value))
     }
 }
 
@@ -287,8 +349,4 @@ fn allocation_of(claim: &Claim) -> Allocation {
         ifname: holder.interface.clone(),
     });
     of_holder.unwrap_or_default()
-}
-
-fn holder_of(allocation: &Allocation) -> String {
-    format!("pod {}, through Whereabouts", allocation.podref)
 }

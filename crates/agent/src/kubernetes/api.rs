@@ -24,16 +24,13 @@ use tokio::task;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 use tower::ServiceBuilder;
 
+use super::backoff::patiently;
 use super::failure::{Rejection, explain};
 use super::{Backoff, Objects, Sighting, mirror};
 use crate::daemon::ChangeLog;
 use crate::report::REPORTS_PATH;
 
 const PAGE_SIZE: u32 = 500;
-
-/// How often one page is asked for while the server is throttling. Starting the whole list again
-/// instead would add to its load, and might never finish.
-const PAGE_ATTEMPTS: usize = 5;
 
 /// kube opens a closed watch again at once, so a proxy that closes each would cause a storm. A watch
 /// may make only so many requests in each period.
@@ -77,7 +74,9 @@ impl Api {
     pub async fn each_node(&self, mut visit: impl FnMut(Node)) -> Result<()> {
         let mut params = ListParams::default().limit(PAGE_SIZE);
         loop {
-            let page = self.page(&params).await.context("cannot list nodes")?;
+            let page = patiently(async || self.list(&params).await)
+                .await
+                .context("cannot list nodes")?;
             page.items.into_iter().for_each(|item| visit(item.node));
             let Some(next) = page.metadata.continue_.filter(|next| !next.is_empty()) else {
                 return Ok(());
@@ -88,19 +87,6 @@ impl Api {
             );
             params.continue_token = Some(next);
         }
-    }
-
-    async fn page(&self, params: &ListParams) -> Result<ObjectList<NodeResource>> {
-        let mut backoff = Backoff::starting_at(Duration::from_millis(250));
-        for _ in 1..PAGE_ATTEMPTS {
-            match self.list(params).await {
-                Err(error) if Rejection::pause_asked_by(&error).is_some() => {
-                    backoff.wait_after(&error).await;
-                }
-                answer => return answer,
-            }
-        }
-        self.list(params).await
     }
 
     /// Decodes a page as it arrives. kube's `list` would hold its many megabytes of text twice.

@@ -11,6 +11,10 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 /// The most that a `Retry-After` is believed. A deleted Node goes unnoticed for this long.
 const LONGEST_REQUESTED: Duration = Duration::from_secs(300);
 
+/// How often one page is asked for while the server is throttling. Starting the whole list again
+/// instead would add to its load, and might never finish.
+const PAGE_ATTEMPTS: usize = 5;
+
 /// A delay that doubles with each failure.
 #[derive(Clone, Copy)]
 pub struct Backoff {
@@ -66,6 +70,20 @@ impl Backoff {
         self.next = delay * 2;
         delay.max(asked.unwrap_or_default().min(LONGEST_REQUESTED))
     }
+}
+
+/// Asks for one page of a list.
+pub(super) async fn patiently<T>(ask: impl AsyncFn() -> anyhow::Result<T>) -> anyhow::Result<T> {
+    let mut backoff = Backoff::starting_at(Duration::from_millis(250));
+    for _ in 1..PAGE_ATTEMPTS {
+        match ask().await {
+            Err(error) if Rejection::pause_asked_by(&error).is_some() => {
+                backoff.wait_after(&error).await
+            }
+            answer => return answer,
+        }
+    }
+    ask().await
 }
 
 /// Adds up to a quarter, so that nodes which started or failed together drift apart.

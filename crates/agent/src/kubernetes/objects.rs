@@ -1,6 +1,7 @@
 //! Custom resources of one kind. Every change is on condition that the object is as it was read.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use http::StatusCode;
@@ -13,6 +14,7 @@ use kube::{Client, Resource};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::backoff::patiently;
 use super::failure::{Rejection, explain};
 use super::{Sighting, mirror};
 
@@ -26,6 +28,7 @@ pub struct Version {
     pub namespace: Option<String>,
     pub uid: String,
     pub resource_version: String,
+    pub labels: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -130,7 +133,9 @@ impl Objects {
         let api = kube::Api::<Listed<IS_BARE>>::all_with(self.client.clone(), &self.kind);
         let mut params = params.limit(PAGE_SIZE);
         loop {
-            let page = api.list(&params).await.map_err(explain(self.permission))?;
+            let page =
+                patiently(async || api.list(&params).await.map_err(explain(self.permission)))
+                    .await?;
             page.items
                 .into_iter()
                 .for_each(|listed| visit(listed.object));

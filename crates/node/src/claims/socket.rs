@@ -22,6 +22,10 @@ pub fn nudge() {
     let _ = connect();
 }
 
+pub fn has_listener() -> bool {
+    connect().is_ok()
+}
+
 /// `message` is given the time that is left once an agent has been reached.
 pub fn ask(message: impl FnOnce(Duration) -> Message, deadline: Instant) -> ClaimAnswer {
     let left = || deadline.saturating_duration_since(Instant::now());
@@ -38,14 +42,17 @@ pub fn ask(message: impl FnOnce(Duration) -> Message, deadline: Instant) -> Clai
             Err(_) => thread::sleep(RECONNECT_AFTER),
         }
     };
-    converse(stream, &message(left()), left() + LAST_WORD).unwrap_or_else(|error| {
-        // An agent that cannot be understood would otherwise be asked without a pause.
-        thread::sleep(RECONNECT_AFTER);
+    let answer = converse(stream, &message(left()), left() + LAST_WORD).unwrap_or_else(|error| {
         ClaimAnswer::Unanswered(match error.kind() {
             ErrorKind::WouldBlock => format!("the agent at {PATH} did not answer in time"),
             _ => format!("the agent at {PATH} gave no answer: {}", os_reason(&error)),
         })
-    })
+    });
+    if matches!(answer, ClaimAnswer::Unanswered(_)) {
+        // The caller may ask again.
+        thread::sleep(RECONNECT_AFTER);
+    }
+    answer
 }
 
 /// Fails if the agent's queue is full, as it becomes when the agent hangs.

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use siphasher::sip::SipHasher13;
 
+use crate::config::Location;
 use crate::files::managed;
-use crate::text;
+use crate::{store, text};
 
 pub(super) const DIRECTORY: &str = "/run/podlease/claims/stores";
 
@@ -17,11 +18,29 @@ pub(super) const DIRECTORY: &str = "/run/podlease/claims/stores";
 pub struct ServedStore {
     /// The lease directory.
     pub path: String,
+    /// Whether the agent has the same directory at that path.
+    #[serde(rename = "seen")]
+    pub is_seen: bool,
     /// The fingerprint of a `perNode` share in which no other node had a claim.
     pub checked_share: Option<u64>,
 }
 
 impl ServedStore {
+    pub fn seen_at(path: &str) -> Self {
+        Self {
+            path: path.to_owned(),
+            is_seen: true,
+            checked_share: None,
+        }
+    }
+
+    /// For a new agent, which may have been given more directories.
+    pub fn forget_unseen() {
+        for store in Self::all().iter().filter(|store| !store.is_seen) {
+            let _ = fs::remove_file(file_of(&store.path));
+        }
+    }
+
     pub fn all() -> Vec<Self> {
         let entries = fs::read_dir(DIRECTORY).into_iter().flatten();
         let files = entries.map_while(Result::ok);
@@ -36,6 +55,13 @@ impl ServedStore {
         let content = serde_json::to_vec(self)?;
         managed::ensure(&file_of(&self.path), &content, 0o600).map(drop)
     }
+}
+
+/// The path by which the plugin and the agent both know a store.
+pub fn path_of(location: &Location) -> String {
+    let lease_dir = store::lease_dir(location);
+    let absolute = std::path::absolute(&lease_dir).unwrap_or(lease_dir);
+    absolute.to_string_lossy().into_owned()
 }
 
 fn file_of(path: &str) -> PathBuf {

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::address::{parse_address, parse_cidr, parse_span};
+use super::address::{parse_address, parse_cidr, parse_host, parse_span};
 use super::json::{Object, Value};
 use super::{invalid, ranges};
 use crate::cni::{self, Assignment, Code, Dns, Error, Route};
@@ -242,7 +242,7 @@ fn decimal(text: &str) -> String {
 fn address(value: &Value<'_>) -> Result<Option<IpAddr>, Error> {
     let parse = |text: &str| {
         let fault = || invalid(format!("{}: invalid IP address: {text}", value.path()));
-        parse_address(&decimal(text)).ok_or_else(fault)
+        parse_host(&decimal(text)).ok_or_else(fault)
     };
     value.string()?.as_deref().map(parse).transpose()
 }

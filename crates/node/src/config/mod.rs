@@ -208,8 +208,8 @@ impl<'a> Config<'a> {
         }
         if let Some(per_node) = per_node {
             per_node.add_shares(&read(&per_node.pod_cidr_file)?, &mut spec)?;
-            spec.space =
-                claims::are_served().then(|| AddressSpace::of_network(&self.location.network));
+            spec.space = claims::are_served_for(&self.location)
+                .then(|| AddressSpace::of_network(&self.location.network));
         }
         Ok(self.checked(spec)?)
     }

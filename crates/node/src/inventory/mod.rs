@@ -18,7 +18,7 @@ mod unserved;
 mod versions;
 
 pub use choice::{Choice, Chosen, usual_conf_dir};
-pub use claimed::add_claimed;
+pub use claimed::{add_claimed, with_shares};
 pub use discovery::{Inventory, Scope};
 pub use network::{ConfigEntry, Network};
 pub use plugin_dirs::PluginDirs;
