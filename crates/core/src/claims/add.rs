@@ -20,6 +20,7 @@ pub enum Sharing {
 #[derive(Clone, Debug, Hash, PartialEq, Eq)]
 pub enum AddStep {
     /// Take a nonce that is past the attachment's tombstone and lease, for [`ClaimedAdd::begun`].
+    /// Then fail instead, if a DEL has passed the nonce of the last attempt or of the call's start.
     Begin,
     /// Lease these, and let the store choose any others, for [`ClaimedAdd::leased`] or
     /// [`ClaimedAdd::lease_refused`].

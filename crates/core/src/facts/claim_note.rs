@@ -17,9 +17,21 @@ impl Nonce {
         earlier.into_iter().map(next).fold(uptime, Self::max)
     }
 
+    /// A DEL's tombstone, given the next nonce. An ADD that is under way may have that very nonce, since
+    /// the nonces of an earlier boot can be ahead of the clock.
+    pub fn for_del(self) -> Self {
+        Self(self.0.saturating_add(16))
+    }
+
     /// `tombstone` is the attachment's latest.
     pub fn is_ended_by(self, tombstone: Option<Self>) -> bool {
         Some(self) <= tombstone
+    }
+
+    /// Whether the attachment has had a DEL since an ADD took this nonce. That ADD must take no other,
+    /// since its tombstone could then end the claims of the ADD that followed the DEL.
+    pub fn is_passed_by(self, tombstone: Option<Self>) -> bool {
+        Some(self) < tombstone
     }
 }
 

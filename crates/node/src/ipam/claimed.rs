@@ -16,7 +16,7 @@ use crate::claims::tombstones::Key;
 use crate::claims::{self, socket};
 use crate::cni::{Assignment, AttachmentId, Code, Error};
 use crate::config::{Location, Settings};
-use crate::facts::{ClaimNote, FailureCause, Nonce};
+use crate::facts::{ClaimNote, FailureCause};
 use crate::pool::{Pool, Span, is_claimed};
 use crate::report::AddressSpace;
 use crate::rules::{Answer, Occasion, Refusal, Request};
@@ -44,6 +44,7 @@ pub fn lease_and_claim(
         is_checked: ServedStore::at(&store)
             .is_some_and(|served| served.checked_share == Some(share)),
     });
+    let key = Key::of(&location.network, &request.owner);
     let claimant = Claimant {
         network: location.network.clone(),
         store,
@@ -52,7 +53,7 @@ pub fn lease_and_claim(
         boot: kernel::boot(),
         note: ClaimNote {
             space: space.clone(),
-            nonce: Nonce::default(),
+            nonce: key.next_nonce(None),
             is_sticky: settings.is_sticky && is_cluster_wide,
         },
         evidence: Evidence::of_add(request, pool, settings.reclaim),
@@ -69,7 +70,7 @@ pub fn lease_and_claim(
         exclusions,
         request,
         netns,
-        key: Key::of(&location.network, &request.owner),
+        key,
         claimant,
         share,
         deadline: Instant::now() + PATIENCE,
@@ -83,7 +84,7 @@ pub fn lease_and_claim(
 pub fn end_claims(location: &Location, owner: &AttachmentId) {
     if claims::are_served() {
         let key = Key::of(&location.network, owner);
-        key.end(key.next_nonce(None));
+        key.end(key.next_nonce(None).for_del());
         socket::nudge();
     }
 }
@@ -151,7 +152,12 @@ impl ClaimDriver<'_> {
         let store = driver.open().map_err(|error| driver.locked_out(error))?;
         let record = store.record_of(&self.request.owner);
         let earlier = record.as_ref().and_then(|record| record.claim.as_ref());
-        self.claimant.note.nonce = self.key.next_nonce(earlier.map(|note| note.nonce));
+        let nonce = self.key.next_nonce(earlier.map(|note| note.nonce));
+        if self.claimant.note.nonce.is_passed_by(self.key.latest()) {
+            self.failure = (Some(FailureCause::NoClaim), refusal::overtaken());
+            return Ok(AddStep::Fail);
+        }
+        self.claimant.note.nonce = nonce;
         let (placed, unplaced) = self.request.by_set(self.pool);
         let mut placed = placed.into_iter().flatten();
         let are_offered = unplaced.is_empty() && placed.all(|address| self.pool.offers(address));
