@@ -1,6 +1,6 @@
 //! Writing a lease again that only its claim remembers, as after `rm -rf /var/lib/cni`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::sync::Arc;
 
@@ -8,17 +8,19 @@ use super::{Answer, Change, Draft, Write, free};
 use crate::facts::{Action, Attachment, Entry, FileId};
 
 pub fn all(draft: &mut Draft<'_>, lost: &[Attachment]) -> Answer {
-    lost.iter().for_each(|lost| one(draft, lost));
+    // An attachment has one record. A lease file that it does not name could never be proved dead.
+    let mut in_order = Vec::from_iter(lost);
+    in_order.sort_by_key(|lost| lost.nonce());
+    let latest = BTreeMap::from_iter(in_order.into_iter().map(|lost| (&lost.id, lost)));
+    latest.into_values().for_each(|lost| one(draft, lost));
     Answer::Done
 }
 
 fn one(draft: &mut Draft<'_>, lost: &Attachment) {
     let known = free::attachment_of(&draft.ledger.entries, &lost.id);
-    // The record of another ADD must stay as it is. One with no nonce was made when the notes were lost.
+    // The record of a later ADD must stay as it is. One with no nonce was made when the notes were lost.
     let nonce = known.and_then(Attachment::nonce);
-    if known.is_some_and(|known| known.id != lost.id)
-        || nonce.is_some_and(|_| nonce != lost.nonce())
-    {
+    if known.is_some_and(|known| known.id != lost.id) || nonce > lost.nonce() {
         return;
     }
     let may_take = |address: &IpAddr| {
@@ -28,7 +30,7 @@ fn one(draft: &mut Draft<'_>, lost: &Attachment) {
     let restored = Vec::from_iter(lost.addresses.iter().copied().filter(may_take));
     let lacks_file = |&address: &IpAddr| draft.file_of(address).is_none();
     let unwritten = Vec::from_iter(restored.iter().copied().filter(lacks_file));
-    if restored.is_empty() || unwritten.is_empty() && nonce.is_some() {
+    if restored.is_empty() || unwritten.is_empty() && nonce == lost.nonce() {
         return;
     }
     let kept = known.iter().flat_map(|known| &known.addresses);
