@@ -5,5 +5,6 @@
 #![cfg(test)]
 
 mod check;
+mod claims;
 
 use podlease_core::{cni, facts, pool, rules, shortcut};
