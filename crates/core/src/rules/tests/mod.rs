@@ -1,6 +1,7 @@
 //! The rules, case by case. tests/model checks how they work together.
 
 mod add;
+mod claims;
 mod forecast;
 mod free;
 mod holds;
@@ -133,6 +134,7 @@ struct Case {
     /// The first and last host of each range set.
     sets: Vec<(u8, u8)>,
     divisions: Vec<Division>,
+    space: Option<podlease_report::AddressSpace>,
     reclaim: Reclaim,
     max_leases: usize,
     is_sticky: bool,
@@ -155,6 +157,7 @@ impl Case {
             contents: Contents::default(),
             sets: vec![(2, last)],
             divisions: Vec::new(),
+            space: None,
             reclaim: Reclaim::Auto,
             max_leases: 0,
             is_sticky: false,
@@ -323,6 +326,7 @@ impl Case {
         Pool::new(PoolSpec {
             sets,
             divisions: self.divisions.clone(),
+            space: self.space.clone(),
             ..PoolSpec::default()
         })
         .unwrap()

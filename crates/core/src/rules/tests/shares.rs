@@ -66,3 +66,12 @@ fn a_lease_notes_the_values_under_which_it_was_made() {
     let plan = case.plan(Occasion::Add(&request(NEW, &[])));
     assert_eq!(case.after(&plan).record(NEW).divisions, [division(99)]);
 }
+
+#[test]
+fn under_claims_only_a_lease_that_cannot_have_one_is_in_the_way() {
+    let node = || node().with(|case| case.space = Some(Default::default()));
+    let edited = (node().live(&[20])).with(|case| case.record(20).divisions = vec![division(49)]);
+    assert_eq!(add(&edited), gets(&[2], &[]));
+    let moved = refused(Refusal::SharesMoved(vec![ip(20)]));
+    assert_eq!(add(&node().live(&[20])), moved);
+}
