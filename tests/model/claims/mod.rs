@@ -204,7 +204,7 @@ fn a_per_node_range_is_edited() {
 
 #[test]
 fn a_plugin_runs_on_with_the_nonces_of_an_earlier_boot() {
-    let scenario = cluster_wide(1, &[(0, 3)], 2, &[GiveUp, Reboot]);
+    let scenario = cluster_wide(1, ALONE, 3, &[GiveUp, Reboot, Retry]);
     check(scenario, &[EndedBeforeBegin, EarlierBoot, Repeated]);
 }
 
