@@ -5,7 +5,7 @@ use std::fs;
 use std::time::Duration;
 
 use anyhow::Result;
-use podlease_core::claims::{Claimant, Review, range_of};
+use podlease_core::claims::{Claimant, Machine, Review, range_of};
 use podlease_core::look::{Conflict, OwnClaims, Unclaimed};
 
 use super::Taken;
@@ -58,7 +58,7 @@ pub fn keep_up(
     for (index, (network, snapshot)) in taken.iter().enumerate() {
         let claims = by_network.remove(&Some(index)).unwrap_or_default();
         if let (Ok(snapshot), None) = (snapshot, network.out_of_sight())
-            && let Err(error) = upkept.add(snapshot, &claims, observer)
+            && let Err(error) = upkept.add(snapshot, &own.machine, &claims, observer)
         {
             remarks.push(format!("network {}: {error:#}", network.name));
         }
@@ -70,6 +70,7 @@ impl Upkept {
     fn add(
         &mut self,
         snapshot: &Snapshot<'_>,
+        machine: &Machine,
         claims: &[&Claim],
         observer: &mut Observer,
     ) -> Result<()> {
@@ -99,7 +100,16 @@ impl Upkept {
         {
             self.carry_out(snapshot, occasion)?;
         }
-        self.see_to_lost(snapshot, &review.lost, observer)
+        // The DEL of such a pod may have come before there was a place for its tombstone.
+        let holders = claims.iter().flat_map(|claim| &claim.holder);
+        let earlier = holders.filter(|holder| machine.has_booted_since(holder));
+        let earlier = BTreeSet::from_iter(earlier.map(|holder| holder.boot_id.as_ref()));
+        let (rebooted, lost): (Vec<_>, Vec<_>) = (review.lost.into_iter())
+            .partition(|(lease, _)| earlier.contains(&lease.boot.as_ref().map(|boot| &boot.0)));
+        rebooted
+            .iter()
+            .for_each(|(lease, _)| end_claims(snapshot, lease));
+        self.see_to_lost(snapshot, &lost, observer)
     }
 
     /// Ends the claims whose sandboxes are dead, and writes the leases of the others again.
@@ -119,11 +129,7 @@ impl Upkept {
             [] => Vec::new(),
             mortal => snapshot.dead_among(observer, mortal)?,
         };
-        for lease in &dead {
-            let key = Key::of(&snapshot.network.location.network, &lease.id);
-            key.end(lease.nonce().unwrap_or_default());
-            socket::nudge();
-        }
+        dead.iter().for_each(|lease| end_claims(snapshot, lease));
         let rest = settled().map(|(lease, _)| lease);
         let rest = Vec::from_iter(rest.filter(|lease| !dead.contains(lease)).cloned());
         let occasion = Occasion::Restore(&rest);
@@ -142,6 +148,12 @@ impl Upkept {
         let (_, failure) = snapshot.carry_out(occasion)?;
         failure.map_or(Ok(()), |failure| Err(cni::Error::from(failure).into()))
     }
+}
+
+fn end_claims(snapshot: &Snapshot<'_>, lease: &Attachment) {
+    let key = Key::of(&snapshot.network.location.network, &lease.id);
+    key.end(lease.nonce().unwrap_or_default());
+    socket::nudge();
 }
 
 pub fn finding(conflict: &Conflict) -> Finding {

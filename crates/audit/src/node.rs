@@ -75,6 +75,8 @@ struct NodeSpec {
 struct NodeInfo {
     #[serde(rename = "bootID")]
     boot_id: Option<String>,
+    #[serde(rename = "machineID")]
+    machine_id: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -232,6 +234,11 @@ impl Node {
 
     pub fn boot_id(&self) -> Option<&str> {
         let id = self.status.node_info.as_ref()?.boot_id.as_deref();
+        id.filter(|id| !id.is_empty())
+    }
+
+    pub fn machine_id(&self) -> Option<&str> {
+        let id = self.status.node_info.as_ref()?.machine_id.as_deref();
         id.filter(|id| !id.is_empty())
     }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 use podlease_report::{Claim, ClaimRange, Condition, Metrics, NodeReport};
 use serde::{Deserialize, Serialize};
 
-use crate::claims::Claimant;
+use crate::claims::{Claimant, Machine};
 use crate::facts::Reclaims;
 
 /// What makes `podlease` take a look.
@@ -32,9 +32,10 @@ pub struct Question {
     pub claims: Option<OwnClaims>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct OwnClaims {
-    /// Those that were made on this node in this boot.
+    pub machine: Machine,
+    /// Those that this machine has made, and that no reboot has ended.
     pub current: Vec<Claim>,
     /// The addresses that are leased here and claimed by another, as the agent has found.
     pub conflicts: Vec<Conflict>,

@@ -110,6 +110,7 @@ impl Node {
     /// Writes the Node as the kubelet and the node controller would.
     pub fn report(&mut self, is_out_of_service: bool) {
         let state = NodeState {
+            machine: None,
             boot: self.machine.boot.clone(),
             is_ready: self.is_connected(),
             is_out_of_service,

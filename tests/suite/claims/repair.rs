@@ -3,7 +3,7 @@
 use nix::sys::signal::Signal;
 use serde_json::json;
 
-use super::server::Quality;
+use super::server::{CLAIMS, Quality};
 use super::{STORE, Segment, one_address, slowly};
 use crate::support::needs;
 
@@ -113,4 +113,54 @@ fn a_reboot_ends_the_machines_claims_but_a_namesake_cannot_end_them() {
     one.await_look();
     assert!(segment.claims().is_empty());
     assert_eq!(one.start("new"), "10.62.0.30");
+}
+
+#[test]
+fn a_dead_pods_claim_goes_even_if_a_later_pod_here_has_its_address() {
+    needs!(ApiServer);
+    let share = json!({"subnet": "10.62.0.0/26", "clusterCIDR": "10.244.0.0/21"});
+    let segment = Segment::new(json!({"perNode": share}));
+    let [mut one] = segment.members();
+    one.start("old");
+    one.stop_agent(Signal::SIGKILL);
+    one.node.sh("rm -r /run/podlease/claims");
+    one.del("old");
+    one.kill("old");
+    one.add("new").requesting("10.62.0.2").run().ok();
+    one.node
+        .sh("ip -n new link add eth0 up type veth; ip -n new address add 10.62.0.2/26 dev eth0");
+    one.start_agent("");
+    segment.await_holders(&["10.62.0.2 new"]);
+}
+
+#[test]
+fn under_reclaim_never_a_reboot_ends_only_the_claims_whose_leases_are_gone() {
+    needs!(ApiServer);
+    let segment = Segment::new(json!({"range": "10.62.0.0/24", "reclaim": "never"}));
+    let [mut one] = segment.members();
+    one.start("kept");
+    one.start("deleted");
+    one.stop_agent(Signal::SIGKILL);
+    one.node.reboot();
+    one.node.sh("rm -r /run/podlease");
+    one.del("deleted");
+    one.start_agent("");
+    segment.await_holders(&["10.62.0.1 kept"]);
+    assert_eq!(one.leased(), ["10.62.0.1"]);
+}
+
+#[test]
+fn a_claim_gets_its_labels_again_and_the_agent_its_socket() {
+    needs!(ApiServer);
+    let segment = Segment::new(one_address());
+    let [one] = segment.members();
+    one.node.sh("rm -r /run/podlease/*");
+    one.start("a");
+    let path = format!("{CLAIMS}/{}-10.62.0.30", segment.name);
+    segment
+        .server
+        .change("PATCH", &path, json!({"metadata": {"labels": null}}));
+    segment.await_holders(&["10.62.0.30 a"]);
+    one.del("a");
+    slowly("the return", || segment.server.get(&path)["code"] == 404);
 }

@@ -78,8 +78,6 @@ fn leases_from_before_the_agent_are_claimed_and_a_node_can_do_without_it_again()
     one.start("a");
     one.start("b");
     one.node.sh("[ ! -e /run/podlease/claims ]");
-    one.node
-        .sh(&format!("echo '{}' >/run/net.d/side.conf", segment.config));
     one.start_agent("--daemon-set kube-system/deleted");
     segment.await_holders(&["10.62.0.2 a", "10.62.0.3 b"]);
     one.del("a");
@@ -88,4 +86,20 @@ fn leases_from_before_the_agent_are_claimed_and_a_node_can_do_without_it_again()
     one.stop_agent(Signal::SIGTERM);
     assert_eq!(one.start("c"), "10.62.0.4");
     assert_eq!(edited(&one, "d").run().failure().code, 7);
+}
+
+#[test]
+fn a_store_that_the_agent_cannot_see_does_without_claims() {
+    needs!(ApiServer);
+    let segment = Segment::new(json!({"perNode": per_node(26)}));
+    let [one] = segment.members();
+    one.node.sh("mkdir /run/elsewhere");
+    let script = r#"mount --bind /run/elsewhere /var/lib; exec "$@""#;
+    for sandbox in ["a", "b"] {
+        one.add(sandbox)
+            .under(["unshare", "-m", "sh", "-c", script, "sh"])
+            .run()
+            .ok();
+    }
+    assert!(segment.claims().is_empty());
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Segment, slowly};
-use crate::support::needs;
+use crate::support::{needs, run_together};
 
 const API: &str = "whereabouts.cni.cncf.io/v1alpha1";
 const POOLS: &str = "/apis/whereabouts.cni.cncf.io/v1alpha1/namespaces/default/ippools";
@@ -121,4 +121,34 @@ fn a_pool_that_comes_later_gets_the_claims_and_shows_a_duplicate() {
     segment.await_holders(&["10.62.0.2 b"]);
     assert_eq!(segment.allocations("10.62.0.0-24")["1"], theirs("x"));
     one.await_sample("podlease_claim_conflicts 0");
+}
+
+#[test]
+fn an_entry_with_no_pod_is_respected_and_a_busy_node_leaves_none_of_its_own() {
+    needs!(ApiServer);
+    let segment = Segment::new(json!({"range": "10.62.0.0/28"}));
+    let by_hand = json!({"1": {"id": "printer", "podref": ""}});
+    segment.put_pool("10.62.0.0-28", "10.62.0.0/28", by_hand.clone());
+    let [one] = segment.members();
+    // The second round takes over claims that have not been returned yet.
+    for round in 0..2 {
+        let sandboxes = Vec::from_iter((0..13).map(|pod| format!("pod{round}-{pod}")));
+        let adds = Vec::from_iter(sandboxes.iter().map(|sandbox| one.call("ADD", sandbox)));
+        assert!(
+            run_together(adds)
+                .iter()
+                .all(|reply| reply.address() != "10.62.0.1")
+        );
+        assert_eq!(
+            segment
+                .allocations("10.62.0.0-28")
+                .as_object()
+                .unwrap()
+                .len(),
+            14
+        );
+        run_together(sandboxes.iter().map(|sandbox| one.call("DEL", sandbox)));
+    }
+    segment.await_holders(&[]);
+    assert_eq!(segment.allocations("10.62.0.0-28"), by_hand);
 }

@@ -229,7 +229,7 @@ impl<'a> Chooser<'a> {
         let claimed = knowledge
             .taken_in(set)
             .filter_map(|(address, taken)| match taken {
-                Taken::Held(Some(holder)) => Some((address, holder.words.to_string())),
+                Taken::Held(Some(holder)) => Some((address, holder.to_string())),
                 _ => None,
             });
         let is_theirs = |address| {

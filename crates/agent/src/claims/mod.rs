@@ -119,6 +119,7 @@ impl<'a> Claims<'a> {
         let claims = own.by_name.values().map(|own| &own.stored.claim);
         let is_current = |claim: &&Claim| self.standing(claim, None) == Standing::Current;
         OwnClaims {
+            machine: self.machine.clone(),
             current: claims.filter(is_current).cloned().collect(),
             conflicts: self.upkeep.conflicts(),
         }
@@ -202,6 +203,7 @@ fn key_of(claim: &Claim) -> Option<Key> {
 fn state_of(node: &Node) -> NodeState {
     NodeState {
         boot: node.boot_id().map(str::to_owned),
+        machine: node.machine_id().map(str::to_owned),
         is_ready: node.is_ready(),
         is_out_of_service: node.is_out_of_service(),
     }

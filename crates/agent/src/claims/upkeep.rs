@@ -155,16 +155,10 @@ impl Claims<'_> {
         let Some(mut unclaimed) = self.upkeep.unclaimed.take().filter(|_| may_repair) else {
             return Ok(());
         };
-        // Until the runtime's next call, a store does not know that the node has rebooted.
-        let of_node = self
-            .node
-            .borrow()
-            .clone()
-            .flatten()
-            .and_then(|node| node.boot);
+        let node = self.node.borrow().clone().flatten().unwrap_or_default();
         unclaimed.retain(|lease| {
-            let boot = lease.claimant.boot.as_ref().map(|boot| &boot.0);
-            boot == self.machine.boot.as_ref() || boot == of_node.as_ref() && lease.is_live
+            self.machine
+                .may_repair(&lease.claimant, lease.is_live, &node)
         });
         let conflicts = RefCell::new(BTreeMap::new());
         let repair_one = async |Unclaimed {

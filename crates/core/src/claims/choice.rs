@@ -22,24 +22,15 @@ const SHORTEST_LIFETIME: Duration = Duration::from_secs(10);
 #[derive(Clone, Debug, Hash, PartialEq, Eq)]
 pub enum Taken {
     /// With who has it, if that has been read.
-    Held(Option<KnownHolder>),
+    Held(Option<Box<str>>),
     /// It has been free since then, and is kept for a pod that may come back.
     Kept(Moment),
-}
-
-#[derive(Clone, Debug, Hash, PartialEq, Eq)]
-pub struct KnownHolder {
-    pub node: Box<str>,
-    pub words: Box<str>,
 }
 
 impl From<&Claim> for Taken {
     fn from(claim: &Claim) -> Self {
         match &claim.holder {
-            Some(holder) => Self::Held(Some(KnownHolder {
-                node: holder.node.as_str().into(),
-                words: holder.to_string().into(),
-            })),
+            Some(holder) => Self::Held(Some(holder.to_string().into())),
             None => Self::Kept(claim.since),
         }
     }

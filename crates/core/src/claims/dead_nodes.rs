@@ -11,6 +11,7 @@ pub const MAX_FREE: usize = 1024;
 #[derive(Clone, Debug, Default, Hash, PartialEq, Eq)]
 pub struct NodeState {
     pub boot: Option<String>,
+    pub machine: Option<String>,
     pub is_ready: bool,
     /// Whether it has the taint `node.kubernetes.io/out-of-service`. It then makes no claim.
     pub is_out_of_service: bool,
@@ -29,10 +30,13 @@ pub fn absence(holder: &ClaimHolder, node: Option<&NodeState>) -> Option<Absence
     let Some(node) = node else {
         return Some(Absence::Presumed);
     };
-    let boots = node.boot.as_ref().zip(holder.boot_id.as_ref());
+    let differ = |now: &Option<String>, then: &Option<String>| {
+        now.is_some() && then.is_some() && now != then
+    };
+    let is_reinstalled = differ(&node.machine, &holder.machine_id);
     if node.is_out_of_service && !node.is_ready {
         Some(Absence::Declared)
-    } else if boots.is_some_and(|(now, then)| now != then) && !holder.outlasts_boot {
+    } else if differ(&node.boot, &holder.boot_id) && (!holder.outlasts_boot || is_reinstalled) {
         Some(Absence::Presumed)
     } else {
         None

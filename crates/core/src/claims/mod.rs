@@ -25,7 +25,7 @@ mod standing;
 mod tests;
 
 pub use add::{AddStep, ClaimedAdd, Outcome, Sharing};
-pub use choice::{Attempts, Knowledge, KnownHolder, Taken};
+pub use choice::{Attempts, Knowledge, Taken};
 pub use claimant::{Claimant, Evidence, range_of};
 pub use dead_nodes::{Absence, MAX_FREE, NodeState, absence, excess_of_free};
 pub use message::{ClaimAnswer, ClaimRequest, Fullness, MAX_MESSAGE, Message};

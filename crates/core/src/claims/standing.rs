@@ -1,13 +1,14 @@
 //! What a claim is to the node that looks at it.
 
 use podlease_report::{Claim, ClaimHolder, Moment};
+use serde::{Deserialize, Serialize};
 
-use super::Claimant;
+use super::{Claimant, NodeState};
 use crate::cni::AttachmentId;
 use crate::facts::{Nonce, Time};
 
 /// Where an agent runs. Two machines may have had one node's name.
-#[derive(Clone, Debug, Hash, PartialEq, Eq)]
+#[derive(Clone, Debug, Hash, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Machine {
     pub node: String,
     pub id: Option<String>,
@@ -39,11 +40,10 @@ impl Machine {
     /// `tombstone` is the latest of the holder's attachment.
     pub fn standing(&self, holder: &ClaimHolder, tombstone: Option<Nonce>) -> Standing {
         let is_this_machine = self.id.is_some() && holder.machine_id == self.id;
-        let knows_boots = self.boot.is_some() && holder.boot_id.is_some();
         if holder.node != self.node || !is_this_machine && !self.is_in_this_boot(holder) {
             Standing::Foreign
         } else if Nonce::of_holder(holder).is_ended_by(tombstone)
-            || knows_boots && !self.is_in_this_boot(holder) && !holder.outlasts_boot
+            || self.has_booted_since(holder) && !holder.outlasts_boot
         {
             Standing::Ended
         } else {
@@ -68,6 +68,17 @@ impl Machine {
             Standing::Current if order.is_eq() => Contest::Won,
             Standing::Current => Contest::Overtaken,
         }
+    }
+
+    pub fn has_booted_since(&self, holder: &ClaimHolder) -> bool {
+        self.boot.is_some() && holder.boot_id.is_some() && !self.is_in_this_boot(holder)
+    }
+
+    /// Whether a lease that lacks its claim is of this boot. Until the runtime's next call, its store
+    /// does not know of a reboot. Where the agent sees another boot id than the plugin, the Node's tells.
+    pub fn may_repair(&self, lease: &Claimant, is_live: bool, node: &NodeState) -> bool {
+        let boot = lease.boot.as_ref().map(|boot| &boot.0);
+        boot == self.boot.as_ref() || boot == node.boot.as_ref() && is_live
     }
 
     fn is_in_this_boot(&self, holder: &ClaimHolder) -> bool {

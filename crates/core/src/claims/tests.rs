@@ -326,6 +326,7 @@ fn an_add_takes_over_only_from_its_own_attachments_earlier_adds() {
 fn the_controller_waits_unless_a_node_is_off_and_said_to_be() {
     let node = |boot: Option<&str>, is_ready, is_out_of_service| {
         Some(NodeState {
+            machine: None,
             boot: boot.map(str::to_owned),
             is_ready,
             is_out_of_service,

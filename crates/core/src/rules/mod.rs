@@ -69,6 +69,7 @@ pub use looking::{excuse_for_rootless, needs_cache};
 pub use occasion::{Keep, List, Occasion, Reclaim, Request, Terms};
 pub use plan::{Answer, Change, Hindrance, Judged, Need, Objection, Plan, Refusal, Write};
 pub use reconcile::{entries_in, reconcile};
+pub use restore::is_lost_lease_dead;
 pub use runtimes::OwnPod;
 pub use sandboxes::{Listing, Sandboxes, Sighting, Witnesses};
 pub(crate) use search::candidates;

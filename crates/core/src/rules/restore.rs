@@ -4,8 +4,35 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use super::{Answer, Change, Draft, Write, free};
-use crate::facts::{Action, Attachment, Entry, FileId};
+use super::presence::{Presence, presence};
+use super::{Answer, Change, Draft, Judged, State, Write, free};
+use crate::facts::{Action, Attachment, Entry, FileId, Observation};
+
+/// `judged` has `lost` as if it were a lease, and `stored` is what the store has. Where the store leases
+/// an address to another pod, its being up says nothing of this one, and the sandbox alone decides.
+pub fn is_lost_lease_dead(
+    lost: &Attachment,
+    judged: &BTreeMap<IpAddr, Judged>,
+    stored: &BTreeMap<IpAddr, Judged>,
+    observation: &Observation,
+) -> bool {
+    let is_stale = |address| {
+        let own = judged
+            .get(address)
+            .filter(|own| own.entry.attachment() == Some(lost));
+        own.is_some_and(|own| own.verdict.state() == State::Stale)
+    };
+    let is_anothers = |address| {
+        let lease = stored
+            .get(address)
+            .filter(|stored| stored.entry.is_owned_lease());
+        lease.is_some_and(|lease| lease.entry.owner() != Some(&lost.id))
+    };
+    let survey = observation.survey.as_deref();
+    let is_absent = |sandbox| presence(sandbox, observation, survey) == Presence::Absent;
+    lost.addresses.iter().all(is_stale)
+        || lost.addresses.iter().all(is_anothers) && lost.sandbox.as_deref().is_some_and(is_absent)
+}
 
 pub fn all(draft: &mut Draft<'_>, lost: &[Attachment]) -> Answer {
     // An attachment has one record. A lease file that it does not name could never be proved dead.

@@ -239,13 +239,8 @@ impl<'a> Snapshot<'a> {
         observer.survey(&mut [target], None)?;
         let terms = Settings::default().terms(&pool);
         let judged = rules::plan(&ledger, &observation, terms, Occasion::Look).left;
-        let is_dead = |attachment: &&Attachment| {
-            attachment.addresses.iter().all(|address| {
-                judged.get(address).is_some_and(|found| {
-                    found.verdict.state() == State::Stale
-                        && found.entry.attachment() == Some(attachment)
-                })
-            })
+        let is_dead = |lease: &&Attachment| {
+            rules::is_lost_lease_dead(lease, &judged, &self.entries, &observation)
         };
         Ok(lost.iter().copied().filter(is_dead).collect())
     }

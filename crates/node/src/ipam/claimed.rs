@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
-use std::path;
 use std::time::{Duration, Instant};
 
 use podlease_core::claims::{
@@ -11,13 +10,13 @@ use podlease_core::claims::{
 
 use super::driver::Driver;
 use super::{claim_refusal, refusal, verbs};
-use crate::claims::stores::ServedStore;
+use crate::claims::stores::{self, ServedStore};
 use crate::claims::tombstones::Key;
 use crate::claims::{self, socket};
 use crate::cni::{Assignment, AttachmentId, Code, Error};
 use crate::config::{Location, Settings};
 use crate::facts::{ClaimNote, FailureCause};
-use crate::pool::{Pool, Span, is_claimed};
+use crate::pool::{Pool, PoolSpec, Span, is_claimed};
 use crate::report::AddressSpace;
 use crate::rules::{Answer, Occasion, Refusal, Request};
 use crate::{kernel, store};
@@ -35,9 +34,7 @@ pub fn lease_and_claim(
     request: &Request,
     netns: &str,
 ) -> Result<Vec<Assignment>, Error> {
-    let (spec, lease_dir) = (pool.spec(), store::lease_dir(location));
-    let store = path::absolute(&lease_dir).unwrap_or(lease_dir);
-    let store = store.to_string_lossy().into_owned();
+    let (spec, store) = (pool.spec(), stores::path_of(location));
     let is_cluster_wide = spec.is_cluster_wide();
     let share = (!is_cluster_wide).then(|| store::fingerprint(&(&spec.sets, &spec.divisions)));
     let sharing = share.map_or(Sharing::ClusterWide, |share| Sharing::PerNode {
@@ -135,6 +132,9 @@ impl ClaimDriver<'_> {
                         self.leased.unwrap_or_default(),
                     ));
                 }
+                AddStep::Fail if self.share.is_some() && !claims::are_served_for(self.location) => {
+                    return self.lease_without_claims();
+                }
                 AddStep::Fail => {
                     let (Request { owner, pod, .. }, (cause, error)) = (self.request, self.failure);
                     if let Some(cause) = cause {
@@ -207,6 +207,23 @@ impl ClaimDriver<'_> {
             _ => error,
         })?;
         Ok(plan.map(|plan| plan.answer))
+    }
+
+    /// The agent has just said that it cannot see the store, so it is as on a node with no agent.
+    fn lease_without_claims(&self) -> Result<Vec<Assignment>, Error> {
+        let spec = PoolSpec {
+            space: None,
+            ..self.pool.spec().clone()
+        };
+        let pool =
+            Pool::new(spec).map_err(|error| Error::new(Code::InvalidConfig, error.to_string()))?;
+        verbs::lease(
+            self.location,
+            self.settings,
+            &pool,
+            self.request,
+            self.netns,
+        )
     }
 
     fn share_without_avoided(&self) -> Option<Pool> {
