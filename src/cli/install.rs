@@ -78,6 +78,14 @@ pub struct EnsureArgs {
     #[arg(long, conflicts_with = "conf")]
     withdraw_conf: bool,
 
+    /// Install podlease under its own name. Without this, that is undone once no config calls it
+    #[arg(long, conflicts_with = "purge")]
+    plugin: bool,
+
+    /// Remove what an agent that served claims has left in this directory, the node's /run/podlease
+    #[arg(long, value_name = "DIR")]
+    end_claims: Option<PathBuf>,
+
     /// Remove podlease, and its notes under this directory; may be repeated
     #[arg(long, value_name = "DIR", conflicts_with = "conf")]
     purge: Vec<PathBuf>,
@@ -149,6 +157,8 @@ impl EnsureArgs {
                 None if self.withdraw_conf => Network::Withdraw,
                 None => Network::AsItIs,
             },
+            keeps_plugin: self.plugin,
+            end_claims: self.end_claims.as_deref(),
             purge: &self.purge,
         };
         self.common.carry_out(|report| ensure.run(report), out)

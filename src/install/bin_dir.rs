@@ -27,6 +27,8 @@ pub enum Receipt {
     Swap,
     /// It holds the config as it was installed.
     Config,
+    /// The node had no podlease until the chart put it there for cluster-wide pools.
+    Plugin,
 }
 
 /// The directory, locked against other installers until this is dropped.
@@ -210,6 +212,7 @@ impl BinDir {
         self.path(match receipt {
             Receipt::Swap => ".podlease-chart-swap",
             Receipt::Config => ".podlease-chart-config",
+            Receipt::Plugin => ".podlease-chart-plugin",
         })
     }
 

@@ -11,7 +11,7 @@ use super::conf::Conf;
 use super::{Declined, Install, Reporter, Step, Uninstall, traces};
 use crate::config::file::{self, Chain};
 use crate::config::listing;
-use crate::files::occupant::{HOST_LOCAL, Occupant};
+use crate::files::occupant::{HOST_LOCAL, Occupant, PODLEASE};
 
 /// Which program is to have the name host-local.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -39,12 +39,20 @@ pub struct Ensure<'a> {
     pub node_root: Option<&'a Path>,
     pub host_local: HostLocal,
     pub network: Network<'a>,
+    /// Whether configs that are not on the node, as Multus's are not, may call podlease.
+    pub keeps_plugin: bool,
+    /// The node's /run/podlease, if no agent is to serve claims there.
+    pub end_claims: Option<&'a Path>,
     /// If there are any, podlease is removed from the node, and its notes from these directories.
     pub purge: &'a [PathBuf],
 }
 
 impl Ensure<'_> {
     pub fn run(&self, report: Reporter) -> Result<()> {
+        // First, since perNode networks wait for an agent until then, whatever is refused below.
+        if let Some(run_dir) = self.end_claims {
+            traces::remove_claims(run_dir, report)?;
+        }
         let dir = BinDir::open(self.bin_dir)?;
         match self.host_local {
             HostLocal::Swap => self.swap(&dir, report)?,
@@ -58,9 +66,39 @@ impl Ensure<'_> {
         }
         if !self.purge.is_empty() {
             self.uninstall(true).run_in(&dir, report)?;
-            traces::remove(self.purge, report)?;
+            traces::remove(self.purge, report)
+        } else if self.keeps_plugin {
+            self.install_plugin(&dir, report)
+        } else {
+            self.withdraw_plugin(&dir, report)
         }
-        Ok(())
+    }
+
+    fn install_plugin(&self, dir: &BinDir, report: Reporter) -> Result<()> {
+        if dir.occupant(PODLEASE)? == Occupant::Nothing {
+            dir.keep_receipt(Receipt::Plugin, b"")?;
+        }
+        self.install(false).run_in(dir, None, report)
+    }
+
+    /// A pod's DEL fails without the plugin, so it stays until the last saved config has gone.
+    fn withdraw_plugin(&self, dir: &BinDir, report: Reporter) -> Result<()> {
+        let is_swapped = dir.occupant(HOST_LOCAL)? == Occupant::Podlease;
+        if is_swapped || dir.receipt(Receipt::Plugin)?.is_none() {
+            return Ok(());
+        }
+        if let Some(caller) = self.uninstall(false).callers()?.first() {
+            report(Step::Remark(format!(
+                "left {} for as long as a config calls it, as {} does",
+                dir.path(PODLEASE).display(),
+                caller.display()
+            )));
+            return Ok(());
+        }
+        if dir.occupant(PODLEASE)? == Occupant::Podlease {
+            dir.remove(PODLEASE, report)?;
+        }
+        dir.drop_receipt(Receipt::Plugin)
     }
 
     fn swap(&self, dir: &BinDir, report: Reporter) -> Result<()> {

@@ -49,6 +49,8 @@ impl Install<'_> {
         if self.as_host_local && dir.occupant(HOST_LOCAL)? != Occupant::Podlease {
             dir.drop_receipt(Receipt::Swap)?;
         }
+        // Nor may the chart remove a plugin that someone has asked for here.
+        dir.drop_receipt(Receipt::Plugin)?;
         self.run_in(&dir, conf.as_ref(), report)
     }
 

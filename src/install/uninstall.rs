@@ -86,7 +86,7 @@ impl Uninstall<'_> {
         }
         if is_installed && self.purge {
             dir.remove(PODLEASE, report)?;
-        } else if is_installed {
+        } else if is_installed && dir.receipt(Receipt::Plugin)?.is_none() {
             // Callers keep configs in memory and in places of their own, so no search can prove
             // that no DEL will come for this name.
             report(Step::Remark(format!(
@@ -94,12 +94,20 @@ impl Uninstall<'_> {
                 dir.path(PODLEASE).display()
             )));
         }
+        if self.purge {
+            dir.drop_receipt(Receipt::Plugin)?;
+        }
         Ok(())
+    }
+
+    /// The configs, current and saved, that call podlease by its own name.
+    pub(super) fn callers(&self) -> Result<Vec<PathBuf>> {
+        self.files_with(|call| call.plugin == PODLEASE)
     }
 
     /// Declines while any config calls podlease, other than those that are about to go.
     pub(super) fn require_unused(&self, going: &[PathBuf]) -> Result<()> {
-        let mut files = self.files_with(|call| call.plugin == PODLEASE)?;
+        let mut files = self.callers()?;
         files.retain(|file| !going.contains(file));
         refuse_for(files, "a config still calls podlease")
     }

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
 use super::{Host, ORIGINAL, plugin_of};
@@ -20,6 +21,10 @@ impl Host {
         let list = json!({"cniVersion": version, "name": "pods", "plugins": plugins});
         let file = self.write("config/10-podlease.conflist", list.to_string());
         self.ensure("revert").arg("--conf").arg(file)
+    }
+
+    fn ensure_plugin(&self) -> Program {
+        self.ensure("revert").arg("--plugin")
     }
 
     fn withdraw_network(&self) -> Program {
@@ -220,6 +225,8 @@ fn a_purge_leaves_the_leases_and_nothing_of_podleases() {
         "cache/other/networks/.podlease/.roster",
         "run/podlease/roster",
         "run/podlease/pod-cidrs",
+        "run/podlease/agent.sock",
+        "run/podlease/claims/tombstones/1",
         "elsewhere/.podlease/kept",
     ] {
         host.write(file, "");
@@ -246,4 +253,67 @@ fn a_purge_leaves_the_leases_and_nothing_of_podleases() {
     ] {
         assert_eq!(host.names(dir), left, "{dir}");
     }
+}
+
+#[test]
+fn the_plugin_for_cluster_pools_goes_again_once_nothing_calls_it() {
+    let host = Host::bare();
+    host.write("bin/cilium-cni", "");
+    host.ensure_plugin().run().ok();
+    assert!(host.holds_podlease("bin/podlease"));
+    assert!(!host.path("bin/host-local").exists());
+
+    // As Multus saves a running pod's networks for its DEL.
+    let config = json!({"type": "macvlan", "ipam": {"type": "podlease", "range": "10.62.0.0/24"}});
+    let delegates = json!([{"Bytes": BASE64_STANDARD.encode(config.to_string())}]);
+    let saved = host.write("cache/multus/c0ffee", delegates.to_string());
+    for action in ["revert", "restore"] {
+        let stdout = host.ensure(action).run().ok().stdout;
+        assert!(stdout.contains(saved.to_str().unwrap()), "{stdout}");
+        assert!(host.holds_podlease("bin/podlease"));
+    }
+
+    fs::remove_file(saved).unwrap();
+    host.ensure("revert").run().ok();
+    assert_eq!(host.names("bin"), ["cilium-cni"]);
+}
+
+#[test]
+fn a_plugin_that_was_installed_by_hand_is_not_the_charts_to_remove() {
+    for is_by_hand_first in [true, false] {
+        let host = Host::with_host_local();
+        let mut installers = [host.ensure_plugin(), host.install()];
+        if is_by_hand_first {
+            installers.reverse();
+        }
+        for installer in installers {
+            installer.run().ok();
+        }
+        host.ensure("revert").run().ok();
+        assert_eq!(host.names("bin"), ["host-local", "podlease"]);
+    }
+}
+
+#[test]
+fn the_plugin_outlasts_the_emergency_switch_and_a_swap_but_not_a_purge() {
+    let host = Host::with_host_local();
+    host.ensure_plugin().run().ok();
+    host.ensure("swap").run().ok();
+    assert!(host.holds_podlease("bin/podlease"));
+    host.ensure("restore").arg("--plugin").run().ok();
+    assert!(host.holds_podlease("bin/podlease") && !host.is_swapped());
+    host.purge().run().ok();
+    assert_eq!(host.names("bin"), ["host-local"]);
+}
+
+#[test]
+fn what_a_killed_agent_left_of_its_claims_is_removed_even_if_the_rest_is_refused() {
+    let host = Host::bare();
+    host.write("bin/other", "");
+    for file in ["agent.sock", "claims/tombstones/1", "pod-cidrs"] {
+        host.write(&format!("run/podlease/{file}"), "");
+    }
+    let swap = host.ensure("swap").arg("--end-claims");
+    swap.arg(host.path("run/podlease")).run().exits(1);
+    assert_eq!(host.names("run/podlease"), ["pod-cidrs"]);
 }
