@@ -23,7 +23,7 @@ render() {
   done
 }
 
-# manifest NAME VALUES TEMPLATE...: for any cluster, and so with no policy and no right to change a Node.
+# manifest NAME VALUES TEMPLATE...: for any cluster, and so with no policy and no right to change a Node or a claim.
 manifest() { { header && render 1.21.0 "${@:2}"; } >"$out/kubernetes/$1.yaml"; }
 
 # alerts NAME PART...
@@ -76,7 +76,10 @@ EOF
 
 {
   header <<'EOF'
-The resource in which each agent reports on its node. See docs/install.md.
+The resources in which each agent reports on its node, and claims addresses. See docs/install.md.
+
+Deleting the second deletes every claim, after which running pods' addresses can be given out again.
+To delete only the first: kubectl delete -f crds.yaml -l '!podlease.io/keep'
 EOF
   render 1.30.0 mode=observe crds
 } >"$out/kubernetes/crds.yaml"
@@ -95,4 +98,9 @@ EOF
 alerts agent-alerts agent leases <<'EOF'
 Alert rules for a Prometheus that scrapes podlease-agent without the Prometheus Operator. Use
 them instead of alerts.yaml. The name of the scrape job must contain "podlease".
+EOF
+
+alerts controller-alerts controller <<'EOF'
+Alert rules to add to agent-alerts.yaml wherever the chart's clusterPools runs its controller. The name
+of the controller's scrape job must end in "podlease-controller".
 EOF

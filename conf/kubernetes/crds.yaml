@@ -1,4 +1,7 @@
-# The resource in which each agent reports on its node. See docs/install.md.
+# The resources in which each agent reports on its node, and claims addresses. See docs/install.md.
+#
+# Deleting the second deletes every claim, after which running pods' addresses can be given out again.
+# To delete only the first: kubectl delete -f crds.yaml -l '!podlease.io/keep'
 #
 # scripts/render-manifests.sh writes this file from conf/helm/podlease.
 ---
@@ -128,6 +131,7 @@ metadata:
     app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
     app.kubernetes.io/version: 0.2.0
+    podlease.io/keep: "true"
   annotations:
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Delete=false,Prune=false

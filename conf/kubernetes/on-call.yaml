@@ -12,7 +12,7 @@ metadata:
     app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups: [podlease.io]
-    resources: [nodereports]
+    resources: [nodereports, addressclaims]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [nodes, pods, events]
@@ -25,6 +25,9 @@ rules:
     verbs: [list]
   - apiGroups: [k8s.cni.cncf.io]
     resources: [network-attachment-definitions]
+    verbs: [list]
+  - apiGroups: [whereabouts.cni.cncf.io]
+    resources: [ippools, overlappingrangeipreservations]
     verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

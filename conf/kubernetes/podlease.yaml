@@ -144,6 +144,7 @@ spec:
             - --host-local=revert
             - --bin-dir=/opt/cni/bin
             - --conf-dir=/etc/cni/net.d
+            - --end-claims=/run/podlease
             - --node-root=/node
             - --conf=/config/10-podlease.conflist
           image: localhost/podlease:0.2.0
@@ -167,6 +168,7 @@ spec:
             - { name: cache-dir, mountPath: /var/lib/cni, readOnly: true }
             - { name: node-root, mountPath: /node, readOnly: true }
             - { name: config, mountPath: /config, readOnly: true }
+            - { name: run-dir, mountPath: /run/podlease }
       containers:
         - name: agent
           command:

@@ -101,6 +101,7 @@ spec:
             - --host-local=restore
             - --bin-dir=/opt/cni/bin
             - --conf-dir=/etc/cni/net.d
+            - --end-claims=/run/podlease
             - --node-root=/node
             - --withdraw-conf
           image: localhost/podlease:0.2.0
@@ -123,6 +124,7 @@ spec:
             - { name: conf-dir, mountPath: "/etc/cni/net.d", readOnly: false }
             - { name: cache-dir, mountPath: /var/lib/cni, readOnly: true }
             - { name: node-root, mountPath: /node, readOnly: true }
+            - { name: run-dir, mountPath: /run/podlease }
       containers:
         # After a swap, it takes the name again whenever Calico, k3s or a package has written its own
         # host-local. Every mode has it, since server-side apply cannot always remove a container.
@@ -163,3 +165,5 @@ spec:
           hostPath: { path: /var/lib/cni }
         - name: node-root
           hostPath: { path: / }
+        - name: run-dir
+          hostPath: { path: /run/podlease }

@@ -109,6 +109,7 @@ spec:
             - --host-local=swap
             - --bin-dir=/opt/cni/bin
             - --conf-dir=/etc/cni/net.d
+            - --end-claims=/run/podlease
             - --withdraw-conf
           image: localhost/podlease:0.2.0
           imagePullPolicy: IfNotPresent
@@ -129,6 +130,7 @@ spec:
             - { name: bin-dir, mountPath: "/opt/cni/bin" }
             - { name: conf-dir, mountPath: "/etc/cni/net.d", readOnly: false }
             - { name: cache-dir, mountPath: /var/lib/cni, readOnly: true }
+            - { name: run-dir, mountPath: /run/podlease }
       containers:
         - name: agent
           command:

@@ -28,7 +28,7 @@ groups:
           runbook_url: "docs/troubleshooting.md#podleasenearmaxleases"
 
       - alert: PodleaseAddsFailing
-        expr: increase(podlease_failed_adds_total[5m]) > 0
+        expr: increase(podlease_failed_adds_total{cause!="no_claim"}[5m]) > 0
         for: 10m
         labels:
           severity: critical
@@ -36,6 +36,17 @@ groups:
           summary: "Pods on {{ or $labels.node $labels.instance }} get no address from network {{ $labels.network }} ({{ $labels.cause }})"
           description: "`kubectl describe pod` shows the error. Run `podlease doctor` on the node."
           runbook_url: "docs/troubleshooting.md#podleaseaddsfailing"
+
+      - alert: PodleaseClaimsFailing
+        # An upgrade of the agent can fail an ADD or two, which stay in the window for only five minutes.
+        expr: increase(podlease_failed_adds_total{cause="no_claim"}[5m]) > 0
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Pods on {{ or $labels.node $labels.instance }} cannot claim an address of network {{ $labels.network }}"
+          description: "`kubectl describe pod` shows the error. A claim needs the node's agent and the API server."
+          runbook_url: "docs/troubleshooting.md#podleaseclaimsfailing"
 
       - alert: PodleaseLeasesLeaking
         # A reboot leaks every lease as a matter of course.

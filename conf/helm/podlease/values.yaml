@@ -64,7 +64,22 @@ sync:
   # Runs podlease-sync in any mode, for networks that use perNode. Mode standalone always does.
   enabled: false
 
-# For each container other than the agent's.
+# Addresses that no two nodes can share: cluster-wide pools, and claims for perNode leases. In any mode,
+# it installs the plugin under its own name, lets the agents claim addresses, and runs the controller.
+clusterPools:
+  # With null it is on wherever both podlease-sync and the agent run, if the chart gives the rights and
+  # the admission policy confines them.
+  enabled: null
+  # How long a Node must have been gone, or reinstalled, before its addresses serve others. Or never.
+  nodeGrace: 10m
+  # A port of the controller's node, for metrics and probes.
+  port: 9757
+  # The controller keeps every claim and Node in memory. The limit is for 30,000 claims and 5,000 Nodes.
+  resources:
+    requests: { cpu: 5m, memory: 32Mi }
+    limits: { memory: 256Mi }
+
+# For each container other than the agent's and the controller's.
 resources:
   requests: { cpu: 5m, memory: 16Mi }
   limits: { memory: 64Mi }
@@ -132,7 +147,7 @@ onCall:
   users: []
 
 admissionPolicy:
-  # Confines each agent to its own Node's condition, taint and report. Ignored before Kubernetes 1.30.
+  # Confines each agent to its own Node's condition, taint, report and claims. Ignored before Kubernetes 1.30.
   enabled: true
 
 monitoring:

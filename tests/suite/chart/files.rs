@@ -71,6 +71,8 @@ fn the_manifests_suit_old_clusters_and_cannot_change_a_node() {
         assert!(objects.grants("watch", "nodes"));
         assert!(!objects.grants("patch", "nodes"));
         assert!(!objects.grants("patch", "nodes/status"));
+        assert!(!objects.grants("delete", "addressclaims"));
+        assert_eq!(objects.all("CustomResourceDefinition").count(), 0);
     }
     let addition = manifest("node-condition");
     assert!(addition.grants("patch", "nodes/status") && !addition.grants("patch", "nodes"));

@@ -1,6 +1,7 @@
 //! The Helm chart, and the files that are rendered from it. No cluster is involved.
 
 mod canary;
+mod cluster_pools;
 mod files;
 mod monitoring;
 mod pods;

@@ -9,7 +9,8 @@ use crate::support::{Program, needs, repo_path, tool};
 
 fn monitored(mode: &str) -> Objects {
     let monitoring = json!({"enabled": true, "runbookURL": "https://example.com/help"});
-    Objects::render(&json!({"mode": mode, "monitoring": monitoring}))
+    let pools = json!({"enabled": true});
+    Objects::render(&json!({"mode": mode, "monitoring": monitoring, "clusterPools": pools}))
 }
 
 fn rules(file: &Value) -> &[Value] {
@@ -30,7 +31,7 @@ fn the_pod_monitor_finds_the_agent_and_names_its_node() {
     needs!(Tool("helm"));
     assert_eq!(Objects::render(&json!({})).all("PodMonitor").count(), 0);
     for objects in ["observe", "standalone"].map(monitored) {
-        let monitor = &objects.one("PodMonitor")["spec"];
+        let monitor = &objects.named("PodMonitor", "podlease")["spec"];
         let labels = &objects.one("DaemonSet")["spec"]["template"]["metadata"]["labels"];
         let part_of = "app.kubernetes.io/part-of";
         assert_eq!(
@@ -45,6 +46,31 @@ fn the_pod_monitor_finds_the_agent_and_names_its_node() {
 }
 
 #[test]
+fn the_controller_is_scraped_apart_from_the_agents_and_missed_only_where_it_runs() {
+    needs!(Tool("helm"));
+    let objects = monitored("observe");
+    let pod = &objects.one("Deployment")["spec"]["template"];
+    let selects_it = |monitor: &&Value| {
+        let wanted = monitor["spec"]["selector"]["matchLabels"].as_object();
+        (wanted.unwrap().iter()).all(|(key, value)| pod["metadata"]["labels"][key] == *value)
+    };
+    let monitors = Vec::from_iter(objects.all("PodMonitor").filter(selects_it));
+    assert_eq!(
+        monitors,
+        [objects.named("PodMonitor", "podlease-controller")]
+    );
+    assert_eq!(
+        monitors[0]["spec"]["podMetricsEndpoints"][0]["port"],
+        pod["spec"]["containers"][0]["ports"][0]["name"]
+    );
+
+    let without = Objects::render(&json!({"monitoring": {"enabled": true}}));
+    assert_eq!(without.all("PodMonitor").count(), 1);
+    let mut all = rules(&without.one("PrometheusRule")["spec"]).iter();
+    assert!(all.all(|rule| rule["alert"] != "PodleaseControllerMissing"));
+}
+
+#[test]
 fn each_alert_links_to_its_own_section() {
     needs!(Tool("helm"));
     let page = fs::read_to_string(repo_path("docs/troubleshooting.md")).unwrap();
@@ -54,10 +80,12 @@ fn each_alert_links_to_its_own_section() {
     );
     let of_chart = &chart.one("PrometheusRule")["spec"];
     let for_agent = Objects::read("conf/prometheus/agent-alerts.yaml");
+    let for_controller = Objects::read("conf/prometheus/controller-alerts.yaml");
     for (file, base) in [
         (of_chart, "https://example.com/help"),
         (&textfile.0[0], "docs/troubleshooting.md"),
         (&for_agent.0[0], "docs/troubleshooting.md"),
+        (&for_controller.0[0], "docs/troubleshooting.md"),
     ] {
         assert!(!rules(file).is_empty());
         for rule in rules(file) {

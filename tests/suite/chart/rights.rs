@@ -164,6 +164,7 @@ fn the_role_for_being_on_call_only_reads_and_opens_no_way_in() {
     // `get` is enough to run a command through pods/exec, pods/attach or nodes/proxy.
     assert_eq!(
         resources.join(" "),
-        "nodereports nodes pods events services endpointslices network-attachment-definitions pods/log"
+        "nodereports addressclaims nodes pods events services endpointslices \
+         network-attachment-definitions ippools overlappingrangeipreservations pods/log"
     );
 }

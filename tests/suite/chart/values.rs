@@ -81,6 +81,24 @@ fn a_bad_value_is_refused_by_name() {
             "rbac.allowUnconfined",
         ),
         (json!({"mode": "standalone", "networkConfig": "{"}), "JSON"),
+        (json!({"clusterPools": {"enabled": "true"}}), "enabled"),
+        (json!({"clusterPools": {"nodeGrace": "soon"}}), "nodeGrace"),
+        (
+            json!({"clusterPools": {"enabled": true, "port": 9756}}),
+            "must differ from agent.port",
+        ),
+        (
+            json!({"clusterPools": {"enabled": true}, "agent": {"enabled": false}}),
+            "needs agent.enabled=true",
+        ),
+        (
+            json!({"clusterPools": {"enabled": true}, "admissionPolicy": {"enabled": false}}),
+            "rbac.allowUnconfined",
+        ),
+        (
+            json!({"serviceAccount": {"name": "podlease-controller"}}),
+            "any node's claims",
+        ),
     ] {
         let refusal = template("1.34.0", &values).exits(1).stderr;
         assert!(refusal.contains(name), "{values}: {refusal}");
@@ -128,11 +146,14 @@ fn what_gitops_sets_reaches_every_object() {
     let objects = Objects::parse(&template("1.34.0", &values).ok().stdout);
     let pods = objects.0.iter().map(|object| &object["spec"]["template"]);
     let pods = Vec::from_iter(pods.filter(|pod| pod.is_object()));
-    assert_eq!(pods.len(), 3);
+    assert_eq!(pods.len(), 4);
     for object in objects.0.iter().chain(pods.iter().copied()) {
         let labels = &object["metadata"]["labels"];
         assert_eq!(labels["team"], "true", "{object}");
-        assert_eq!(labels["app.kubernetes.io/part-of"], "podlease");
+        let is_controllers_pod =
+            object["kind"].is_null() && labels["app.kubernetes.io/name"] == "podlease-controller";
+        let part_of = labels["app.kubernetes.io/part-of"].as_str();
+        assert_eq!(part_of, (!is_controllers_pod).then_some("podlease"));
         for standard in ["name", "instance", "version", "managed-by"] {
             assert!(labels[format!("app.kubernetes.io/{standard}")].is_string());
         }

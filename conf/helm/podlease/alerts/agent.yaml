@@ -1,6 +1,13 @@
 - alert: PodleaseCannotAllocate
   # A config that was left behind by an earlier network plugin stops no pod.
-  expr: podlease_can_allocate == 0 unless podlease_network_in_use == 0
+  # One refused claim makes the gauge 0 for a minute, as when a pod waits for the address of the one that
+  # it replaces. PodleaseAddsFailing and PodleaseClaimsFailing tell if that lasts.
+  expr: |
+    podlease_can_allocate == 0 unless podlease_network_in_use == 0
+      unless ignoring (cause) (
+        podlease_failed_adds_total{cause=~"cluster_pool_full|no_claim"} > 0
+          unless podlease_failed_adds_total == podlease_failed_adds_total offset 5m
+      )
   for: 1m
   labels:
     severity: critical
@@ -12,16 +19,16 @@
 - alert: PodleaseAgentMissing
   # A pod that was never scheduled is no target, so only kube-state-metrics can tell of it.
   expr: |
-    up{job=~".*podlease.*"} == 0
-      or absent(up{job=~".*podlease.*"})
+    up{job=~".*podlease.*", job!~".*podlease-controller"} == 0
+      or absent(up{job=~".*podlease.*", job!~".*podlease-controller"})
       or sum(max by (daemonset) (kube_daemonset_status_desired_number_scheduled{daemonset=~"podlease(-host-local|-canary)?"}))
-        > scalar(count(up{job=~".*podlease.*"}))
+        > scalar(count(up{job=~".*podlease.*", job!~".*podlease-controller"}))
   for: 5m
   labels:
     severity: warning
   annotations:
     summary: "podlease's agent is not reporting from {{ or $labels.node $labels.instance `some nodes` }}"
-    description: "Pods still get addresses, but nothing tells of a full pool there."
+    description: "Pods still get the addresses that need no claim, but nothing tells of a full pool there."
     runbook_url: "docs/troubleshooting.md#podleaseagentmissing"
 
 - alert: PodleaseAgentStalled
@@ -45,7 +52,11 @@
     runbook_url: "docs/troubleshooting.md#podleaseruntimelistuntrusted"
 
 - alert: PodleaseDuplicateAddress
-  expr: podlease_problems{check="duplicate-address"} > 0
+  # Each conflict of claims is one of these problems too, and has an alert of its own.
+  expr: |
+    podlease_problems{check="duplicate-address"} > 0
+      unless ignoring (check, network)
+      sum without (check, network) (podlease_problems{check="duplicate-address"}) <= podlease_claim_conflicts
   for: 2m
   labels:
     severity: critical
@@ -53,6 +64,26 @@
     summary: "Two pods on {{ or $labels.node $labels.instance }} have one address of network {{ $labels.network }}"
     description: "`kubectl podlease doctor` names them."
     runbook_url: "docs/troubleshooting.md#podleaseduplicateaddress"
+
+- alert: PodleaseClaimConflict
+  expr: podlease_claim_conflicts > 0
+  for: 2m
+  labels:
+    severity: critical
+  annotations:
+    summary: "A pod on {{ or $labels.node $labels.instance }} has an address that another pod has claimed"
+    description: "`kubectl podlease doctor` names both."
+    runbook_url: "docs/troubleshooting.md#podleaseclaimconflict"
+
+- alert: PodleaseClaimsUnwatched
+  expr: podlease_claims_watched == 0
+  for: 15m
+  labels:
+    severity: warning
+  annotations:
+    summary: "podlease's agent on {{ or $labels.node $labels.instance }} cannot watch its node's claims"
+    description: "It may miss claims that need to be returned or repaired. Its log says why."
+    runbook_url: "docs/troubleshooting.md#podleaseclaimsunwatched"
 
 - alert: PodleaseProblemStopsPods
   expr: |

@@ -33,6 +33,20 @@
 {{- if and .Values.agent.taint (include "podlease.hasAgent" .) .Values.rbac.create (not (include "podlease.mayWriteNodes" .)) }}
 {{- fail "agent.taint needs the admission policy, and so Kubernetes 1.30; or set rbac.allowUnconfined, which lets any node's token change every Node" }}
 {{- end }}
+{{- if and .Values.clusterPools.enabled (ne .Values.mode "remove") }}
+{{- if not .Values.agent.enabled }}
+{{- fail "clusterPools.enabled=true needs agent.enabled=true, since it is the agent that claims each address" }}
+{{- end }}
+{{- if and .Values.rbac.create (not (include "podlease.mayWriteNodes" .)) }}
+{{- fail "clusterPools.enabled=true needs the admission policy, and so Kubernetes 1.30; or set rbac.allowUnconfined, which lets any node's token change every node's claims, and every Node" }}
+{{- end }}
+{{- end }}
+{{- if and (include "podlease.hasClaims" .) (eq (int .Values.clusterPools.port) (int .Values.agent.port)) }}
+{{- fail "clusterPools.port must differ from agent.port, since the controller shares a node with an agent" }}
+{{- end }}
+{{- if eq .Values.serviceAccount.name "podlease-controller" }}
+{{- fail "serviceAccount.name must not be podlease-controller, which may return any node's claims" }}
+{{- end }}
 {{- if not (or .Values.serviceAccount.create .Values.serviceAccount.name) }}
 {{- fail "serviceAccount.create=false needs a serviceAccount.name" }}
 {{- end }}

@@ -34,7 +34,8 @@ node, so that errors name the node's files.
 {{- $node := include "podlease.node" .root | fromYaml }}
 {{- $removes := eq .mode "remove" }}
 {{- $standalone := eq .mode "standalone" }}
-{{- $asksPlugins := and .isFirst (ne .hostLocal "swap") -}}
+{{- $asksPlugins := and .isFirst (ne .hostLocal "swap") }}
+{{- $endsClaims := and .isFirst (not .claims) (not $removes) (include "podlease.hasRunDir" .) -}}
 command:
   - /podlease
   - ensure
@@ -45,6 +46,11 @@ command:
   {{- range concat (list "/var/lib/cni" "/run/podlease") $node.dataDirs }}
   - {{ printf "--purge=%s" . | toYaml }}
   {{- end }}
+  {{- end }}
+  {{- if .claims }}
+  - --plugin
+  {{- else if $endsClaims }}
+  - --end-claims=/run/podlease
   {{- end }}
   {{- if $asksPlugins }}
   - --node-root=/node
@@ -69,8 +75,10 @@ volumeMounts:
   {{- if and .isFirst $standalone }}
   - { name: config, mountPath: /config, readOnly: true }
   {{- end }}
-  {{- if $removes }}
+  {{- if or $removes $endsClaims }}
   - { name: run-dir, mountPath: /run/podlease }
+  {{- end }}
+  {{- if $removes }}
   {{- range $index, $dir := $node.dataDirs }}
   - { name: data-dir-{{ $index }}, mountPath: {{ toJson $dir }} }
   {{- end }}
@@ -132,9 +140,14 @@ run-flannel: /run/flannel
 run-containerd: /run/containerd
 {{- end }}
 {{- end }}
-{{- if or .syncs (eq .mode "remove") (and .hasAgent (ne .mode "observe")) }}
+{{- if include "podlease.hasRunDir" . }}
 run-dir: /run/podlease
 {{- end }}
+{{- end }}
+
+{{/* A mount would create the directory, and mode observe by itself leaves nothing of podlease's on a node. */}}
+{{- define "podlease.hasRunDir" -}}
+{{ if or .syncs .claims (ne .mode "observe") }}true{{ end }}
 {{- end }}
 
 {{/* The directory of a socket outside /run. A mount of the socket itself would not outlast a restart. */}}
@@ -148,7 +161,8 @@ run-dir: /run/podlease
 {{- $node := include "podlease.node" .root | fromYaml }}
 {{- $socketDir := include "podlease.socketDir" . }}
 {{- $installs := and (not .observes) (ne .mode "heal") }}
-{{- $capabilities := list "SYS_ADMIN" "NET_ADMIN" "SYS_PTRACE" "SYS_CHROOT" (ternary "DAC_READ_SEARCH" "DAC_OVERRIDE" .observes) -}}
+{{- $onlyReads := and .observes (not .claims) }}
+{{- $capabilities := list "SYS_ADMIN" "NET_ADMIN" "SYS_PTRACE" "SYS_CHROOT" (ternary "DAC_READ_SEARCH" "DAC_OVERRIDE" $onlyReads) -}}
 - name: agent
   command:
     - /podlease-agent
@@ -157,6 +171,9 @@ run-dir: /run/podlease
     - --mode={{ .shownMode }}
     {{- if .observes }}
     - --observe
+    {{- end }}
+    {{- if .claims }}
+    - --cluster-pools
     {{- end }}
     {{- if $agent.taint }}
     - --taint
@@ -192,15 +209,15 @@ run-dir: /run/podlease
     - { name: api, mountPath: /api, readOnly: true }
     - { name: bin-dir, mountPath: /opt/cni/bin, readOnly: {{ not $installs }} }
     - { name: conf-dir, mountPath: /etc/cni/net.d, readOnly: {{ not $installs }} }
-    - { name: cache-dir, mountPath: /var/lib/cni, readOnly: {{ .observes }} }
+    - { name: cache-dir, mountPath: /var/lib/cni, readOnly: {{ $onlyReads }} }
     - { name: run, mountPath: /var/run, readOnly: true, mountPropagation: HostToContainer }
     {{- range $name, $dir := include "podlease.runDirs" . | fromYaml }}
-    - { name: {{ $name }}, mountPath: {{ $dir }}, readOnly: true, mountPropagation: HostToContainer }
+    - { name: {{ $name }}, mountPath: {{ $dir }}, readOnly: {{ not (and $.claims (eq $name "run-dir")) }}, mountPropagation: HostToContainer }
     {{- end }}
     {{- with $socketDir }}
     - { name: socket-dir, mountPath: {{ toJson . }}, readOnly: true }
     {{- end }}
     {{- range $index, $dir := $node.dataDirs }}
-    - { name: data-dir-{{ $index }}, mountPath: {{ toJson $dir }}, readOnly: {{ $.observes }} }
+    - { name: data-dir-{{ $index }}, mountPath: {{ toJson $dir }}, readOnly: {{ $onlyReads }} }
     {{- end }}
 {{- end }}

@@ -14,12 +14,15 @@ A DaemonSet's name is also its selector's value, which the API never lets change
 {{- $groups = append $groups (dict "name" "podlease-canary" "mode" . "nodeSelector" $selector "affinity" $values.affinity) }}
 {{- $_ := set $main "affinity" (include "podlease.affinityWithoutCanaries" $ | fromYaml) }}
 {{- end }}
+{{- $wantsClaims := $values.clusterPools.enabled }}
+{{- $isConfined := and $values.rbac.create (not (empty (include "podlease.hasPolicy" $))) }}
 {{- range $groups }}
 {{- $removes := eq .mode "remove" }}
 {{- $restores := or $removes (not (empty $values.restoreHostLocal)) }}
 {{- $_ := set . "hostLocal" ($restores | ternary "restore" (eq .mode "swap" | ternary "swap" "revert")) }}
 {{- $_ := set . "hasAgent" (and (not $removes) $values.agent.enabled) }}
 {{- $_ := set . "syncs" (and (not $removes) (or (eq .mode "standalone") ($values.sync).enabled)) }}
+{{- $_ := set . "claims" (and .hasAgent (kindIs "bool" $wantsClaims | ternary $wantsClaims (and .syncs $isConfined))) }}
 {{- $_ := set . "observes" (or $restores (eq .mode "observe")) }}
 {{- $_ := set . "shownMode" (and .observes (has .mode (list "heal" "swap")) | ternary "observe" .mode) }}
 {{- end }}
@@ -49,6 +52,10 @@ A DaemonSet's name is also its selector's value, which the API never lets change
 
 {{- define "podlease.hasAgent" -}}
 {{ range include "podlease.groups" . | fromYamlArray }}{{ if .hasAgent }}true{{ end }}{{ end }}
+{{- end }}
+
+{{- define "podlease.hasClaims" -}}
+{{ range include "podlease.groups" . | fromYamlArray }}{{ if .claims }}true{{ end }}{{ end }}
 {{- end }}
 
 {{- define "podlease.isStandalone" -}}
@@ -131,4 +138,17 @@ subjects:
   resources: [daemonsets]
   resourceNames: {{ include "podlease.daemonSetNames" . }}
   verbs: [get]
+{{- end }}
+
+{{/*
+A term of node affinity for a pod that may run anywhere. Takes the nodeSelector, whose nodes have the
+image, though there may be none.
+*/}}
+{{- define "podlease.preferChosenNodes" -}}
+- weight: 100
+  preference:
+    matchExpressions:
+      {{- range $key, $value := . }}
+      - { key: {{ toJson $key }}, operator: In, values: [{{ toString $value | toJson }}] }
+      {{- end }}
 {{- end }}

@@ -1,6 +1,7 @@
 {{/*
-What a policy applies to. Takes the root context, an account, a group, operations and resources. The fields
-that the API server would fill in are spelled out, or each server-side apply would show a change.
+What a policy applies to. Takes the root context, an account and perhaps another, a group, its version,
+operations and resources. The fields that the API server would fill in are spelled out, or each
+server-side apply would show a change.
 */}}
 {{- define "podlease.policyScope" -}}
 failurePolicy: Fail
@@ -10,13 +11,18 @@ matchConstraints:
   objectSelector: {}
   resourceRules:
     - apiGroups: [{{ .group | default "" | toJson }}]
-      apiVersions: [v1]
+      apiVersions: [{{ .version | default "v1" }}]
       operations: [{{ .operations }}]
       resources: [{{ .resources }}]
       scope: "*"
 matchConditions:
   - name: from-podlease
-    expression: request.userInfo.username == 'system:serviceaccount:{{ .root.Release.Namespace }}:{{ .account }}'
+    {{- $prefix := printf "system:serviceaccount:%s" .root.Release.Namespace }}
+    {{- if .otherAccount }}
+    expression: request.userInfo.username in ['{{ $prefix }}:{{ .account }}', '{{ $prefix }}:{{ .otherAccount }}']
+    {{- else }}
+    expression: request.userInfo.username == '{{ $prefix }}:{{ .account }}'
+    {{- end }}
 {{- end }}
 
 {{/*

@@ -50,7 +50,21 @@ spec:
     - expression: request.operation == 'DELETE' || !has(object.metadata.finalizers)
       message: podlease may give its report no finalizer
       reason: Forbidden
-{{- range list "podlease-nodes" "podlease-events" "podlease-reports" }}
+{{- $policies := list "podlease-nodes" "podlease-events" "podlease-reports" }}
+{{- if include "podlease.hasClaims" . }}
+{{- range $name := list "claims" "controller" "ippools" "reservations" }}
+{{- $policies = append $policies (print "podlease-" $name) }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: podlease-{{ $name }}
+  {{- $metadata | nindent 2 }}
+spec:
+  {{- include (print "podlease.policy." $name) (dict "root" $ "account" $account "nodes" $claimed) | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- range $policies }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -39,7 +39,8 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: addressclaims.podlease.io
-  {{- include "podlease.labels" . | nindent 2 }}
+  {{- /* kubectl heeds no annotation, but it can select by this label. */}}
+  {{- include "podlease.labelsWith" (dict "root" . "more" (dict "podlease.io/keep" "true")) | nindent 2 }}
   annotations:
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Delete=false,Prune=false

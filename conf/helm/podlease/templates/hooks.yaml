@@ -93,16 +93,10 @@ spec:
       nodeSelector:
         kubernetes.io/os: linux
       {{- with $.Values.nodeSelector }}
-      # Those nodes have the image, but there may be none.
       affinity:
         nodeAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
-            - weight: 100
-              preference:
-                matchExpressions:
-                  {{- range $key, $value := . }}
-                  - { key: {{ toJson $key }}, operator: In, values: [{{ toString $value | toJson }}] }
-                  {{- end }}
+            {{- include "podlease.preferChosenNodes" . | nindent 12 }}
       {{- end }}
       # A pod that tolerated every taint could be sent to a node that is down.
       tolerations:

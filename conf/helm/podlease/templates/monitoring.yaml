@@ -22,10 +22,31 @@ spec:
         - action: replace
           sourceLabels: [__meta_kubernetes_pod_label_podlease_io_mode]
           targetLabel: mode
+{{- if include "podlease.hasClaims" . }}
+---
+# The controller has its own, since the alerts tell it from the agents by the name of the job.
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: podlease-controller
+  namespace: {{ toYaml .Release.Namespace }}
+  {{- include "podlease.labelsWith" (dict "root" . "name" "podlease-controller" "more" $labels) | nindent 2 }}
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: podlease-controller
+  podMetricsEndpoints:
+    - port: metrics
+      path: /metrics
+      interval: {{ toYaml .Values.monitoring.interval }}
+{{- end }}
 ---
 {{- $rules := concat (.Files.Get "alerts/agent.yaml" | fromYamlArray) (.Files.Get "alerts/leases.yaml" | fromYamlArray) }}
 {{- if has "swap" (pluck "hostLocal" (first $groups) (last $groups)) }}
 {{- $rules = concat $rules (.Files.Get "alerts/swap.yaml" | fromYamlArray) }}
+{{- end }}
+{{- if include "podlease.hasClaims" . }}
+{{- $rules = concat $rules (.Files.Get "alerts/controller.yaml" | fromYamlArray) }}
 {{- end }}
 {{- range $rules }}
 {{- $_ := set .annotations "runbook_url" (printf "%s#%s" $.Values.monitoring.runbookURL (lower .alert)) }}

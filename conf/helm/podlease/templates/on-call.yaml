@@ -7,7 +7,7 @@ metadata:
   {{- include "podlease.labels" . | nindent 2 }}
 rules:
   - apiGroups: [podlease.io]
-    resources: [nodereports]
+    resources: [nodereports, addressclaims]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [nodes, pods, events]
@@ -20,6 +20,9 @@ rules:
     verbs: [list]
   - apiGroups: [k8s.cni.cncf.io]
     resources: [network-attachment-definitions]
+    verbs: [list]
+  - apiGroups: [whereabouts.cni.cncf.io]
+    resources: [ippools, overlappingrangeipreservations]
     verbs: [list]
 ---
 # RBAC cannot pick pods by their labels, so this opens the logs of the whole namespace.

@@ -18,6 +18,17 @@ rules:
     resources: [nodes]
     verbs: [patch]
   {{- end }}
+  {{- if include "podlease.hasClaims" . }}
+  - apiGroups: [podlease.io]
+    resources: [addressclaims]
+    verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [whereabouts.cni.cncf.io]
+    resources: [ippools]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [whereabouts.cni.cncf.io]
+    resources: [overlappingrangeipreservations]
+    verbs: [get, create, delete]
+  {{- end }}
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
