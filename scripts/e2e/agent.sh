@@ -37,12 +37,12 @@ install_kubectl_plugin() {
 
 await_rollout() {
   local name
-  for name in $(kubectl -n kube-system get daemonsets -o name); do
+  for name in $(kubectl -n kube-system get daemonsets,deployments -o name); do
     kubectl -n kube-system rollout status "$name" --timeout=300s >/dev/null
   done
 }
 
-system_pods() { kubectl -n kube-system get pods -o name | wc -l; }
+system_pods() { kubectl -n kube-system get pods -l app.kubernetes.io/name!=podlease-controller -o name | wc -l; }
 
 agent_pod() {
   kubectl -n kube-system get pods --field-selector "spec.nodeName=$NODE" -o json | jq -e '.items[]
@@ -97,9 +97,11 @@ await_no_trace() {
 # agents_may VERB RESOURCE: prints yes or no.
 agents_may() { kubectl auth can-i "$@" --as system:serviceaccount:kube-system:podlease 2>/dev/null || true; }
 
+# All but the definition of the claims, which is meant to stay.
 objects_of_podlease() {
-  local kinds=daemonsets,jobs,pods,configmaps,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings
-  kubectl get "$kinds,validatingadmissionpolicies,validatingadmissionpolicybindings,crds" -A -o name | sed -n /podlease/p
+  local kinds=daemonsets,deployments,jobs,pods,configmaps,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings
+  kubectl get "$kinds,validatingadmissionpolicies,validatingadmissionpolicybindings,crds" -A -o name -l '!podlease.io/keep' |
+    sed -n /podlease/p
 }
 
 await_nothing_left() { await 90 "podlease's objects to go" prints "" objects_of_podlease; }
@@ -112,3 +114,24 @@ node_events() {
 
 # report FILTER: of the selected node's report.
 report() { kubectl get nodereport "$NODE" -o json | jq -r ".status | $1"; }
+
+# "ADDRESS NODE POD" for each claim that has a holder.
+claims() {
+  kubectl get addressclaims -o json |
+    jq -r '.items[].spec | select(.holder) | "\(.address) \(.holder.node) \(.holder.pod.name)"' | sort -V
+}
+
+# The token that the kubelet gave to the selected node's agent.
+agent_token() {
+  on_node sh -c "cat /var/lib/kubelet/pods/$(agent_pod | jq -r .metadata.uid)/volumes/*projected/*/token"
+}
+
+# denied COMMAND...: by a policy, and not for some other reason.
+denied() {
+  local answer
+  if answer=$("$@" 2>&1); then return 1; fi
+  echo "$answer"
+  [[ $answer == *ValidatingAdmissionPolicy* ]]
+}
+
+expect_denied() { denied "$@" >/dev/null || fail "the policy did not deny: $*"; }

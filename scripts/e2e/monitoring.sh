@@ -39,3 +39,20 @@ nodes_alerted() {
 
 # await_alert NAME NODES: it fires for just those.
 await_alert() { await 180 "$1 to fire for '$2'" prints "$2" nodes_alerted "$1"; }
+
+firing() { prometheus_api alerts | jq -r '[.alerts[] | select(.state == "firing").labels.alertname] | unique | join(" ")'; }
+
+# dashboard_queries true|false: those that need clusterPools, or the others.
+dashboard_queries() {
+  kubectl get configmaps -A -l grafana_dashboard -o json | jq -r --argjson wanted "$1" '.items[].data[] | fromjson
+    | .. | .expr? // empty | gsub("\n"; " ") | select(test("podlease_(claim|cluster_pool)") == $wanted)'
+}
+
+# expect_dashboard_data true|false
+expect_dashboard_data() {
+  local queries expression
+  mapfile -t queries < <(dashboard_queries "$1")
+  ((${#queries[@]} > 0)) || fail "the dashboard has no such query"
+  for expression in "${queries[@]}"; do await 60 "data for $expression" query "$expression"; done
+  saw "${#queries[@]} queries of the dashboard return data"
+}

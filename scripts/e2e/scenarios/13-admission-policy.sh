@@ -14,9 +14,7 @@ for name in node1 node2; do
 done
 kubectl taint node node2 example.com/other:NoSchedule >/dev/null
 
-# The token that the kubelet gave to node2's agent.
-uid=$(at node2 agent_pod | jq -r .metadata.uid)
-token=$(at node2 on_node sh -c "cat /var/lib/kubelet/pods/$uid/volumes/*projected/*/token")
+token=$(at node2 agent_token)
 as_agent() { kubectl --token "$token" "$@"; }
 expect "the token's user" "$(as_agent auth whoami -o 'jsonpath={.status.userInfo.username}')" \
   system:serviceaccount:kube-system:podlease
@@ -35,16 +33,6 @@ set_condition() {
   patch_status "$1" "$(jq -n --arg type "$2" \
     '{status: {conditions: [{$type, status: "Unknown", reason: "Test"}]}}')" "${3:-}"
 }
-
-# denied COMMAND...: by the policy, and not for some other reason.
-denied() {
-  local answer
-  if answer=$("$@" 2>&1); then return 1; fi
-  echo "$answer"
-  [[ $answer == *ValidatingAdmissionPolicy* ]]
-}
-
-expect_denied() { denied "$@" >/dev/null || fail "the policy did not deny: $*"; }
 
 # The API server takes a moment to load a policy.
 await 60 "the policy" denied set_condition node1 "$condition_type" dryRun=All

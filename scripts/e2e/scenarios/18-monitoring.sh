@@ -1,10 +1,8 @@
 # shellcheck shell=bash
-# Prometheus has data for every query of the dashboard, and misses an agent that is gone.
+# Prometheus has data for every query of the dashboard that needs no claims, and misses an agent that is gone.
 
 # shellcheck source=scripts/e2e/monitoring.sh
 . scripts/e2e/monitoring.sh
-
-firing() { prometheus_api alerts | jq -r '[.alerts[] | select(.state == "firing").labels.alertname] | join(" ")'; }
 
 boot_with_host_local 10.244.0.0/28
 create_monitoring_crds
@@ -14,11 +12,7 @@ create_pods pod-{1,2}
 await_addresses 2
 await 120 "a scrape" prints 2 query_value 'sum(podlease_leases{node="node1", state="live"})'
 
-mapfile -t queries < <(kubectl get configmaps -A -l grafana_dashboard -o json |
-  jq -r '.items[].data[] | fromjson | .. | .expr? // empty | gsub("\n"; " ")')
-((${#queries[@]} > 0)) || fail "the dashboard has no query"
-for expression in "${queries[@]}"; do await 60 "data for $expression" query "$expression"; done
-saw "all ${#queries[@]} queries of the dashboard return data"
+expect_dashboard_data false
 
 sleep 20
 expect "the health of the rules" "$(prometheus_api rules | jq -r '[.groups[].rules[].health] | unique[]')" ok

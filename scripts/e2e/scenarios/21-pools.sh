@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# One config gives pods on two nodes secondary addresses, and a StatefulSet's pod keeps its address.
+# One config gives pods on two nodes secondary addresses, which are claimed, and a StatefulSet's pod keeps its address.
 
 # shellcheck source=scripts/e2e/agent.sh
 . scripts/e2e/agent.sh
@@ -17,6 +17,9 @@ boot_on_storage_segment() {
 }
 boot_on_storage_segment
 await 120 "a podCIDR" prints 10.244.0.0/24 pod_cidrs
+# On a busy machine, kube-controller-manager sometimes skips a podCIDR.
+jq -n '{apiVersion: "v1", kind: "Node", metadata: {name: "node2"}, spec: {podCIDR: "10.244.1.0/24"}}' |
+  kubectl create -f - >/dev/null
 at node2 boot_on_storage_segment
 chart install --set mode=standalone --set-file "networkConfig=$E2E_DIR/pools.conflist"
 
@@ -32,6 +35,8 @@ expect "the secondary address on node2" "$(at node2 secondary_address second)" 1
 expect_ping first 10.62.0.16
 expect_ping second 10.62.0.2
 saw "pods on two nodes have 10.62.0.2 and 10.62.0.16 from one config, and reach each other there"
+await 60 "both claims" prints $'10.62.0.2 node1 first\n10.62.0.16 node2 second' claims
+saw "by default, both are claimed"
 
 pod_spec | jq '{apiVersion: "apps/v1", kind: "StatefulSet", metadata: {name: "db"},
   spec: {selector: {matchLabels: {app: "db"}},
@@ -49,3 +54,23 @@ is_replaced() { uid_of_running | grep -vFx "$uid"; }
 await 300 "another db-0" is_replaced
 expect "the new db-0's address" "$(address_of db-0)" "$before"
 saw "db-0 was deleted, and came back with $before"
+
+delete_pods first second
+claims_of_first_pods() { claims | sed -nE '/ (first|second)$/p'; }
+await 60 "their claims to be returned" prints "" claims_of_first_pods
+
+# node2's agent is killed, and so cannot tidy up. The next one has /run/podlease read-only.
+agent=$(at node2 on_node runc --root /run/containerd/runc/k8s.io state "$(at node2 agent_id | cut -d / -f 3)" | jq -er .pid)
+at node2 node stop kubelet
+at node2 on_node bash -c "kill -KILL $agent"
+helm upgrade podlease conf/helm/podlease --reuse-values --set clusterPools.enabled=false --no-hooks >/dev/null
+at node2 on_node test -d /run/podlease/claims
+at node2 node start kubelet
+await_rollout
+for name in node1 node2; do
+  expect "/run/podlease on $name" "$(at "$name" on_node ls /run/podlease | sed -nE '/claims|sock/p')" ""
+done
+at node2 create_pods unclaimed
+kubectl wait pod/unclaimed --for=condition=Ready --timeout=300s >/dev/null
+expect "the agents' right to claim" "$(agents_may create addressclaims.podlease.io)" no
+saw "with clusterPools.enabled=false, even the node whose agent was killed leases without claims"

@@ -15,4 +15,4 @@ deploy mode=remove
 expect_removed
 helm uninstall podlease >/dev/null
 await_nothing_left
-saw "helm uninstall left no object"
+saw "helm uninstall left no object but the definition of the claims"

@@ -30,6 +30,7 @@ expect_reverted
 
 deploy mode=remove
 expect_removed
-render --set mode=remove | kubectl delete --ignore-not-found -f - >/dev/null
+render --set mode=remove | kubectl delete --ignore-not-found -l '!podlease.io/keep' -f - >/dev/null
 await_nothing_left
-saw "kubectl delete left no object"
+kubectl get crd addressclaims.podlease.io >/dev/null
+saw "kubectl delete left no object but the definition of the claims"
