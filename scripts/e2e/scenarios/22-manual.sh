@@ -106,9 +106,8 @@ jq -n '{apiVersion: "apiextensions.k8s.io/v1", kind: "CustomResourceDefinition",
     versions: [{name: "v1", served: true, storage: true,
       schema: {openAPIV3Schema: {type: "object", "x-kubernetes-preserve-unknown-fields": true}}}]}}' |
   kubectl create -f - >/dev/null
-shown sync
+shown cluster-pools
 shown attachment-definition
-await 120 "a published podCIDR" cidr_file_matches '^[0-9]'
 install scripts/e2e/secondary /usr/lib/cni/macvlan "$bin"
 node plug eth1
 storage=$(kubectl get network-attachment-definitions storage -o 'jsonpath={.spec.config}')
@@ -119,7 +118,9 @@ bridge_config pods cni0 10.244.0.0/29 |
 sleep 3
 create_pods db-1
 await_addresses 4
-expect_match "the secondary address" "$(on_node ip -all netns exec ip -brief address)" 'net1.* 10\.62\.0\.2/20'
+expect_match "the secondary address" "$(on_node ip -all netns exec ip -brief address)" 'net1.* 10\.62\.0\.16/24'
+shown claims
+expect "the claims" "$(kubectl get addressclaims -o name)" addressclaim.podlease.io/10.62.0.16
 shown audit
 shown dump
 "$bin/podlease" audit "$desk/cluster.json" >/dev/null

@@ -20,6 +20,11 @@ fn has_pools(objects: &Objects) -> bool {
         objects.all("Deployment").count() == 1,
     ];
     assert_eq!(parts, [parts[0]; 4]);
+    let syncs = objects.has_flag("sync", "--output=/run/podlease/pod-cidrs");
+    assert_eq!(
+        objects.has_flag("sync", "--expect-claims"),
+        syncs && parts[0]
+    );
     parts[0]
 }
 

@@ -119,6 +119,9 @@ volumeMounts:
     # A reboot empties /run, so a node that was deleted while it was down cannot come back
     # leasing from its old podCIDR.
     - --output=/run/podlease/pod-cidrs
+    {{- if .claims }}
+    - --expect-claims
+    {{- end }}
     {{- include "podlease.apiFlags" .root | nindent 4 }}
   env:
     - { name: NODE_NAME, valueFrom: { fieldRef: { apiVersion: v1, fieldPath: spec.nodeName } } }

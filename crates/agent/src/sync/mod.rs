@@ -26,6 +26,10 @@ const ATTEMPTS: usize = 3;
 
 pub fn run(options: Options) -> anyhow::Result<ExitCode> {
     daemon::exit_on_termination(if options.once { FAILED.into() } else { 0 })?;
+    // Before the podCIDR, without which no perNode network leases.
+    if options.expect_claims {
+        podlease_node::claims::begin_serving().context("cannot prepare for claims")?;
+    }
     block_on(async {
         let api = options.api.api(PROGRAM)?.context(ApiOptions::NO_SERVER)?;
         let publisher = Publisher::new(&api, options.node_name, options.output);

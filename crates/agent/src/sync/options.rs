@@ -33,6 +33,10 @@ pub struct Options {
     #[arg(value_parser = daemon::parse_interval)]
     pub interval: Duration,
 
+    /// An agent will serve claims on this node, so make perNode networks wait for it
+    #[arg(long)]
+    pub expect_claims: bool,
+
     /// Update the file once and exit
     #[arg(long, conflicts_with = "interval")]
     pub once: bool,
