@@ -79,6 +79,7 @@ pub fn refusal_row(network: &str, refused: &RefusedAdd, served: bool) -> Refusal
         count: refused.count,
         message: refused.message.clone(),
         served,
+        awaited: refused.awaited.clone(),
     }
 }
 

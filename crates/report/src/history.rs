@@ -6,7 +6,8 @@ use podlease_text::time::TimeZone;
 use podlease_text::{Screen, Table, Tone};
 use serde::{Deserialize, Serialize};
 
-use crate::{Moment, NONE, Owner, State, finish};
+use crate::values::if_known;
+use crate::{AddressSpace, ClaimRange, Moment, NONE, Owner, State, finish};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Holder {
@@ -65,11 +66,28 @@ pub struct RefusalRow {
     pub message: String,
     /// Whether the pod has got an address since, and still has it.
     pub served: bool,
+    #[serde(default, deserialize_with = "if_known")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub awaited: Option<Awaited>,
+}
+
+/// The claimed addresses of which a refused pod needs one: a full range, or the one that it asked for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Awaited {
+    pub network_name: AddressSpace,
+    #[serde(flatten)]
+    pub range: ClaimRange,
 }
 
 impl RefusalRow {
     pub fn is_for_full_pool(&self) -> bool {
         matches!(&*self.cause, "exhausted" | "max_leases")
+    }
+
+    /// Whether the node could not claim an address, as when its agent or the API server is away.
+    pub fn is_for_lack_of_claim(&self) -> bool {
+        self.cause == "no_claim"
     }
 
     pub fn table(refusals: &[Self], zone: &TimeZone, screen: Screen) -> String {

@@ -32,7 +32,7 @@ pub use cluster_pool::ClusterPool;
 pub use condition::{Condition, ConditionStatus};
 pub use fault::{Crowding, Fault, GROW_SHARE};
 pub use findings::{CHECKS_THAT_STOP_PODS, Finding};
-pub use history::{Holder, RefusalRow};
+pub use history::{Awaited, Holder, RefusalRow};
 pub use lease::Lease;
 pub use lease_filter::{LeaseFilter, Wanted};
 pub use metrics::{Metric, Metrics};

@@ -1,5 +1,6 @@
 //! The ADDs that were refused to one pod for one cause.
 
+use podlease_report::Awaited;
 use serde::{Deserialize, Serialize};
 
 use super::Time;
@@ -18,4 +19,6 @@ pub struct RefusedAdd {
     pub owner: AttachmentId,
     /// The last call's error, as runtimes show it.
     pub message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub awaited: Option<Awaited>,
 }

@@ -6,7 +6,7 @@ use std::path;
 use std::time::{Duration, Instant};
 
 use podlease_core::claims::{
-    AddStep, ClaimRequest, Claimant, ClaimedAdd, Evidence, Message, Sharing,
+    AddStep, ClaimAnswer, ClaimRequest, Claimant, ClaimedAdd, Evidence, Message, Sharing,
 };
 
 use super::driver::Driver;
@@ -18,7 +18,7 @@ use crate::cni::{Assignment, AttachmentId, Code, Error};
 use crate::config::{Location, Settings};
 use crate::facts::{ClaimNote, FailureCause, Nonce};
 use crate::pool::{Pool, Span, is_claimed};
-use crate::report::AddressSpace;
+use crate::report::{AddressSpace, Awaited, ClaimRange};
 use crate::rules::{Answer, Occasion, Refusal, Request};
 use crate::{kernel, store};
 
@@ -75,6 +75,7 @@ pub fn lease_and_claim(
         deadline: Instant::now() + PATIENCE,
         leased: None,
         failure: (None, refusal::overtaken()),
+        awaited: None,
     };
     driver.run()
 }
@@ -104,6 +105,8 @@ struct ClaimDriver<'a> {
     leased: Option<Vec<IpAddr>>,
     /// The last one, with its cause unless the store has counted it.
     failure: (Option<FailureCause>, Error),
+    /// What the agent's last answer says that others have.
+    awaited: Option<Awaited>,
 }
 
 impl ClaimDriver<'_> {
@@ -137,7 +140,9 @@ impl ClaimDriver<'_> {
                 AddStep::Fail => {
                     let (Request { owner, pod, .. }, (cause, error)) = (self.request, self.failure);
                     if let Some(cause) = cause {
-                        store::note_failed_add(self.location, owner, pod.as_ref(), cause, &error);
+                        let awaited = self.awaited.filter(|_| cause != FailureCause::NoClaim);
+                        let (pod, grounds) = (pod.as_ref(), (cause, awaited));
+                        store::note_failed_add(self.location, owner, pod, grounds, &error);
                     }
                     return Err(error);
                 }
@@ -233,9 +238,27 @@ impl ClaimDriver<'_> {
         let refused = claim_refusal::of(&answer, self.pool, self.exclusions, &self.claimant.store);
         if let Some((cause, error)) = refused {
             self.failure = (Some(cause), error);
+            self.awaited = self.awaited_after(&answer);
         }
         self.add
             .claimed(answer.outcome(), Instant::now() < self.deadline)
+    }
+
+    fn awaited_after(&self, answer: &ClaimAnswer) -> Option<Awaited> {
+        let (first, last, size) = match answer {
+            &ClaimAnswer::Taken { address, .. } => (address, address, 1),
+            ClaimAnswer::Full(fullness) => {
+                let set = self.pool.sets().get(fullness.set)?;
+                let span = set.ranges().first()?.span();
+                let size = set.size().try_into().unwrap_or(u32::MAX);
+                (span.first(), span.last(), size)
+            }
+            _ => return None,
+        };
+        Some(Awaited {
+            network_name: self.claimant.note.space.clone(),
+            range: ClaimRange { first, last, size },
+        })
     }
 
     /// A lease that cannot be freed now is freed by the agent, which sees the tombstone.

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use super::refusals::Grounds;
 use super::{notes, own_lock, record_refusal, state};
 use crate::cni::{AttachmentId, Error, Pod};
 use crate::config::Location;
-use crate::facts::FailureCause;
 
 const NAME: &str = "failures";
 const MAX_NOTE: usize = 4 << 10;
@@ -16,15 +16,16 @@ pub fn note_failed_add(
     location: &Location,
     owner: &AttachmentId,
     pod: Option<&Pod>,
-    cause: FailureCause,
+    grounds: impl Into<Grounds>,
     error: &Error,
 ) {
+    let grounds = grounds.into();
     let _ = own_lock::change(location, NAME, |file| {
         let mut counts = notes::read(file, MAX_NOTE)?.unwrap_or_default();
-        state::count(&mut counts, cause.label());
+        state::count(&mut counts, grounds.cause.label());
         notes::rewrite(file, &counts)
     });
-    record_refusal(location, owner, pod, cause, error);
+    record_refusal(location, owner, pod, grounds, error);
 }
 
 /// By cause.

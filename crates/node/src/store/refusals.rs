@@ -11,6 +11,7 @@ use super::{dir, notes, own_lock};
 use crate::cni::{AttachmentId, Error, Pod};
 use crate::config::Location;
 use crate::facts::{FailureCause, RefusedAdd};
+use crate::report::Awaited;
 use crate::{kernel, text};
 
 const NAME: &str = "refusals";
@@ -22,15 +23,33 @@ const INDEX_ENTRY: usize = 16;
 const INDEX: usize = SLOTS * INDEX_ENTRY;
 const MAX_MESSAGE: usize = 2 << 10;
 
+/// Why an ADD was refused. Most have only a cause.
+pub struct Grounds {
+    pub cause: FailureCause,
+    awaited: Option<Awaited>,
+}
+
+impl From<FailureCause> for Grounds {
+    fn from(cause: FailureCause) -> Self {
+        (cause, None).into()
+    }
+}
+
+impl From<(FailureCause, Option<Awaited>)> for Grounds {
+    fn from((cause, awaited): (FailureCause, Option<Awaited>)) -> Self {
+        Self { cause, awaited }
+    }
+}
+
 /// The call has an error to report already, so a failure to record it is passed over.
 pub fn record_refusal(
     location: &Location,
     owner: &AttachmentId,
     pod: Option<&Pod>,
-    cause: FailureCause,
+    grounds: impl Into<Grounds>,
     error: &Error,
 ) {
-    let now = kernel::now();
+    let (now, Grounds { cause, awaited }) = (kernel::now(), grounds.into());
     let refused = RefusedAdd {
         pod: pod.cloned(),
         cause: cause.label().to_owned(),
@@ -39,6 +58,7 @@ pub fn record_refusal(
         count: 1,
         owner: owner.clone(),
         message: text::clip(&error.to_string(), MAX_MESSAGE).to_owned(),
+        awaited,
     };
     let _ = own_lock::change(location, NAME, |file| add(file, refused));
 }
