@@ -14,6 +14,7 @@ use crate::text::Format;
 #[command(after_help = "\
 Examples:
   kubectl get nodes,pods,endpointslices,services -A -o json | podlease audit -
+  kubectl get pods,ippools.whereabouts.cni.cncf.io -A -o json | podlease audit -
   kubectl cluster-info dump -A | podlease audit -
   podlease audit cluster.json --cluster-cidr 10.244.0.0/16,fd00:244::/56
   podlease audit cluster.json --json | jq '.findings[] | select(.severity == \"problem\")'

@@ -7,10 +7,12 @@ use std::net::IpAddr;
 use std::rc::Rc;
 
 use ipnet::IpNet;
+use podlease_report::AddressSpace;
 use serde::{Serialize, Serializer};
 
 use crate::Lease;
 use crate::definition::{Definition, Unreadable};
+use crate::whereabouts::{Allocation, IpPool};
 
 /// Objects are keyed by name, so one that is in the input twice counts once, as its last copy.
 #[derive(Default)]
@@ -23,6 +25,14 @@ pub struct Cluster {
     pub services: BTreeMap<Name, Vec<IpAddr>>,
     /// NetworkAttachmentDefinitions.
     pub definitions: BTreeMap<Name, Result<Definition, Unreadable>>,
+    pub claims: BTreeMap<Name, AuditedClaim>,
+    /// Whereabouts' objects.
+    pub ip_pools: BTreeMap<Name, IpPool>,
+    pub reservations: BTreeMap<Name, Allocation>,
+    /// The kinds of which no object is missing. A dump cannot tell that of itself.
+    pub whole_kinds: BTreeSet<Kind>,
+    /// The pods that a later dump shows to be new, or to have other addresses.
+    pub newer_pods: BTreeSet<Name>,
     /// By node. Only a caller that can reach the nodes has any.
     pub leases: BTreeMap<Name, Vec<Lease>>,
     /// The secondary networks that each node has for itself, as the user says.
@@ -40,6 +50,9 @@ impl Cluster {
         self.endpoints.extend(later.endpoints);
         self.services.extend(later.services);
         self.definitions.extend(later.definitions);
+        self.claims.extend(later.claims);
+        self.ip_pools.extend(later.ip_pools);
+        self.reservations.extend(later.reservations);
         self.skipped += later.skipped;
     }
 }
@@ -95,6 +108,11 @@ pub enum Kind {
     Endpoints,
     Service,
     NetworkAttachmentDefinition,
+    AddressClaim,
+    #[serde(rename = "IPPool")]
+    IpPool,
+    #[serde(rename = "OverlappingRangeIPReservation")]
+    Reservation,
 }
 
 /// Identifies an object, and shows as `namespace/name`.
@@ -122,6 +140,16 @@ pub struct AuditedNode {
     pub addresses: Vec<IpAddr>,
     /// How many pods the node admits.
     pub max_pods: Option<u64>,
+}
+
+pub struct AuditedClaim {
+    pub space: AddressSpace,
+    pub address: IpAddr,
+    /// Otherwise it is of a `perNode` range.
+    pub is_cluster_wide: bool,
+    /// `None` if it is free.
+    pub node: Option<Name>,
+    pub pod: Option<Name>,
 }
 
 pub struct Pod {

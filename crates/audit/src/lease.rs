@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use serde::Deserialize;
 
-use crate::cluster::{Cluster, Kind, Stage};
+use crate::cluster::{Cluster, Kind, Pod, Stage};
 
 /// An entry of `podlease list --json`.
 #[derive(Deserialize)]
@@ -48,6 +48,12 @@ impl Cluster {
     /// Leaves out of that comparison the pods that may have given their leases back meanwhile.
     /// `later` is a dump of the pods, made after the leases were listed.
     pub fn confirm_pods(&mut self, later: &Self) {
+        for (name, now) in &later.pods {
+            let is_same = |pod: &Pod| pod.uid == now.uid && pod.secondary == now.secondary;
+            if !self.pods.get(name).is_some_and(is_same) {
+                self.newer_pods.insert(name.clone());
+            }
+        }
         for (name, pod) in &mut self.pods {
             pod.has_changed = later.pods.get(name).is_none_or(|now| {
                 now.stage != Stage::Active || now.uid != pod.uid || now.addresses != pod.addresses

@@ -19,7 +19,7 @@ mod span;
 pub mod whereabouts;
 
 pub use checks::{ClusterCidrs, check};
-pub use cluster::Cluster;
+pub use cluster::{Cluster, Kind};
 pub use lease::{Lease, LeasePod, LeaseState};
 pub use print::{print, print_on};
 pub use read::read;

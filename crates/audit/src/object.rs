@@ -9,10 +9,13 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::cluster::{AuditedNode, Cluster, Endpoint, Kind, Name, Pod, Stage, Uid, Word, Words};
+use super::cluster::{
+    AuditedClaim, AuditedNode, Cluster, Endpoint, Kind, Name, Pod, Stage, Uid, Word, Words,
+};
 use super::definition::{Definition, Unreadable};
 use super::node::Node;
 use super::section::Section;
+use super::whereabouts::{self, Allocation, IpPool};
 
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -73,6 +76,19 @@ struct Spec {
     #[serde(rename = "clusterIPs")]
     cluster_ips: Value,
     config: Value,
+    // Few objects have the rest, and those that wait for their list's kind are kept as text.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    network_name: Value,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    address: Value,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    holder: Value,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    range: Value,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    allocations: Value,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    podref: Value,
 }
 
 #[derive(Default, Deserialize, Serialize)]
@@ -161,6 +177,20 @@ impl Object {
                 let definition = self.definition(&name);
                 cluster.definitions.insert(name, definition);
             }
+            Kind::AddressClaim => {
+                let claim = self.claim(words).with_context(at_fault)?;
+                cluster.claims.insert(name, claim);
+            }
+            Kind::IpPool => {
+                let pool = IpPool::deserialize(serde_json::to_value(&self.spec)?);
+                let pool = pool.with_context(at_fault)?;
+                cluster.ip_pools.insert(name, pool);
+            }
+            Kind::Reservation => {
+                let reservation = Allocation::deserialize(serde_json::to_value(&self.spec)?);
+                let reservation = reservation.with_context(at_fault)?;
+                cluster.reservations.insert(name, reservation);
+            }
         }
         Ok(())
     }
@@ -188,6 +218,9 @@ impl Object {
             (None | Some("k8s.cni.cncf.io"), "NetworkAttachmentDefinition") => {
                 Some(Kind::NetworkAttachmentDefinition)
             }
+            (Some("podlease.io"), "AddressClaim") => Some(Kind::AddressClaim),
+            (Some(whereabouts::GROUP), "IPPool") => Some(Kind::IpPool),
+            (Some(whereabouts::GROUP), "OverlappingRangeIPReservation") => Some(Kind::Reservation),
             (None, "Status") => {
                 let message = self.message.as_str().unwrap_or("no message");
                 bail!("it holds an error from the API server: {message}")
@@ -257,6 +290,19 @@ impl Object {
         found.sort();
         found.dedup();
         found.into()
+    }
+
+    fn claim(&self, words: &mut Words) -> Result<AuditedClaim> {
+        let spec = &self.spec.0;
+        let node = text(&spec.holder["node"], "spec.holder.node")?;
+        let pod: Option<podlease_report::Pod> = field(&spec.holder["pod"], "spec.holder.pod")?;
+        Ok(AuditedClaim {
+            space: field(&spec.network_name, "spec.networkName")?,
+            address: address(field(&spec.address, "spec.address")?)?,
+            is_cluster_wide: !spec.range.is_null(),
+            node: node.map(|node| words.name(Kind::Node, None, node)),
+            pod: pod.map(|pod| words.name(Kind::Pod, Some(&pod.namespace), &pod.name)),
+        })
     }
 
     /// A headless Service has `None`, and one for an external name has nothing.

@@ -57,6 +57,9 @@ fn summary(report: &Report) -> String {
             read.network_attachment_definitions,
             "NetworkAttachmentDefinition",
         ),
+        (read.address_claims, "AddressClaim"),
+        (read.ip_pools, "IPPool"),
+        (read.reservations, "reservation"),
         (read.other, "unrelated object"),
     ];
     let kinds = kinds.into_iter().filter(|&(n, _)| n > 0);

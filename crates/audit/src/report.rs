@@ -56,6 +56,9 @@ pub struct Census {
     pub endpoints: usize,
     pub services: usize,
     pub network_attachment_definitions: usize,
+    pub address_claims: usize,
+    pub ip_pools: usize,
+    pub reservations: usize,
     pub other: usize,
 }
 
@@ -72,6 +75,11 @@ pub enum Check {
     SharedSecondaryAddress,
     NodeLocalRange,
     DefinitionsOverlap,
+    DoubledEntry,
+    LeakedEntry,
+    ClaimMismatch,
+    UnclaimedAddress,
+    ClaimOfGoneNode,
     UnleasedAddress,
     LeaseMismatch,
     HostNetwork,
@@ -100,6 +108,9 @@ impl<'a> Report<'a> {
                 endpoints: of_kind(Kind::Endpoints),
                 services: cluster.services.len(),
                 network_attachment_definitions: cluster.definitions.len(),
+                address_claims: cluster.claims.len(),
+                ip_pools: cluster.ip_pools.len(),
+                reservations: cluster.reservations.len(),
                 other: cluster.skipped,
             },
             problems: 0,
@@ -110,10 +121,10 @@ impl<'a> Report<'a> {
         }
     }
 
-    /// With no Node, Pod or definition, no check can run, and having found no problem means nothing.
+    /// With no Node, Pod, definition or IPPool, no check can run, and having found no problem means nothing.
     pub fn has_checked_nothing(&self) -> bool {
         let read = &self.read;
-        read.nodes == 0 && read.pods == 0 && read.network_attachment_definitions == 0
+        read.nodes + read.pods + read.network_attachment_definitions + read.ip_pools == 0
     }
 
     pub(super) fn add(

@@ -54,6 +54,10 @@ impl Span {
         Ipv6Addr::from_bits(self.last).to_canonical()
     }
 
+    pub fn contains(self, address: IpAddr) -> bool {
+        (self.first..=self.last).contains(&number(address))
+    }
+
     pub fn is_one_address(self) -> bool {
         self.first == self.last
     }

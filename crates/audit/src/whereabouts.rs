@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 pub const GROUP: &str = "whereabouts.cni.cncf.io";
 pub const VERSION: &str = "v1alpha1";
 
+/// No name that the API server admits has more.
+const MAX_DASHES: usize = 253;
+
 /// The `spec` of an IPPool.
 #[derive(Clone, Debug, Deserialize)]
 pub struct IpPool {
@@ -61,6 +64,24 @@ impl IpPool {
                 Some((address, allocation))
             })
     }
+}
+
+impl IpPool {
+    /// Whether a pool of this name belongs to `space`, whole or as a node's slice.
+    pub fn is_of(&self, name: &str, space: &AddressSpace, is_node: impl Fn(&str) -> bool) -> bool {
+        let fits = |reading: &PoolName<'_>| {
+            reading.range.trunc() == self.range.trunc() && reading.node.is_none_or(&is_node)
+        };
+        PoolName::readings(name, space).iter().any(fits)
+    }
+}
+
+/// Each address space with which an object's name may begin, and the rest of the name.
+pub(crate) fn spaces_in(name: &str) -> impl Iterator<Item = (AddressSpace, &str)> {
+    let dashes = name.match_indices('-').take(MAX_DASHES);
+    let cuts = dashes.map(|(at, _)| (&name[..at], &name[at + 1..]));
+    let valid = |(space, rest): (&str, _)| Some((space.to_owned().try_into().ok()?, rest));
+    [("", name)].into_iter().chain(cuts).filter_map(valid)
 }
 
 /// One way to read an IPPool's name, which is `[network_name-][node-]CIDR`.

@@ -11,7 +11,7 @@ fn definition(name: &str, config: &Value) -> Value {
     })
 }
 
-fn macvlan(name: &str, ipam: &Value) -> Value {
+pub fn macvlan(name: &str, ipam: &Value) -> Value {
     definition(
         name,
         &json!({"type": "macvlan", "master": "eth1", "ipam": ipam}),
@@ -27,7 +27,7 @@ fn between(first: u8, last: u8) -> Value {
     with(ipam, "rangeEnd", format!("10.62.0.{last}"))
 }
 
-fn whereabouts(range: &str) -> Value {
+pub fn whereabouts(range: &str) -> Value {
     json!({"type": "whereabouts", "range": range})
 }
 
@@ -35,7 +35,7 @@ fn fixed(address: &str) -> Value {
     json!({"type": "static", "addresses": [{"address": address}]})
 }
 
-fn per_node(cluster_cidr: &str) -> Value {
+pub fn per_node(cluster_cidr: &str) -> Value {
     json!({"type": "podlease", "perNode": {"subnet": "10.62.0.0/20", "clusterCIDR": cluster_cidr}})
 }
 
@@ -47,7 +47,7 @@ fn two_nodes_and(objects: &[Value]) -> Vec<Value> {
     .concat()
 }
 
-fn on_two_nodes(objects: &[Value]) -> Report {
+pub fn on_two_nodes(objects: &[Value]) -> Report {
     audit(&two_nodes_and(objects))
 }
 

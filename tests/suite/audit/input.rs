@@ -25,7 +25,8 @@ fn a_real_cluster_is_sound() {
     let report = Report::from(podlease(["audit"]).arg(repo_path(KUBECTL_GET)));
     let Report(report) = report.finds(&["note host-network: agent-a agent-b"]);
     let read = json!({"nodes": 1, "pods": 5, "endpointSlices": 3, "endpoints": 3,
- "services": 0, "networkAttachmentDefinitions": 0, "other": 0});
+ "services": 0, "networkAttachmentDefinitions": 0,
+        "addressClaims": 0, "ipPools": 0, "reservations": 0, "other": 0});
     assert_eq!(
         (&report["read"], &report["notChecked"]),
         (&read, &json!(["cluster IPs: the input has no Services"]))

@@ -1,5 +1,6 @@
 //! `podlease audit`, on small made-up clusters, on real kubectl output and at scale.
 
+mod claims;
 mod cluster_info;
 mod definitions;
 mod endpoints;
@@ -103,8 +104,9 @@ impl From<Program> for Report {
             .iter()
             .any(|finding| finding.starts_with("problem"));
         let read = &report.0["read"];
-        let is_blind =
-            ["nodes", "pods", "networkAttachmentDefinitions"].map(|kind| &read[kind]) == [0; 3];
+        let is_blind = ["nodes", "pods", "networkAttachmentDefinitions", "ipPools"]
+            .map(|kind| &read[kind])
+            == [0; 4];
         let status = if is_blind { 2 } else { problem.into() };
         assert_eq!(ran.exits(status).stderr, "");
         report

@@ -36,7 +36,8 @@ fn json_has_the_documented_fields() {
         audit(&[node("n", &["10.0.0.0/24"]), pod("web", "n", &["10.0.1.2"])]).0,
         json!({
             "read": {"nodes": 1, "pods": 1, "endpointSlices": 0, "endpoints": 0,
-                "services": 0, "networkAttachmentDefinitions": 0, "other": 0},
+                "services": 0, "networkAttachmentDefinitions": 0,
+                "addressClaims": 0, "ipPools": 0, "reservations": 0, "other": 0},
             "problems": 1,
             "notes": 0,
             "findings": [{

@@ -21,6 +21,8 @@ pub fn check<'a>(cluster: &'a Cluster, networks: &Networks<'a>, report: &mut Rep
         false => networks.reach(network.definition),
     };
     let by_segment = (networks.all()).map(|network| (&network.definition.segment, network));
+    let of_shares = (cluster.claims.values()).filter(|claim| !claim.is_cluster_wide);
+    let claimed = BTreeSet::from_iter(of_shares.map(|claim| claim.space.as_str()));
     let mut in_doubt = Vec::new();
     for (segment, neighbours) in group(by_segment) {
         let mut local = neighbours.clone();
@@ -36,7 +38,7 @@ pub fn check<'a>(cluster: &'a Cluster, networks: &Networks<'a>, report: &mut Rep
             .iter()
             .filter(|network| reach(network) == Reach::Lan);
         let nodes = BTreeSet::from_iter(on_lan.flat_map(|network| &network.nodes));
-        overlaps(segment, &neighbours, nodes.len() > 1, report);
+        overlaps(segment, &neighbours, nodes.len() > 1, &claimed, report);
     }
     if !in_doubt.is_empty() {
         report.skip(
@@ -96,10 +98,12 @@ enum Ledger<'a> {
     OnlyFor(&'a Name),
 }
 
+/// `claimed` has the address spaces in which `perNode` leases are seen to have claims.
 fn overlaps<'a>(
     segment: &Segment,
     networks: &[&Network<'a>],
     joins_nodes: bool,
+    claimed: &BTreeSet<&str>,
     report: &mut Report<'a>,
 ) {
     let mut ranges: Vec<(&'a Range, &'a Name)> = Vec::new();
@@ -118,7 +122,7 @@ fn overlaps<'a>(
     };
 
     // Two families, or a hole in a range, must not make two findings of the same definitions.
-    let mut clashes = BTreeMap::<BTreeSet<&Name>, Vec<(&Name, Span)>>::new();
+    let mut clashes = BTreeMap::<(BTreeSet<&Name>, Option<&str>), Vec<(&Name, Span)>>::new();
     let mut rest = &ranges[..];
     while let Some(first) = rest.first() {
         let mut extent = first.0.span;
@@ -127,13 +131,25 @@ fn overlaps<'a>(
             .take_while(|(range, _)| extent.absorbs(range.span));
         let (run, later) = rest.split_at(touching.count());
         let names = BTreeSet::from_iter(run.iter().map(|&(_, name)| name));
-        if names.len() > 1 && run.iter().any(|other| ledger(other) != ledger(first)) {
+        // podlease enters its claims in each pool that Whereabouts has under the same name.
+        let of_whereabouts = run.iter().filter_map(|(range, _)| match &*range.keeper {
+            Keeper::Whereabouts { network, .. } => Some(network),
+            _ => None,
+        });
+        let shared = BTreeSet::from_iter(of_whereabouts);
+        let mut ledgers = (run.iter())
+            .filter(|(range, _)| !matches!(&*range.keeper, Keeper::Claims(network) if shared.contains(network)))
+            .map(ledger);
+        let one = ledgers.next();
+        if names.len() > 1 && ledgers.any(|other| Some(other) != one) {
+            let space = claim_space(first.0)
+                .filter(|&space| (run.iter()).all(|(range, _)| claim_space(range) == Some(space)));
             let spans = run.iter().map(|&(range, name)| (name, range.span));
-            clashes.entry(names).or_default().extend(spans);
+            clashes.entry((names, space)).or_default().extend(spans);
         }
         rest = later;
     }
-    for (names, spans) in clashes {
+    for ((names, space), spans) in clashes {
         let spans = Vec::from_iter(group(spans));
         let message = format!(
             "definitions on {segment} overlap, and do not know of each other's leases: {}",
@@ -142,7 +158,26 @@ fn overlaps<'a>(
                 some_of(spans, |span| span)
             )),
         );
-        report.add(Severity::Problem, Check::DefinitionsOverlap, message, names);
+        let (severity, doubt) = match space.map(|space| claimed.contains(space)) {
+            None => (Severity::Problem, ""),
+            Some(false) => (
+                Severity::Problem,
+                "; claims would make that harmless, but the input has none of their perNode ranges",
+            ),
+            Some(true) => (
+                Severity::Note,
+                "; their claims make that harmless, on each node whose agent serves claims",
+            ),
+        };
+        report.add(severity, Check::DefinitionsOverlap, message + doubt, names);
+    }
+}
+
+fn claim_space(range: &Range) -> Option<&str> {
+    match &*range.keeper {
+        Keeper::Shares { space, .. } => Some(space.as_str()),
+        Keeper::Claims(network) => Some(network),
+        _ => None,
     }
 }
 

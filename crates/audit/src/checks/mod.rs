@@ -2,9 +2,11 @@
 //! overlaps every other is one finding, found as quickly as none.
 
 mod capacity;
+mod claims;
 mod covered;
 mod definitions;
 mod endpoints;
+mod entries;
 mod families;
 mod holders;
 mod leases;
@@ -12,6 +14,7 @@ mod missing;
 mod networks;
 mod outside;
 mod overlap;
+mod records;
 mod room;
 mod secondary;
 mod services;
@@ -27,6 +30,7 @@ use super::report::Report;
 use holders::Holders;
 use networks::Networks;
 use podlease_text::some_of;
+use records::Records;
 pub use room::ClusterCidrs;
 
 const NO_NODES: &str = "the input has no Nodes";
@@ -65,6 +69,9 @@ pub fn check<'a>(cluster: &'a Cluster, cluster_cidrs: Option<&ClusterCidrs>) -> 
     families::check(cluster, cluster_cidrs, &mut report);
     services::check(cluster, &pod_cidrs, &holders, &mut report);
     definitions::check(cluster, &networks, &mut report);
+    let records = Records::of(cluster);
+    entries::check(cluster, &records, &networks, &mut report);
+    claims::check(cluster, &records, &networks, &mut report);
     if let Some(cluster_cidrs) = cluster_cidrs {
         room::check(cluster_cidrs, &pod_cidrs, &mut report);
     }

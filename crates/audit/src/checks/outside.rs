@@ -1,6 +1,6 @@
 //! Pods with an address outside their node's podCIDR.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use ipnet::IpNet;
@@ -19,6 +19,9 @@ type Stray<'a> = (&'a Name, Vec<IpAddr>);
 pub fn check<'a>(cluster: &'a Cluster, report: &mut Report<'a>) {
     let mut strays = BTreeMap::<&Name, Vec<Stray>>::new();
     let mut compared = 0;
+    // A cluster-wide pool has nothing to do with podCIDRs.
+    let claims = (cluster.claims.values()).filter(|claim| claim.is_cluster_wide);
+    let claimed = BTreeSet::from_iter(claims.map(|claim| (claim.pod.as_ref(), claim.address)));
     let (mut without_node, mut without_family) = (Vec::new(), Vec::new());
     for (name, pod) in &cluster.pods {
         if pod.host_network || pod.held().is_empty() {
@@ -41,6 +44,7 @@ pub fn check<'a>(cluster: &'a Cluster, report: &mut Report<'a>) {
             without_family.push(name);
         }
         addresses.retain(|address| !node.pod_cidrs.iter().any(|cidr| cidr.contains(address)));
+        addresses.retain(|&address| !claimed.contains(&(Some(name), address)));
         if !addresses.is_empty() {
             strays.entry(node_name).or_default().push((name, addresses));
         }

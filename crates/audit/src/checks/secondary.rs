@@ -87,7 +87,11 @@ fn judge(first: &Attachment, same: &[Attachment]) -> (Severity, String) {
     let ends_at_node = |other: &Attachment| {
         (other.definition).is_some_and(|definition| definition.reach == Reach::Node)
     };
-    if nodes.len() == same.len() && same.iter().all(ends_at_node) {
+    let mut ranges = first.definition.iter().flat_map(|known| &known.ranges);
+    if is_one_network && ranges.any(|range| range.keeper.cluster_wide_space().is_some()) {
+        let cure = "its pool is cluster-wide, so delete all but one of the pods";
+        (Severity::Problem, format!("{message}; {cure}"))
+    } else if nodes.len() == same.len() && same.iter().all(ends_at_node) {
         let doubt = "that is harmless unless the network spans nodes, which its definition does \
                      not suggest; --node-local confirms it";
         (Severity::Note, format!("{message}; {doubt}"))

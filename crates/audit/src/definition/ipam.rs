@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use ipnet::IpNet;
+use podlease_report::AddressSpace;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -24,9 +25,13 @@ pub enum Keeper {
     /// The same, but with `perNode`, under which nodes agree if they divide the same ranges alike.
     Shares {
         store: String,
+        /// Where their addresses are claimed, on the nodes whose agents serve claims.
+        space: AddressSpace,
         cluster_cidr: IpNet,
         whole: Vec<Span>,
     },
+    /// podlease claims each address of a cluster-wide pool, under this `network_name`.
+    Claims(String),
     /// Whereabouts has a pool for each subnet of a network.
     Whereabouts {
         network: String,
@@ -38,11 +43,28 @@ pub enum Keeper {
     Nobody(Name),
 }
 
+impl Keeper {
+    /// The `network_name`, if all the nodes lease from the same range.
+    pub fn cluster_wide_space(&self) -> Option<&str> {
+        match self {
+            Self::Claims(network) | Self::Whereabouts { network, .. } => Some(network),
+            _ => None,
+        }
+    }
+}
+
 /// `network` is the config's name.
 pub fn ranges(ipam: &Value, definition: &Name, network: &str) -> Result<Vec<Range>> {
     match ipam["type"].as_str() {
+        Some("podlease") if ipam.get("range").or(ipam.get("ipranges")).is_some() => {
+            cluster_wide(ipam, |network, _| Keeper::Claims(network))
+        }
         Some("host-local" | "podlease") => on_nodes(ipam, network),
-        Some("whereabouts") => whereabouts(ipam),
+        Some("whereabouts") => cluster_wide(ipam, |network, subnet| Keeper::Whereabouts {
+            network,
+            subnet,
+            reserves: ipam["enable_overlapping_ranges"] != false,
+        }),
         Some("static") => {
             let addresses = ipam["addresses"].as_array().into_iter().flatten();
             let fixed = addresses.filter_map(|entry| entry["address"].as_str());
@@ -116,6 +138,7 @@ fn on_nodes(ipam: &Value, network: &str) -> Result<Vec<Range>> {
         let cluster_cidr = per_node["clustercidr"].as_str();
         let keeper = Keeper::Shares {
             store,
+            space: AddressSpace::of_network(network),
             cluster_cidr: cidr(cluster_cidr.context("perNode has no clusterCIDR")?)?,
             whole: spans.clone(),
         };
@@ -124,7 +147,8 @@ fn on_nodes(ipam: &Value, network: &str) -> Result<Vec<Range>> {
     Ok(ranges)
 }
 
-fn whereabouts(ipam: &Value) -> Result<Vec<Range>> {
+/// `keeper_of` gets the `network_name` and a range's subnet.
+fn cluster_wide(ipam: &Value, keeper_of: impl Fn(String, IpNet) -> Keeper) -> Result<Vec<Range>> {
     let mut ranges = Vec::new();
     let listed = ipam["ipranges"].as_array().into_iter().flatten();
     for entry in listed.chain([ipam]) {
@@ -142,11 +166,8 @@ fn whereabouts(ipam: &Value) -> Result<Vec<Range>> {
         let first = first.unwrap_or(hosts.first());
         let last = last.filter(|last| subnet.contains(last) && *last >= first);
         let span = Span::new(first, last.unwrap_or(hosts.last())).unwrap_or(hosts);
-        let keeper = Keeper::Whereabouts {
-            network: ipam["network_name"].as_str().unwrap_or_default().to_owned(),
-            subnet: subnet.trunc(),
-            reserves: ipam["enable_overlapping_ranges"] != false,
-        };
+        let network = ipam["network_name"].as_str().unwrap_or_default();
+        let keeper = keeper_of(network.to_owned(), subnet.trunc());
         let spans = span::subtract(vec![span], exclusions(entry)?);
         ranges.extend(kept_by(keeper, spans));
     }
