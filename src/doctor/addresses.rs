@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use super::report::{Check, Findings};
+use super::report::{Check, Findings, problem_if};
 use crate::facts::Place;
 use crate::inventory::Snapshot;
 use crate::report::Advice;
@@ -28,7 +28,8 @@ pub fn check(snapshot: &Snapshot<'_>, all: &[Snapshot<'_>], findings: &mut Findi
         let is_released = snapshot.has_store && !snapshot.entries.contains_key(address);
         !is_released && uses.neighbours_leasing(*address).next().is_none()
     });
-    report_unleased(&ours, all, findings);
+    let is_cluster_wide = snapshot.pool.spec().is_cluster_wide();
+    report_unleased(&ours, all, is_cluster_wide, findings);
 }
 
 fn report_duplicate(
@@ -55,6 +56,7 @@ fn report_duplicate(
 fn report_unleased(
     in_use: &[(IpAddr, Vec<&Place>)],
     all: &[Snapshot<'_>],
+    is_cluster_wide: bool,
     findings: &mut Findings<'_>,
 ) {
     // An entry that cannot be read still keeps its address from being leased.
@@ -71,10 +73,19 @@ fn report_unleased(
         })
         .collect();
     if !unleased.is_empty() {
-        findings.problem(
+        let advice = match is_cluster_wide {
+            true => {
+                "nothing, if Whereabouts gave them out; `kubectl podlease audit` names those that neither it nor a claim has"
+            }
+            false => {
+                "recreate those pods, and find what removed the lease files: host-local would lease these addresses again"
+            }
+        };
+        findings.add(
+            problem_if(!is_cluster_wide),
             Check::UnleasedAddress,
-            format!("up with no lease: {}", some_of(&unleased, |it| it)),
-            "recreate those pods, and find what removed the lease files: host-local would lease these addresses again",
+            format!("up with no lease: {}", some_of(&unleased, |place| place)),
+            advice,
         );
         findings.about(addresses);
     }

@@ -3,8 +3,10 @@
 use std::net::IpAddr;
 
 use super::report::{Check, Findings, quoted_path};
+use crate::claims;
 use crate::facts::Entry;
 use crate::inventory::{ConfigEntry, Server, Snapshot};
+use crate::pool::is_claimed;
 use crate::report::Advice;
 use crate::rules::{Judged, Leaks, State, Verdict};
 use crate::text::{count, some_of};
@@ -57,9 +59,22 @@ fn check_ranges(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
     };
     if let Some((leases, addresses)) = describe(snapshot, "lease", is_outside) {
         let ranges = some_of(snapshot.pool.sets(), |set| set);
+        let message = format!("today's ranges ({ranges}) do not offer {leases}");
+        let has_claim = |address: &IpAddr| {
+            let lease =
+                (snapshot.entries.get(address)).and_then(|judged| judged.entry.attachment());
+            lease.is_some_and(|lease| {
+                lease.claim.is_some() && is_claimed(*address, &lease.divisions)
+            })
+        };
+        if claims::are_served() && addresses.iter().all(has_claim) {
+            let advice = "nothing; their claims keep them from other pods";
+            findings.note(Check::OutsideRanges, message, advice);
+            return findings.about(addresses);
+        }
         findings.problem(
             Check::OutsideRanges,
-            format!("today's ranges ({ranges}) do not offer {leases}"),
+            message,
             Advice::from("once new pods can start here, recreate those, since another node may now have their addresses; for one that is gone, ")
                 + findings.freeing("release", "ADDRESS"),
         );

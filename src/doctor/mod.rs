@@ -1,6 +1,7 @@
 //! Checks one node. Each finding says what is wrong and what to do. Nothing is changed.
 
 mod addresses;
+mod claims;
 mod configs;
 mod files;
 mod leases;
@@ -95,6 +96,7 @@ pub fn examine_taken(
         findings.has_kubelet = runtime.has_kubelet_for(snapshot);
         let server = plugin_dirs.server_of(snapshot.network, Some(snapshot));
         configs::none_left(snapshot, inventory, findings);
+        claims::check(snapshot, &runtime, findings);
         addresses::check(snapshot, &snapshots, findings);
         findings.has_runtime_list = leaks.has_list_for(snapshot);
         leases::check(snapshot, server, &leaks.of(snapshot), findings);

@@ -40,6 +40,13 @@ pub fn check<'a>(
 ) {
     let ours = BTreeSet::from_iter(snapshot.leased());
     for other in rivals {
+        let both = [snapshot, other];
+        let specs = both.map(|network| network.pool.spec());
+        let are_cluster_wide = specs.iter().all(|spec| spec.is_cluster_wide());
+        // Their claims keep them apart.
+        if are_cluster_wide && specs[0].space == specs[1].space {
+            continue;
+        }
         let names = format!("{} and {}", snapshot.network.name, other.network.name);
         let spans = offered_by_both(snapshot, other);
         // The ranges of one may be unknown, or no longer those that its leases came from.
@@ -53,8 +60,12 @@ pub fn check<'a>(
             ([], _) => format!("{names} both lease or offer {}", some_of(&claimed, |it| it)),
             _ => format!("{names} both lease from {}", some_of(&spans, |it| it)),
         };
+        if are_cluster_wide {
+            let advice = "nothing, if they are separate segments, as their network_names say; otherwise give both one network_name";
+            findings.note(Check::SharedSubnet, message, advice);
+            continue;
+        }
         // Packages leave configs that nothing uses, and those of CRI-O and podman can be alike.
-        let both = [snapshot, other];
         let is_idle = |it: &&Snapshot<'_>| !runtime.uses(it) && it.leased().next().is_none();
         findings.add(
             problem_if(both.iter().any(|it| runtime.has_chosen(it)) || !both.iter().any(is_idle)),

@@ -31,6 +31,7 @@ pub enum Check {
     InvalidConfig,
     UnknownKey,
     NoPodCidr,
+    NoClaims,
     UnreadableStore,
     DuplicateAddress,
     UnleasedAddress,

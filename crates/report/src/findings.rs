@@ -15,6 +15,7 @@ pub const CHECKS_THAT_STOP_PODS: &[&str] = &[
     "unusable-bridge",
     "no-config",
     "no-pod-cidr",
+    "no-claims",
     "moved-share",
     "unreadable-store",
     "missing-plugin",

@@ -188,7 +188,10 @@ impl Pool {
     }
 
     fn usage(&self, width: usize) -> String {
-        let Some(percent) = self.share(self.used, 100).filter(|_| !self.is_cluster_wide) else {
+        if self.is_cluster_wide {
+            return "(cluster-wide)".to_owned();
+        }
+        let Some(percent) = self.share(self.used, 100) else {
             return String::new();
         };
         if width == 0 {

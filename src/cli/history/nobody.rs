@@ -14,7 +14,13 @@ pub fn on_record(address: Option<IpAddr>, read: &[Snapshot<'_>], zone: &TimeZone
         None => "There is no history, since only podlease keeps one".to_owned(),
     };
     let offer = address.and_then(|address| {
-        let network = &read.iter().find(|it| it.pool.offers(address))?.network.name;
+        let snapshot = read.iter().find(|it| it.pool.offers(address))?;
+        let network = &snapshot.network.name;
+        if snapshot.pool.spec().is_cluster_wide() {
+            return Some(format!(
+                " Network {network} is cluster-wide, so `kubectl podlease history {address}` may find it on another node."
+            ));
+        }
         Some(format!(
             " Network {network} offers {address}, so as far as is known, nobody had it."
         ))

@@ -39,7 +39,11 @@ pub fn check(snapshot: &Snapshot<'_>, node: &Node, findings: &mut Findings<'_>) 
     // No pod that is gone can have answered since the leases last changed.
     let calm = calm_for(snapshot);
     let is_fresh = |host: &LanHost| host.silence.saturating_add(TEARDOWN) < calm;
-    hosts.retain(|host| is_fresh(host) || host.mac.is_universal());
+    hosts.retain(|host| match snapshot.pool.spec().is_cluster_wide() {
+        // Other nodes' pods have the rest of the range, and may have had these until lately.
+        true => is_fresh(host) && snapshot.leased().any(|leased| leased == host.address),
+        false => is_fresh(host) || host.mac.is_universal(),
+    });
 
     let (uses, lease_dir) = (snapshot.uses(), snapshot.network.lease_dir());
     let is_taken = |host: &LanHost| {

@@ -31,6 +31,14 @@ pub fn foreign(snapshot: &Snapshot<'_>, node: &Node, findings: &mut Findings<'_>
         let Some(range) = ranges(snapshot).find(is_diverted) else {
             continue;
         };
+        // The rest of such a range is rightly routed to other nodes.
+        if snapshot.pool.spec().is_cluster_wide()
+            && !snapshot
+                .leased()
+                .any(|leased| *destination == leased.into())
+        {
+            continue;
+        }
         let Some(Interface { name: device, .. }) = node.numbered(*device) else {
             continue;
         };

@@ -24,7 +24,7 @@ fn macvlan() -> Value {
 }
 
 /// The node is 10.61.1.100 on the segment, by the interface that this gives too.
-fn on_lan(config: &Value) -> (Host, &'static str) {
+pub fn on_lan(config: &Value) -> (Host, &'static str) {
     let host = Host::with(config);
     host.node
         .sh("ip link add uplink up type veth peer name wire; ip link set wire up");
@@ -45,13 +45,13 @@ fn on_lan(config: &Value) -> (Host, &'static str) {
 }
 
 /// Only the table shows this host. One in a namespace would be found as a pod is.
-fn hear(host: &Host, device: &str, address: &str, mac: &str) {
+pub fn hear(host: &Host, device: &str, address: &str, mac: &str) {
     let entry = format!("{address} dev {device} lladdr {mac} nud reachable");
     host.node.sh(&format!("ip neighbour replace {entry}"));
 }
 
 /// An answer counts only from two seconds after a change of the leases, whose time cannot be set.
-fn let_leases_age() {
+pub fn let_leases_age() {
     thread::sleep(Duration::from_millis(2200));
 }
 

@@ -2,6 +2,7 @@
 //! that a fault is one, the test has it do so.
 
 mod bridge;
+mod cluster_wide;
 mod false_alarms;
 mod files;
 mod healthy;
