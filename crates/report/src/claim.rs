@@ -7,7 +7,7 @@ use std::net::IpAddr;
 use serde::{Deserialize, Serialize};
 
 use crate::address_space::digest;
-use crate::{AddressSpace, Moment, Pod};
+use crate::{AddressSpace, Moment, Owner, Pod};
 
 pub const CLAIMS_PATH: &str = "/apis/podlease.io/v1/addressclaims";
 
@@ -92,6 +92,16 @@ impl Claim {
             self.sticky_for.as_deref().map(Selector::StickyFor),
         ];
         selectors.iter().flatten().map(Selector::label).collect()
+    }
+}
+
+impl ClaimHolder {
+    pub fn owner(&self) -> Owner {
+        Owner {
+            pod: self.pod.clone(),
+            container_id: Some(self.container_id.clone()),
+            interface: Some(self.interface.clone()),
+        }
     }
 }
 

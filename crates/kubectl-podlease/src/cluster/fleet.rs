@@ -34,6 +34,8 @@ pub struct Round {
     pub partial: BTreeSet<String>,
     /// The nodes that gave no answer, and why.
     pub silent: BTreeMap<String, String>,
+    /// Whether claims have given rows, which are worth showing even if no node has answered.
+    pub has_claims: bool,
     /// When the oldest of the reports that were read was made.
     pub oldest_report: Option<Moment>,
     /// Each line that was written to stderr, its place there, and the nodes that wrote it.

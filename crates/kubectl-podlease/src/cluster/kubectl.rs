@@ -11,6 +11,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use podlease_text::clip;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use subprocess::Exec;
 
 use super::names;
@@ -115,13 +116,27 @@ impl Kubectl {
 
     /// The API's own answer. kubectl takes many times as long to print a list as to pass it on.
     pub fn get_raw<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        self.read(&["get", &self.raw_flag(path)], json)
+    }
+
+    /// `options` are the API's DeleteOptions, for whose preconditions kubectl has no flag.
+    pub fn delete_raw(&self, path: &str, options: &Value) -> Result<()> {
+        let args = ["delete", &self.raw_flag(path), "--filename=-"];
+        let (_, ending) = self.run(&args, Some(options.to_string().as_bytes()), |_| Ok(()))?;
+        match ending.status {
+            Some(status) if status.success() => Ok(()),
+            _ => Err(self.failure(&ending)),
+        }
+    }
+
+    fn raw_flag(&self, path: &str) -> String {
         // `--raw` drops the path of the server's URL, which Rancher needs.
         let prefix = self.server_path.get_or_init(|| {
             let server = self.of_context("server");
             let path = server.splitn(4, '/').nth(3).unwrap_or_default();
             format!("/{path}").trim_end_matches('/').to_owned()
         });
-        self.read(&["get", &format!("--raw={prefix}{path}")], json)
+        format!("--raw={prefix}{path}")
     }
 
     /// Shows each object of the list at `path` to `visit`.
@@ -137,6 +152,28 @@ impl Kubectl {
                 Some(next) if next == token => bail!("the server repeats one page"),
                 Some(next) => token = next,
             }
+        }
+    }
+
+    /// The same for a custom resource, which has no objects if the cluster lacks it.
+    pub fn each_if_defined<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        visit: impl FnMut(T),
+    ) -> Result<()> {
+        // The server checks the user's rights before it looks for the kind.
+        let is_defined = || {
+            let (group, kind) = path.rsplit_once('/').unwrap_or_default();
+            match self.get_raw::<Value>(group) {
+                Ok(found) => (found["resources"].as_array().into_iter().flatten())
+                    .any(|resource| resource["name"] == kind),
+                Err(error) => !error.is::<NotFound>(),
+            }
+        };
+        match self.each(path, visit) {
+            Err(error) if error.is::<NotFound>() => Ok(()),
+            Err(error) if error.is::<Forbidden>() && !is_defined() => Ok(()),
+            listed => listed,
         }
     }
 

@@ -1,14 +1,18 @@
 //! The cluster as the commands see it: its objects, and a way to ask its nodes.
 
 mod agents;
+pub mod claims;
 mod fleet;
 mod kubectl;
 pub mod names;
 pub mod objects;
 mod process;
 mod reports;
+pub mod standing;
+pub mod whereabouts;
 
 use std::num::NonZeroU8;
+use std::thread;
 
 use anyhow::{Context, Result, bail, ensure};
 use podlease_text as text;
@@ -19,6 +23,9 @@ use kubectl::Forbidden;
 pub use kubectl::Kubectl;
 pub use names::PodName;
 use objects::Node;
+pub use reports::Dates;
+
+const NODES_PATH: &str = "/api/v1/nodes";
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -116,7 +123,7 @@ impl Cluster {
                 .list("nodes", &[&format!("--selector={selector}")])?)
             .into_iter()
             .for_each(&mut visit),
-            None => self.kubectl.each("/api/v1/nodes", visit)?,
+            None => self.kubectl.each(NODES_PATH, visit)?,
         }
         Ok(nodes)
     }
@@ -147,4 +154,14 @@ impl Cluster {
     pub fn select(&self, selection: &Selection) -> Result<Fleet<'_>> {
         self.fleet(self.nodes(selection)?)
     }
+}
+
+/// Runs both at once, since each mostly waits for kubectl. With no thread to be had, they take turns.
+pub fn side_by_side<A: Send, B>(one: impl Fn() -> A + Sync, other: impl FnOnce() -> B) -> (A, B) {
+    thread::scope(|scope| {
+        let thread = thread::Builder::new().spawn_scoped(scope, &one);
+        let other = other();
+        let joined = thread.ok().and_then(|thread| thread.join().ok());
+        (joined.unwrap_or_else(&one), other)
+    })
 }

@@ -14,6 +14,7 @@ pub struct Metadata {
     pub name: String,
     pub namespace: String,
     pub uid: String,
+    pub resource_version: String,
     pub deletion_timestamp: Option<IgnoredAny>,
     annotations: Annotations,
 }

@@ -1,10 +1,10 @@
 //! The agents' NodeReports, which need no right to run anything on a node.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
-use podlease_report::{NodeReport, REPORTS_PATH};
+use podlease_report::{Moment, NodeReport, REPORTS_PATH};
 use podlease_text::time;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -20,6 +20,10 @@ struct Object {
     status: Option<Box<RawValue>>,
 }
 
+/// By node, when its report was made, or why that is no answer.
+#[derive(Default)]
+pub struct Dates(BTreeMap<String, Result<Moment>>);
+
 impl Cluster {
     /// Hands the report of each of `nodes` to `take`, unless it is overdue or tells of a failed look.
     /// `None` if the nodes should be asked instead.
@@ -28,51 +32,54 @@ impl Cluster {
         nodes: &[Node],
         take: impl FnMut(&str, NodeReport),
     ) -> Result<Option<Round>> {
-        if self.live {
-            return Ok(None);
-        }
-        let (mut round, mut missing) = match self.each_report(nodes, take) {
-            Err(error) if error.is::<Forbidden>() || error.is::<NotFound>() => return Ok(None),
-            read => read.context("cannot read the NodeReports")?,
-        };
-        // Agents of an earlier version, or with no right to, write none.
-        if missing.len() == nodes.len() {
-            return Ok(None);
-        }
-        while let Some(node) = missing.pop_first() {
-            round.note_silence(
-                node,
-                "there is no NodeReport; is an agent running there?".into(),
-            );
-        }
-        Ok(Some(round))
+        let names = BTreeSet::from_iter(nodes.iter().map(Node::name));
+        Ok(self.each_report(&names, take)?.round_of(nodes))
     }
 
-    /// Also gives the nodes that have none.
-    fn each_report<'a>(
+    /// The first half of that, which needs no Nodes. With no `names`, it takes every report.
+    pub fn each_report(
         &self,
-        nodes: &'a [Node],
+        names: &BTreeSet<&str>,
         mut take: impl FnMut(&str, NodeReport),
-    ) -> Result<(Round, BTreeSet<&'a str>)> {
-        let mut missing = BTreeSet::from_iter(nodes.iter().map(Node::name));
-        let (mut round, now) = (Round::default(), SystemTime::now());
-        let mut visit = |object: Object| {
-            let Some(node) = missing.take(&*object.metadata.name) else {
-                return;
-            };
-            match fresh(object, now) {
-                Ok(report) => {
-                    round.note_report(node, report.time);
-                    take(node, report);
-                }
-                Err(error) => round.note_silence(node, format!("{error:#}")),
+    ) -> Result<Dates> {
+        let (mut dates, now) = (Dates::default(), SystemTime::now());
+        let visit = |object: Object| {
+            let node = object.metadata.name.clone();
+            if (names.is_empty() || names.contains(&*node)) && !dates.0.contains_key(&node) {
+                let date = fresh(object, now).map(|report| {
+                    let time = report.time;
+                    take(&node, report);
+                    time
+                });
+                dates.0.insert(node, date);
             }
         };
-        match nodes {
-            [only] => visit((self.kubectl).get_raw(&format!("{REPORTS_PATH}/{}", only.name()))?),
-            _ => self.kubectl.each(REPORTS_PATH, visit)?,
+        let read = match names.first().filter(|_| names.len() == 1) {
+            _ if self.live => Ok(()),
+            Some(only) => (self.kubectl.get_raw(&format!("{REPORTS_PATH}/{only}"))).map(visit),
+            None => self.kubectl.each(REPORTS_PATH, visit),
+        };
+        match read {
+            Err(error) if error.is::<Forbidden>() || error.is::<NotFound>() => Ok(Dates::default()),
+            read => read.map(|()| dates).context("cannot read the NodeReports"),
         }
-        Ok((round, missing))
+    }
+}
+
+impl Dates {
+    /// `None` if no node has a report. Agents of an earlier version, or with no right to, write none.
+    pub fn round_of(&self, nodes: &[Node]) -> Option<Round> {
+        const MISSING: &str = "there is no NodeReport; is an agent running there?";
+        let mut names = nodes.iter().map(Node::name);
+        let mut round = Round::default();
+        for node in names.clone() {
+            match self.0.get(node) {
+                Some(Ok(time)) => round.note_report(node, *time),
+                Some(Err(error)) => round.note_silence(node, format!("{error:#}")),
+                None => round.note_silence(node, MISSING.to_owned()),
+            }
+        }
+        names.any(|node| self.0.contains_key(node)).then_some(round)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use anyhow::{Context, Result};
-use podlease_audit::{self as audit, ClusterCidrs};
+use podlease_audit::{self as audit, ClusterCidrs, Kind};
 use podlease_text::{Format, Output, count, some_of};
 
 use crate::Outcome;
@@ -26,9 +26,26 @@ const KINDS: [(&str, &str, Outcome); 5] = [
     ),
 ];
 
+/// Kinds that most clusters lack, and which are then not missed. The claims come last, since each is
+/// made before its entry in an IPPool.
+const KINDS_OF_POOLS: [(&str, &str, Kind); 3] = [
+    ("ippools.whereabouts.cni.cncf.io", "IPPools", Kind::IpPool),
+    (
+        "overlappingrangeipreservations.whereabouts.cni.cncf.io",
+        "OverlappingRangeIPReservations",
+        Kind::Reservation,
+    ),
+    (
+        "addressclaims.podlease.io",
+        "AddressClaims",
+        Kind::AddressClaim,
+    ),
+];
+
 /// How kubectl says that the user may not list a kind, or that the cluster lacks it. Its exit status
 /// is the same for every failure.
-const REFUSALS: [&str; 3] = ["(Forbidden)", "(NotFound)", "doesn't have a resource type"];
+const FORBIDDEN: &str = "(Forbidden)";
+const REFUSALS: [&str; 3] = [FORBIDDEN, "(NotFound)", "doesn't have a resource type"];
 
 /// Check the addresses of the whole cluster, and compare them with the nodes' leases
 #[derive(clap::Args)]
@@ -76,8 +93,9 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
             Err(error) => gaps.push(format!("the nodes' leases: {error:#}")),
         }
     }
-    // A pod that has ended since the dump has rightly lost its lease.
-    let can_compare = !objects.leases.is_empty() && !objects.pods.is_empty();
+    // A pod that has ended since the dump has rightly lost its lease, and a new one has got its entry.
+    let has_records = objects.leases.len() + objects.claims.len() + objects.ip_pools.len() > 0;
+    let can_compare = has_records && objects.whole_kinds.contains(&Kind::Pod);
     if can_compare && audit::check(&objects, None).problems > 0 {
         objects.confirm_pods(&dump(cluster, "pods")?);
     }
@@ -101,19 +119,33 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
 fn dump_all(cluster: &Cluster, gaps: &mut Vec<String>) -> Result<(audit::Cluster, Outcome)> {
     let (mut objects, mut outcome) = (audit::Cluster::default(), Outcome::Fine);
     for (kind, title, if_refused) in KINDS {
-        match dump(cluster, kind) {
-            Ok(listed) => objects.absorb(listed),
-            Err(error) => {
-                let cause = error.root_cause().to_string();
-                if !REFUSALS.iter().any(|refusal| cause.contains(refusal)) {
-                    return Err(error);
-                }
-                gaps.push(format!("{title}: {cause}"));
+        match add_dump(cluster, kind, &mut objects)? {
+            None => (objects.whole_kinds).extend((kind == "pods").then_some(Kind::Pod)),
+            Some(refusal) => {
+                gaps.push(format!("{title}: {refusal}"));
                 outcome = outcome.max(if_refused);
             }
         }
     }
+    for (name, title, kind) in KINDS_OF_POOLS {
+        match add_dump(cluster, name, &mut objects)?.filter(|refusal| refusal.contains(FORBIDDEN)) {
+            None => _ = objects.whole_kinds.insert(kind),
+            Some(refusal) => gaps.push(format!("{title}: {refusal}")),
+        }
+    }
     Ok((objects, outcome))
+}
+
+/// Gives the cluster's words if it will not list the kind.
+fn add_dump(cluster: &Cluster, kind: &str, objects: &mut audit::Cluster) -> Result<Option<String>> {
+    let Err(error) = dump(cluster, kind).map(|listed| objects.absorb(listed)) else {
+        return Ok(None);
+    };
+    let cause = error.root_cause().to_string();
+    match REFUSALS.iter().any(|refusal| cause.contains(refusal)) {
+        true => Ok(Some(cause)),
+        false => Err(error),
+    }
 }
 
 fn dump(cluster: &Cluster, kind: &str) -> Result<audit::Cluster> {

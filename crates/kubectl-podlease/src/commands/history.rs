@@ -3,15 +3,15 @@
 use std::net::IpAddr;
 
 use anyhow::Result;
-use podlease_report::{HistoryFilter, Holder, RefusalRow, Subject};
+use podlease_report::{Claim, HistoryFilter, Holder, RefusalRow, Subject};
 use podlease_text::time;
 use podlease_text::{Output, count, warn};
 
 use super::records::{Query, Records};
 use super::{Common, rows, subject};
 use crate::Outcome;
-use crate::cluster::Cluster;
 use crate::cluster::objects::Node;
+use crate::cluster::{Cluster, claims};
 
 /// Show who held an address and when, why it was freed, and who was refused one
 #[derive(clap::Args)]
@@ -41,10 +41,15 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
     let zone = time::local_zone();
     let when = args.filter.when(&zone)?;
     let mut nodes = cluster.nodes(&args.common.nodes)?;
-    if let Some(Subject::Address(address)) = args.subject
-        && args.common.nodes.is_everything()
-    {
-        keep_homes(address, &mut nodes);
+    let mut claimed = Claimed::default();
+    if let Some(Subject::Address(address)) = args.subject {
+        claimed = Claimed::read(address, cluster);
+        if !args.common.nodes.is_everything() {
+            let is_selected = |name: &str| nodes.iter().any(|node| node.name() == name);
+            (claimed.holders).retain(|holder| holder.node.as_deref().is_some_and(is_selected));
+        } else if !claimed.may_be_anywhere {
+            keep_homes(address, &mut nodes);
+        }
     }
     let mut fleet = cluster.fleet(nodes)?;
     let query = Query {
@@ -59,13 +64,27 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
     let Records {
         mut holders,
         mut refusals,
-        round,
+        mut round,
         is_from_logs,
     } = query.put_to(&mut fleet)?;
     if is_from_logs {
         warn("this is from the agents' logs, which go back only as far as the kubelet keeps them");
     }
 
+    round.outcome = round.outcome.max(claimed.outcome);
+    for holder in claimed.holders {
+        let is_told = |told: &Holder| {
+            told.node == holder.node && told.owner.container_id == holder.owner.container_id
+        };
+        if query.wants_holders
+            && args.common.network.admits(&holder.network)
+            && when.overlaps(holder.since.0, None)
+            && !holders.iter().any(is_told)
+        {
+            round.has_claims = true;
+            holders.push(holder);
+        }
+    }
     holders.retain(|it| subject::is_in_namespace(&it.owner, &cluster.kubectl));
     refusals.retain(|it| subject::is_in_namespace(&it.owner, &cluster.kubectl));
     if let Some(subject @ Subject::Pod(_)) = &args.subject {
@@ -97,6 +116,44 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
     match args.filter.refused {
         true => rows::finish(&refusals, text, args.common.format, round, out),
         false => rows::finish(&holders, text, args.common.format, round, out),
+    }
+}
+
+/// What the claims tell of an address.
+#[derive(Default)]
+struct Claimed {
+    holders: Vec<Holder>,
+    /// Whether it is of a pool that has claims, so that no podCIDR tells which nodes have had it.
+    may_be_anywhere: bool,
+    outcome: Outcome,
+}
+
+impl Claimed {
+    fn read(address: IpAddr, cluster: &Cluster) -> Self {
+        let mut claimed = Self::default();
+        let listed = cluster.each_claim(|stored| claimed.note(address, &stored.claim));
+        if let Err(error) = listed {
+            claimed.outcome = claims::warn_of_unknown(&error);
+        }
+        claimed
+    }
+
+    fn note(&mut self, address: IpAddr, claim: &Claim) {
+        let is_its = claim.address == address;
+        self.may_be_anywhere |= is_its || claim.range.is_some_and(|range| range.contains(address));
+        if is_its && claim.holder.is_some() {
+            let lease = rows::of_claim(claim);
+            self.holders.push(Holder {
+                node: lease.node,
+                network: lease.network,
+                address,
+                owner: lease.owner,
+                since: lease.since,
+                until: None,
+                state: Some(lease.state),
+                reason: lease.reason,
+            });
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! `kubectl podlease list`.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use ipnet::IpNet;
 use podlease_report::{Lease, LeaseFilter, Subject, Wanted};
@@ -9,7 +11,7 @@ use super::rows::{self, Row};
 use super::{Common, subject};
 use crate::Outcome;
 use crate::cluster::objects::Node;
-use crate::cluster::{Cluster, Round};
+use crate::cluster::{Cluster, Round, claims};
 
 /// Show who has each address, and whether the lease is live, stale or unknown
 #[derive(clap::Args)]
@@ -52,7 +54,9 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
             .or_else(|| Some((Vec::new(), fleet.silence()?))),
     };
     let is_whole = reported.is_none();
-    let (leases, round) = reported.map_or_else(|| rows::gather(&fleet, &request), Ok)?;
+    let (mut leases, mut round) = reported.map_or_else(|| rows::gather(&fleet, &request), Ok)?;
+    let claimed = from_claims(args, cluster, &leases, &mut round);
+    leases.extend(claimed);
     // Each node gives its own best fits, so `web-1` brings up `web-10` from a node that has no `web-1`.
     let filter = LeaseFilter {
         subjects: args.subjects.clone(),
@@ -62,6 +66,7 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
         states: args.state.clone(),
     };
     let leases = filter.apply(leases);
+    round.has_claims = !leases.is_empty();
 
     let (screen, asked) = (
         args.common.format.screen(),
@@ -76,6 +81,46 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
         _ => Lease::table(&leases, screen) + &screen.prose(Lease::totals(&leases)),
     };
     rows::finish(&leases, text, args.common.format, round, out)
+}
+
+/// The claimed addresses that their nodes have not told of.
+fn from_claims(args: &Args, cluster: &Cluster, told: &[Lease], round: &mut Round) -> Vec<Lease> {
+    let told = BTreeSet::from_iter(
+        told.iter()
+            .map(|lease| (lease.node.as_deref(), lease.address)),
+    );
+    // A report has every lease that is not live, so one that it lacks is not in doubt.
+    let takes_reported = round.oldest_report.is_some() && args.state.is_empty();
+    let is_wanted = |node: &str| match round.answered.contains(node) {
+        true => takes_reported,
+        false => {
+            args.common.nodes.is_everything()
+                || round.silent.contains_key(node)
+                || round.partial.contains(node)
+        }
+    };
+    let mut leases = Vec::new();
+    let listed = cluster.each_claim(|claims::StoredClaim { claim, .. }| match &claim.holder {
+        Some(holder) => {
+            if is_wanted(&holder.node)
+                && args.common.network.admits(&holder.network)
+                && !told.contains(&(Some(&holder.node), claim.address))
+            {
+                leases.push(rows::of_claim(&claim));
+            }
+        }
+        None => {
+            let is_named = |subject: &Subject| matches!(subject, Subject::Address(named) if *named == claim.address);
+            if let Some(pod) = claim.sticky_for.filter(|_| args.subjects.iter().any(is_named)) {
+                warn(format_args!("{} is free, and is kept for {pod}", claim.address));
+            }
+        }
+    });
+    if let Err(error) = listed {
+        round.outcome = round.outcome.max(claims::warn_of_unknown(&error));
+    }
+    leases.sort_by(|a, b| (&a.node, a.address).cmp(&(&b.node, b.address)));
+    leases
 }
 
 /// Says on stderr what they lack.

@@ -1,6 +1,7 @@
 //! One module for each command, and what several of them need.
 
 pub mod audit;
+mod cluster_pools;
 pub mod doctor;
 pub mod gc;
 pub mod history;
@@ -8,6 +9,7 @@ pub mod list;
 mod obstacle;
 mod records;
 pub mod release;
+mod returning;
 mod rows;
 pub mod status;
 mod subject;

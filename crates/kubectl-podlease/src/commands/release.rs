@@ -1,16 +1,20 @@
 //! `kubectl podlease release`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use podlease_report::Subject;
-use podlease_text::{Format, Output, some_of};
+use podlease_text::{Format, Output, some_of, warn};
+use serde::de::IgnoredAny;
 
+use super::returning::{Orphan, Terms};
 use super::{NetworkFlag, rows, subject};
 use crate::Outcome;
+use crate::cluster::claims::{self, StoredClaim};
 use crate::cluster::objects::{Node, Pod};
-use crate::cluster::{Cluster, PodName, Selection, names};
+use crate::cluster::standing::Standing;
+use crate::cluster::{Cluster, PodName, Request, Selection, names};
 
 /// Free a pod's addresses, or an address and the others of the same interface
 #[derive(clap::Args)]
@@ -19,7 +23,7 @@ Examples:
   kubectl podlease release 10.244.1.7 --dry-run
   kubectl podlease release web-0 web-1 -n shop --node worker-1
 
-An address's node is found from the podCIDRs, and a pod's from the pod, if it still exists.")]
+An address's node is found from its claim or the podCIDRs, and a pod's from the pod, if it still exists.")]
 pub struct Args {
     /// Addresses, pods as NAME or NAMESPACE/NAME, or with --node the ids of sandboxes
     #[arg(value_name = "ADDRESS|POD", required = true, value_parser = subject::parse)]
@@ -30,7 +34,7 @@ pub struct Args {
     /// Say what would be freed, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Free it even if it is live, or may be
+    /// Free it even if it is live, or may be, or if the node that has its claim does not answer
     #[arg(long)]
     force: bool,
     #[command(flatten)]
@@ -41,6 +45,9 @@ pub struct Args {
 
 pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> {
     let mut nodes = cluster.nodes(&Selection::of(args.node.clone()))?;
+    let mut claims = claims_of(args, cluster)?;
+    let silent = silent_holders(&claims, &nodes, cluster)?;
+    let (mut orphans, mut seen) = (Vec::new(), BTreeSet::new());
     // Every argument has its node before anything is freed.
     let mut operands = BTreeMap::<String, Vec<String>>::new();
     for subject in &args.subjects {
@@ -51,7 +58,23 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
                     cluster.kubectl.namespace.is_none(),
                     "-n cannot narrow the address {it}; leave it out, or name the pod"
                 );
-                let node = given.unwrap_or_else(|| home_of_address(*it, &nodes));
+                if !seen.insert(it) {
+                    continue;
+                }
+                let node = match claims
+                    .remove(it)
+                    .map(|stored| (node_of(&stored, &nodes), stored))
+                {
+                    None => given.unwrap_or_else(|| home_of_address(*it, &nodes)),
+                    Some((Some(node), _)) if !silent.contains(node.name()) => {
+                        Ok(node.name().to_owned())
+                    }
+                    Some((node, stored)) => {
+                        let standing = Standing::of(node);
+                        orphans.push(Orphan { stored, standing });
+                        continue;
+                    }
+                };
                 (node, it.to_string())
             }
             Subject::Pod(it) if is_id(&it.text) && cluster.kubectl.namespace.is_none() => {
@@ -84,8 +107,86 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
             .switch("force", args.force)
             .operands(operands.get(node).into_iter().flatten())
     };
-    let freed = rows::gather_each(&cluster.fleet(nodes)?, request)?;
-    rows::finish_freeing(freed, args.dry_run, args.format, out)
+    let (mut freed, mut round) = match nodes.is_empty() {
+        true => Default::default(),
+        false => rows::gather_each(&cluster.fleet(nodes)?, request)?,
+    };
+    let terms = Terms {
+        is_forced: args.force,
+        is_dry_run: args.dry_run,
+    };
+    for orphan in orphans {
+        match orphan.release(cluster, terms) {
+            Ok(lease) => freed.push(lease),
+            Err(outcome) => round.outcome = round.outcome.max(outcome),
+        }
+    }
+    round.has_claims = !freed.is_empty();
+    rows::finish_freeing((freed, round), args.dry_run, args.format, out)
+}
+
+/// The claim of each address among the arguments that has one.
+fn claims_of(args: &Args, cluster: &Cluster) -> Result<BTreeMap<IpAddr, StoredClaim>> {
+    let addresses = BTreeSet::from_iter(args.subjects.iter().filter_map(|subject| match subject {
+        Subject::Address(address) => Some(*address),
+        Subject::Pod(_) => None,
+    }));
+    let (mut claims, mut ambiguous) = (BTreeMap::new(), None);
+    let visit = |stored: StoredClaim| {
+        let (address, holder) = (stored.claim.address, stored.claim.holder.as_ref());
+        let network = holder.map_or(stored.claim.network_name.as_str(), |holder| &holder.network);
+        let is_on = |node: &String| holder.is_some_and(|holder| holder.node == *node);
+        if addresses.contains(&address)
+            && args.network.admits(network)
+            && args.node.as_ref().is_none_or(is_on)
+            && claims.insert(address, stored).is_some()
+        {
+            ambiguous = Some(address);
+        }
+    };
+    if !addresses.is_empty()
+        && let Err(error) = cluster.each_claim(visit)
+    {
+        ensure!(
+            claims::warn_of_unknown(&error) == Outcome::Fine,
+            "nothing was freed"
+        );
+    }
+    if let Some(address) = ambiguous {
+        bail!(
+            "nothing was freed, since {address} has claims under several network_names; give --network or --node"
+        );
+    }
+    Ok(claims)
+}
+
+fn node_of<'a>(stored: &StoredClaim, nodes: &'a [Node]) -> Option<&'a Node> {
+    let holder = stored.claim.holder.as_ref()?;
+    nodes.iter().find(|node| node.name() == holder.node)
+}
+
+/// The nodes of `claims` that do not answer. A user who may not exec learns nothing of that.
+fn silent_holders(
+    claims: &BTreeMap<IpAddr, StoredClaim>,
+    nodes: &[Node],
+    cluster: &Cluster,
+) -> Result<BTreeSet<String>> {
+    let holders = claims.values().filter_map(|stored| node_of(stored, nodes));
+    let holders = BTreeMap::from_iter(holders.map(|node| (node.name(), node.clone())));
+    if holders.is_empty() {
+        return Ok(BTreeSet::new());
+    }
+    let fleet = cluster.fleet(holders.into_values().collect())?;
+    ensure!(
+        fleet.may_exec(),
+        "nothing was freed, since you may not exec into the agents"
+    );
+    let request = Request::new("list").operands(claims.keys());
+    let round = fleet.ask(&request, |_, _: IgnoredAny| ())?;
+    for (node, cause) in &round.silent {
+        warn(format_args!("no answer from {node}: {cause}"));
+    }
+    Ok(round.silent.into_keys().collect())
 }
 
 /// A sandbox's id, or a pod's UID. With `-n` or a namespace in front, it is a pod's name.

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use anyhow::Result;
-use podlease_report::{Finding, Holder, Lease, Pool, RefusalRow};
+use podlease_report::{Claim, Finding, Holder, Lease, Owner, Pool, RefusalRow, State};
 use podlease_text::{Format, Output};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -31,6 +31,38 @@ rows!(Holder, Lease, Pool, RefusalRow);
 impl Row for Finding {
     fn place(&mut self, node: &str) {
         self.set_node(node);
+    }
+}
+
+/// Only its node can tell whether the holder is alive.
+pub fn of_claim(claim: &Claim) -> Lease {
+    let holder = claim.holder.as_ref();
+    let nobody = Owner {
+        pod: None,
+        container_id: None,
+        interface: None,
+    };
+    let (state, reason) = match (holder, &claim.sticky_for) {
+        (Some(_), _) => (
+            State::Unknown,
+            format!("AddressClaim {} holds it", claim.name()),
+        ),
+        (None, Some(pod)) => (State::Stale, format!("it is free, and kept for {pod}")),
+        (None, None) => (State::Stale, "it is free".to_owned()),
+    };
+    Lease {
+        node: holder.map(|holder| holder.node.clone()),
+        network: holder.map_or(claim.network_name.to_string(), |holder| {
+            holder.network.clone()
+        }),
+        address: claim.address,
+        state,
+        reason,
+        held: false,
+        owner: holder.map_or(nobody, |holder| holder.owner()),
+        since: claim.since,
+        freed_because: None,
+        stays_held: None,
     }
 }
 
@@ -68,7 +100,7 @@ pub fn finish(
 ) -> Result<Outcome> {
     if format.is_json() {
         out.json(value)?;
-    } else if !round.answered.is_empty() {
+    } else if !round.answered.is_empty() || round.has_claims {
         write!(out, "{}", text())?;
     }
     out.flush()?;

@@ -1,30 +1,35 @@
 //! `kubectl podlease status`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
 use anyhow::Result;
-use podlease_report::{Finding, Moment, NodeObstacle, Pool};
-use podlease_text::{Output, Screen, count, warn};
+use podlease_report::{Fault, Finding, Moment, NodeObstacle, Pool};
+use podlease_text::{Format, Output, Screen, count, warn};
 use serde::Serialize;
 
+use super::cluster_pools::Pools;
 use super::rows::{self, Row};
 use super::{Common, obstacle};
 use crate::Outcome;
 use crate::cluster::objects::{Condition, Node};
-use crate::cluster::{Cluster, Round};
+use crate::cluster::{Cluster, Dates, Round, side_by_side};
 
 /// Show each node's pools, the fullest first, and which nodes cannot start pods
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   kubectl podlease status
+  kubectl podlease status --pools
   kubectl podlease status --json | jq -r '.[] | select(.canStartPods == false).node'
 
 In the bar, # is in use, ? is unknown, ~ is stale and . is free.
 Exit status: 0 if every node can start pods, 1 if one cannot or has an address twice,
 2 if one does not answer.")]
 pub struct Args {
+    /// Only the cluster-wide pools, which are then the JSON too
+    #[arg(long, conflicts_with_all = ["names", "selector"])]
+    pools: bool,
     #[command(flatten)]
     common: Common,
 }
@@ -57,14 +62,51 @@ struct Told {
     /// The report's own count, where it is of the networks that were asked about.
     leaked: Option<Option<usize>>,
     time: Option<Moment>,
+    /// How many rows the report leaves out.
+    omitted: usize,
 }
 
 pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> {
-    let (mut nodes, network) = (cluster.nodes(&args.common.nodes)?, &args.common.network);
-    let mut by_node = BTreeMap::<String, Told>::new();
-    let mut omitted = 0_usize;
-    let read = cluster.read_reports(&nodes, |node, report| {
-        omitted = omitted.saturating_add(report.omitted.pools);
+    let Common {
+        nodes: selection,
+        network,
+        format,
+    } = &args.common;
+    if args.pools {
+        return only_pools(&Pools::read(cluster, network), *format, out);
+    }
+    let (cluster_pools, (read, nodes)) = side_by_side(
+        || match selection.is_everything() && !format.is_json() {
+            true => Pools::read(cluster, network),
+            false => Pools::default(),
+        },
+        || {
+            side_by_side(
+                || read_reports(&args.common, cluster),
+                || cluster.nodes(selection),
+            )
+        },
+    );
+    let (nodes, (by_node, dates)) = (nodes?, read?);
+    let of_nodes = show(args, cluster, (nodes, by_node, dates), &cluster_pools, out)?;
+    Ok(of_nodes.max(cluster_pools.conclude()))
+}
+
+fn only_pools(pools: &Pools, format: Format, out: &mut Output) -> Result<Outcome> {
+    match &pools.rows {
+        None => return Ok(pools.conclude().max(Outcome::Incomplete)),
+        Some(rows) if format.is_json() => out.json(rows)?,
+        Some(rows) if rows.is_empty() => writeln!(out, "No cluster-wide pool has a claim.")?,
+        Some(_) => write!(out, "{}", pools.text(format.screen()))?,
+    }
+    out.flush()?;
+    Ok(pools.conclude())
+}
+
+fn read_reports(common: &Common, cluster: &Cluster) -> Result<(BTreeMap<String, Told>, Dates)> {
+    let (mut by_node, network) = (BTreeMap::new(), &common.network);
+    let names = BTreeSet::from_iter(common.nodes.names.iter().map(String::as_str));
+    let dates = cluster.each_report(&names, |node, report| {
         let (mut pools, mut problems) = (report.pools, report.findings);
         pools.retain(|pool| network.admits(&pool.network));
         pools.iter_mut().for_each(|pool| pool.place(node));
@@ -78,12 +120,25 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
             pod_network: report.pod_network,
             leaked: network.network.is_none().then_some(report.leaked),
             time: Some(report.time),
+            omitted: report.omitted.pools,
         };
         by_node.insert(node.to_owned(), told);
     })?;
-    let round = match read {
+    Ok((by_node, dates))
+}
+
+fn show(
+    args: &Args,
+    cluster: &Cluster,
+    (mut nodes, mut by_node, dates): (Vec<Node>, BTreeMap<String, Told>, Dates),
+    cluster_pools: &Pools,
+    out: &mut Output,
+) -> Result<Outcome> {
+    let network = &args.common.network;
+    let round = match dates.round_of(&nodes) {
         Some(round) => round,
         None => {
+            by_node.clear();
             let fleet = cluster.fleet(nodes)?;
             let (pools, round) = match fleet.silence() {
                 Some(round) => (Vec::new(), round),
@@ -97,8 +152,10 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
             round
         }
     };
+    let mut omitted = 0_usize;
     let mut reports = Vec::from_iter(nodes.iter().map(|node| {
         let told = by_node.remove(node.name()).unwrap_or_default();
+        omitted = omitted.saturating_add(told.omitted);
         let cause = (round.silent.get(node.name())).map_or("podlease failed there", |cause| cause);
         let has_answered = round.answered.contains(node.name());
         Report::new(node, told, (!has_answered).then_some(cause))
@@ -125,7 +182,7 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
         write!(
             out,
             "{}",
-            text(reports, &round, args.common.format.screen())
+            text(reports, cluster_pools, &round, args.common.format.screen())
         )?;
     }
     out.flush()?;
@@ -142,9 +199,11 @@ impl<'a> Report<'a> {
                 && (problem.network.is_none() || problem.network == told.pod_network)
         };
         let of_problems = problems.iter().flatten().find(stops_all);
+        let pod_network = told.pod_network.as_deref();
+        let own = Vec::from_iter(pools.iter().filter(|pool| tells_of_node(pool, pod_network)));
         // Only the condition knows which of several networks is the pods'.
-        let of_pools = (pools.iter().all(|it| it.shortage.is_some()))
-            .then(|| NodeObstacle::of_pool(node.name(), pools.first()?))
+        let of_pools = (own.iter().all(|it| it.shortage.is_some()))
+            .then(|| NodeObstacle::of_pool(node.name(), own.first()?))
             .flatten();
         let obstacle = obstacle::of_addresses(node, &pools)
             .or(of_pools)
@@ -157,8 +216,8 @@ impl<'a> Report<'a> {
         // An agent that does not answer may have left its condition behind.
         let has_room = error.is_none() && condition.is_some_and(|it| it.status == "False")
             || may_be_pods
-                && !pools.is_empty()
-                && pools.iter().all(|pool| pool.can_allocate == Some(true));
+                && !own.is_empty()
+                && own.iter().all(|pool| pool.can_allocate == Some(true));
         let counted = (pools.iter().filter_map(|pool| pool.leaked)).fold(0, usize::saturating_add);
         let is_whole = !pools.is_empty() && pools.iter().all(|pool| pool.leaked.is_some());
         let leaked = (told.leaked).unwrap_or((counted > 0 || is_whole).then_some(counted));
@@ -180,6 +239,7 @@ impl<'a> Report<'a> {
         let share = |pool: &Pool| {
             let of_size = pool
                 .size
+                .filter(|_| !pool.is_cluster_wide)
                 .map_or(0.0, |size| pool.used as f64 / size.0.max(1) as f64);
             let of_limit = pool
                 .max_leases
@@ -190,7 +250,24 @@ impl<'a> Report<'a> {
     }
 }
 
-fn text(reports: Vec<Report<'_>>, round: &Round, screen: Screen) -> String {
+/// A cluster-wide pool says nothing of its node unless it is the pods' own network, and nor does a
+/// network beside theirs that is idle.
+fn tells_of_node(pool: &Pool, pod_network: Option<&str>) -> bool {
+    // A network that has never been served shows what it is only by its fault.
+    let fault = pool
+        .shortage
+        .as_ref()
+        .and_then(|shortage| shortage.details.as_ref());
+    let is_cluster_wide = pool.is_cluster_wide
+        || matches!(
+            fault,
+            Some(Fault::ClusterPoolFull { .. } | Fault::NoClaims { .. })
+        );
+    let is_idle = pod_network.is_some() && pool.can_allocate.is_none();
+    pod_network == Some(&pool.network) || !is_cluster_wide && !is_idle
+}
+
+fn text(reports: Vec<Report<'_>>, cluster_pools: &Pools, round: &Round, screen: Screen) -> String {
     let summary = screen.prose(summary(&reports, round));
     let (mut pools, mut remarks, mut stopped) = (Vec::new(), String::new(), String::new());
     for Report {
@@ -230,7 +307,9 @@ fn text(reports: Vec<Report<'_>>, round: &Round, screen: Screen) -> String {
     } else {
         Pool::table(&pools, screen) + "\n"
     };
-    table + &remarks + &stopped + &summary
+    let shared = cluster_pools.text(screen);
+    let gap = if shared.is_empty() { "" } else { "\n" };
+    table + &shared + gap + &remarks + &stopped + &summary
 }
 
 /// What is not known is counted apart.

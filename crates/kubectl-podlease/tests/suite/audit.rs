@@ -45,7 +45,7 @@ fn with_no_agent_it_is_the_offline_audit() {
         cluster.run("audit --json --no-leases").exits(1).json(),
         expected
     );
-    assert_eq!(cluster.calls("").len(), 5);
+    assert_eq!(cluster.calls("").len(), 8);
 
     cluster.agents([]);
     cluster

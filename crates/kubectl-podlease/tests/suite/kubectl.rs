@@ -33,6 +33,12 @@ impl Cluster {
                 "/nodereports",
                 "fails 'Error from server (NotFound): no such resource'",
             );
+        for kind in ["addressclaims", "ippools", "overlappingrange"] {
+            cluster.on(
+                kind,
+                "fails 'Error from server (NotFound): no such resource'",
+            );
+        }
         cluster.nodes((1..=size).map(node));
         cluster.agents((1..=size).map(agent));
         cluster

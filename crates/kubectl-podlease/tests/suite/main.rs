@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 mod audit;
+mod claims;
 mod freeing;
 mod history;
 mod kubectl;

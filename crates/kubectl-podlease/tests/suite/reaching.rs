@@ -30,12 +30,12 @@ fn every_call_has_the_cluster_flags_wherever_they_stood() {
     cluster
         .run("--context=-x status --kubeconfig k.conf --as ann -n shop")
         .exits(0);
-    assert_eq!(cluster.calls("").len(), 7);
+    assert_eq!(cluster.calls("").len(), 8);
     assert_eq!(
         cluster
             .calls("--context=-x --kubeconfig=k.conf --as=ann ")
             .len(),
-        7
+        8
     );
     let exec = "exec pod/agent-n2 --namespace=net --container=agent -- podlease status --json";
     assert_eq!(cluster.calls(exec).len(), 1);
@@ -49,7 +49,7 @@ fn a_thousand_nodes_with_no_reports_take_one_call_each() {
         .exits(0)
         .prints("addresses to give: 1000 of 1000.");
     let mut execs = cluster.calls("exec pod/");
-    assert_eq!((cluster.calls("").len(), execs.len()), (1005, 1000));
+    assert_eq!((cluster.calls("").len(), execs.len()), (1006, 1000));
     execs.dedup();
     assert_eq!(execs.len(), 1000);
 }

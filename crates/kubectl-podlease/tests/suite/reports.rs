@@ -14,13 +14,13 @@ fn ago(seconds: u64) -> String {
 }
 
 /// Of a healthy node, but for `changes`.
-fn report(node: &str, changes: Value) -> Value {
+pub fn report(node: &str, changes: Value) -> Value {
     let pools = [with(pool(3), json!({"leaked": 0}))];
     let status = json!({"time": ago(125), "podNetwork": "pods", "leaked": 0, "pools": pools});
     json!({"metadata": {"name": node}, "status": with(status, changes)})
 }
 
-fn on_call(size: usize, reports: impl IntoIterator<Item = Value>) -> Cluster {
+pub fn on_call(size: usize, reports: impl IntoIterator<Item = Value>) -> Cluster {
     let (mut cluster, reports) = (Cluster::of(size), Vec::from_iter(reports));
     cluster
         .on("auth can-i", "echo no; exit 1")

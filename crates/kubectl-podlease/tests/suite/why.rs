@@ -36,7 +36,7 @@ fn waiting(reason: &str) -> Value {
     )
 }
 
-fn pending() -> Value {
+pub fn pending() -> Value {
     waiting("ContainerCreating")
 }
 

@@ -1,14 +1,20 @@
 //! From the evidence to a verdict, its cause and the next step. Nothing here asks the cluster.
 
-use podlease_report::{NodeObstacle, RefusalRow};
-use podlease_text::some_of;
+use podlease_audit::node::OUT_OF_SERVICE;
+use podlease_report::{Awaited, NodeObstacle, RefusalRow};
+use podlease_text::{count, some_of};
 use serde::Serialize;
 
 use super::evidence::Evidence;
+use super::rivals::Rival;
 use super::step::{self, Step};
 use crate::cluster::objects::{Condition, Event, Node, Pod, joined};
+use crate::cluster::standing::Standing;
 
 const NOT_ADDRESSES: &str = "Addresses are not the cause.";
+
+/// How many holders of a full range are named.
+const MAX_RIVALS: usize = 5;
 
 /// Words of the scheduler's, and what to do about them. The first that it uses counts.
 const UNSCHEDULED: [(&str, &str); 6] = [
@@ -245,6 +251,9 @@ fn without_network(evidence: &Evidence, node: &str, event: Option<&Event>) -> Di
     };
     // The node's record has the error without the runtime's words around it.
     let recorded = evidence.refusal().filter(is_in_event);
+    if let Some(diagnosis) = recorded.and_then(|refusal| of_claims(evidence, node, refusal)) {
+        return diagnosis;
+    }
     let unready = evidence.node.as_ref().and_then(Node::unreadiness);
     let error = recorded
         .map(|refusal| &refusal.message)
@@ -291,4 +300,61 @@ fn without_network(evidence: &Evidence, node: &str, event: Option<&Event>) -> Di
         None => format!("see to the network plugin's pods and logs on {node}"),
     };
     diagnosis.because(error).then(next)
+}
+
+/// `None` if the refusal has nothing to do with claims.
+fn of_claims(evidence: &Evidence, node: &str, refusal: &RefusalRow) -> Option<Diagnosis> {
+    let (name, network) = (&evidence.name, &refusal.network);
+    let refused = |why: String| {
+        let summary = format!("Pod {name} has no address in network {network}, because {why}.");
+        Situation::Refused.saying(summary).because(&refusal.message)
+    };
+    if refusal.is_for_lack_of_claim() {
+        let next = match evidence.node.as_ref().is_some_and(Node::is_out_of_service) {
+            true => format!("{node} runs pods, so take its taint {OUT_OF_SERVICE} off"),
+            false => format!(
+                "see that the agent on {node} runs with the chart's clusterPools.enabled and reaches \
+                 the API server, as its log shows; the kubelet keeps trying"
+            ),
+        };
+        return Some(refused(format!("{node} cannot claim one")).then(next));
+    }
+    let Awaited { range, .. } = refusal.awaited.as_ref()?;
+    let diagnosis = refused(match range.first == range.last {
+        true => format!("{} was taken", range.first),
+        false => format!("the cluster-wide range {range} was full"),
+    });
+    let Some(rivals) = &evidence.rivals else {
+        return Some(
+            diagnosis
+                .then("who has it now is unknown; `kubectl get addressclaims` lists the holders"),
+        );
+    };
+    if rivals.len() < range.size as usize {
+        return Some(
+            diagnosis.then("wait: the claims show room again, and the kubelet keeps trying"),
+        );
+    }
+    let Some(first) = rivals.first() else {
+        return Some(diagnosis.then("widen the range"));
+    };
+    let mut named = Vec::from_iter(rivals.iter().take(MAX_RIVALS).map(Rival::to_string));
+    let more = rivals.len() - named.len();
+    named.extend((more > 0).then(|| {
+        format!(
+            "--json names the holders of {}",
+            count(more, "more address")
+        )
+    }));
+    let next = match first.node.as_ref().zip(first.node_state) {
+        Some((node, Standing::Gone)) => format!(
+            "{}; if that machine is really off, `kubectl podlease release {} --force` frees one now",
+            Standing::Gone.cure(node),
+            first.address
+        ),
+        Some((node, standing)) if standing != Standing::Ready => standing.cure(node),
+        _ if rivals.len() == 1 => "wait for that pod to end, or delete it".to_owned(),
+        _ => "widen the range, or delete pods that have its addresses; `kubectl podlease audit` names any that Whereabouts has leaked".to_owned(),
+    };
+    Some(diagnosis.because(named.join("; ")).then(next))
 }

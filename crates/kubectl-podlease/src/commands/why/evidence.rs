@@ -9,6 +9,7 @@ use podlease_report::{
 };
 use podlease_text::{Severity, warn};
 
+use super::rivals::{self, Rival};
 use super::step::{self, Step};
 use crate::Outcome;
 use crate::cluster::objects::{Condition, Event, Node, Pod, TAINT};
@@ -40,6 +41,8 @@ pub struct Evidence {
     /// The latest last.
     pub refusals: Vec<RefusalRow>,
     pub findings: Vec<Finding>,
+    /// `None` unless the pod waits for claimed addresses, and the claims can be read.
+    pub rivals: Option<Vec<Rival>>,
     pools: Vec<Pool>,
     pub round: Round,
 }
@@ -56,6 +59,7 @@ impl Evidence {
             leases: Vec::new(),
             refusals: Vec::new(),
             findings: Vec::new(),
+            rivals: None,
             pools: Vec::new(),
             round: Round::default(),
         };
@@ -69,6 +73,7 @@ impl Evidence {
                     Ok(())
                 });
                 evidence.attempt("its node's leases", |it| it.ask_node(&node, cluster));
+                evidence.attempt("the claims", |evidence| evidence.find_rivals(cluster));
             }
         }
         Ok(evidence)
@@ -209,6 +214,14 @@ impl Evidence {
             let (pools, round) = rows::gather(&fleet, &Request::new("status"))?;
             self.pools = pools;
             self.note(round, &mut fleet);
+        }
+        Ok(())
+    }
+
+    fn find_rivals(&mut self, cluster: &Cluster) -> Result<()> {
+        let refusal = self.refusal().filter(|_| self.lacks_address());
+        if let Some(awaited) = refusal.and_then(|refusal| refusal.awaited.as_ref()) {
+            self.rivals = Some(rivals::find(awaited, cluster)?);
         }
         Ok(())
     }

@@ -3,6 +3,7 @@
 mod diagnosis;
 mod evidence;
 mod report;
+mod rivals;
 mod step;
 
 use std::io::Write;

@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::diagnosis::Diagnosis;
 use super::evidence::Evidence;
+use super::rivals::Rival;
 use crate::cluster::PodName;
 use crate::cluster::objects::{Condition, Event, Node};
 
@@ -30,6 +31,7 @@ pub struct Report<'a> {
     leases: &'a [Holder],
     refusals: &'a [RefusalRow],
     findings: &'a [Finding],
+    holders: Option<&'a [Rival]>,
     /// `None` unless the node's figures and findings are from its report.
     report_time: Option<Moment>,
 }
@@ -65,6 +67,7 @@ impl<'a> Report<'a> {
             leases: &evidence.leases,
             refusals: &evidence.refusals,
             findings: &evidence.findings,
+            holders: evidence.rivals.as_deref(),
             report_time: evidence.round.oldest_report,
         }
     }

@@ -11,8 +11,10 @@ const NETWORK_FAILED: [&str; 3] = [
 /// The errors of host-local and podlease that mean a full pool.
 const POOL_FULL: [&str; 2] = ["no IP addresses available", "has reached maxLeases"];
 /// Their other refusals.
-const REFUSED: [&str; 3] = [
+const REFUSED: [&str; 5] = [
     "failed to allocate",
+    "Could not allocate IP in range",
+    "cannot claim an address",
     "podCIDRFile",
     "no IP ranges specified",
 ];
