@@ -94,7 +94,7 @@ groups:
 
       - alert: PodleaseProblemStopsPods
         expr: |
-          podlease_problems{check=~"old-bridge-address|shared-bridge|unusable-bridge|no-config|no-pod-cidr|moved-share|unreadable-store|missing-plugin|missing-file|wrong-plugin|no-ipam|wrong-extension|invalid-config|ipv6-disabled|refused-route"} > 0
+          podlease_problems{check=~"old-bridge-address|shared-bridge|unusable-bridge|no-config|no-pod-cidr|no-claims|moved-share|unreadable-store|missing-plugin|missing-file|wrong-plugin|no-ipam|wrong-extension|invalid-config|ipv6-disabled|refused-route"} > 0
           unless ignoring (check) podlease_network_in_use == 0
         for: 5m
         labels:
