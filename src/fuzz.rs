@@ -1,8 +1,17 @@
 //! What an operator types, and what the kubectl plugin reads from a node.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
-use crate::report::{Finding, Holder, Lease, PodName, Pool, RefusalRow, Subject};
+use podlease_core::claims::Review;
+use podlease_core::history::History;
+
+use crate::audit::whereabouts::{IpPool, PoolName};
+use crate::doctor::subnet_env::SubnetEnv;
+use crate::report::{
+    AddressSpace, Claim, ClusterPool, Finding, Holder, Lease, NodeReport, PodName, Pool,
+    RefusalRow, Subject,
+};
 use crate::text::time::{TimeZone, Window};
 use crate::text::{self, Screen, duration};
 
@@ -47,6 +56,33 @@ pub fn rows(bytes: &[u8]) {
     }
 }
 
+/// What is read from the cluster: a report, an agent's log, a claim, and Whereabouts' objects.
+pub fn objects(bytes: &[u8]) {
+    if let Ok(mut report) = serde_json::from_slice::<NodeReport>(bytes) {
+        report.fit();
+        assert!(serde_json::to_vec(&report).unwrap().len() < 16 << 10);
+        let _ = (report.news(), report.is_overdue(SystemTime::UNIX_EPOCH));
+    }
+    let lines = bytes.split(|&byte| byte == b'\n');
+    History::of_log(lines.flat_map(serde_json::from_slice));
+    if let Ok(claim) = serde_json::from_slice::<Claim>(bytes) {
+        assert!(ClusterPool::all_of([&claim]).len() <= 1);
+        let _ = Review::of(&BTreeMap::new(), &[&claim], |_| None);
+    }
+    if let Ok(pool) = serde_json::from_slice::<IpPool>(bytes) {
+        pool.entries()
+            .for_each(|(address, _)| _ = pool.key_of(address));
+    }
+    let name = String::from_utf8_lossy(bytes);
+    // The API server allows no longer name.
+    PoolName::readings(text::clip(&name, 253), &AddressSpace::default());
+}
+
+pub fn subnet_env(bytes: &[u8]) {
+    let file = SubnetEnv(text::decode(bytes.to_vec()));
+    let _ = (file.networks(), file.subnets(), file.mtu(), file.refusal());
+}
+
 pub fn audit(bytes: &[u8]) {
     if let Ok(cluster) = crate::audit::read(bytes) {
         serde_json::to_vec(&crate::audit::check(&cluster, None)).unwrap();
@@ -58,7 +94,9 @@ fn every_seed_passes_its_target() {
     for (name, target) in [
         ("arguments", arguments as fn(&[u8])),
         ("audit", audit),
+        ("objects", objects),
         ("rows", rows),
+        ("subnet_env", subnet_env),
     ] {
         let seeds = format!("{}/fuzz/seeds/{name}", env!("CARGO_MANIFEST_DIR"));
         for seed in std::fs::read_dir(seeds).unwrap() {

@@ -12,7 +12,7 @@ mod room;
 mod runtime;
 mod shares;
 mod spelling;
-mod subnet_env;
+pub mod subnet_env;
 mod subnet_files;
 mod wiring;
 

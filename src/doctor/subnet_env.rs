@@ -14,7 +14,7 @@ pub const FAMILIES: [(&str, &str); 2] = [
 const MTU: &str = "FLANNEL_MTU";
 const MASQUERADE: &str = "FLANNEL_IPMASQ";
 
-pub struct SubnetEnv(String);
+pub struct SubnetEnv(pub String);
 
 impl SubnetEnv {
     /// A file that cannot be read has a finding of its own.

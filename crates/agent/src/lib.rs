@@ -53,7 +53,6 @@ fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<
 pub fn fuzz(bytes: &[u8]) {
     sync::fuzz(bytes);
     agent::fuzz(bytes);
-    claims::fuzz(bytes);
 }
 
 #[test]

@@ -1,9 +1,18 @@
 //! What the targets in fuzz/ run: each feeds bytes to one parser and checks what comes out.
 //! No release contains this module.
 
+use std::net::IpAddr;
+use std::time::Duration;
+
+use podlease_core::claims::{
+    Attempts, ClaimAnswer, Claimant, Knowledge, Machine, Message, range_of,
+};
+
+use crate::claims::stores::ServedStore;
 use crate::cni::{AddResult, Args, AttachmentId, Version};
 use crate::config::pod_cidrs::PodCidrFile;
 use crate::config::{self, Config, Document};
+use crate::facts::Time;
 use crate::pool::Pool;
 use crate::{store, text};
 
@@ -14,6 +23,9 @@ fn decode(bytes: &[u8]) -> String {
 /// Leaves out whatever would open a file that the input names.
 pub fn config(bytes: &[u8]) {
     let text = decode(bytes);
+    if text.to_lowercase().contains("configuration_path") {
+        return;
+    }
     if !text.to_lowercase().contains("podcidrf") && !text.contains("\\u") {
         let _ = config::file::parse(&text);
     }
@@ -122,6 +134,61 @@ pub fn runtime_cache(bytes: &[u8]) {
     }
 }
 
+/// What either end of the agent's socket reads, and what the agent leaves for the plugin.
+pub fn socket(bytes: &[u8]) {
+    let _ = serde_json::from_slice::<ServedStore>(bytes);
+    let mut pool = Pool::default();
+    match serde_json::from_slice(bytes) {
+        Ok(Message::HasRoom { pool: spec, .. }) => pool = Pool::new(spec).unwrap_or_default(),
+        Ok(Message::Claim(request)) => {
+            pool = Pool::new(request.pool).unwrap_or_default();
+            let machine = Machine {
+                node: "node".to_owned(),
+                id: None,
+                boot: None,
+            };
+            let (claimant, chosen) = (request.claimant, choices_in(&pool));
+            for address in request.addresses.into_iter().chain(chosen) {
+                let claim =
+                    claimant.claim(address, range_of(address, &pool), &machine, Time::default());
+                assert!(
+                    claim.name().len() <= 253
+                        && claim.labels().values().all(|label| label.len() <= 63)
+                );
+                let read = Claimant::of_claim(&claim).unwrap();
+                assert_eq!(
+                    (read.note.nonce, read.evidence),
+                    (claimant.note.nonce, claimant.evidence.clone())
+                );
+            }
+        }
+        Err(_) => {}
+    }
+    check_pool(&pool);
+    if let Ok(answer) = serde_json::from_slice::<ClaimAnswer>(bytes) {
+        let spec = r#"{"sets": [[{"subnet": "10.0.0.0/24", "gateway": "none"}]], "exclude": []}"#;
+        let pool = Pool::new(serde_json::from_str(spec).unwrap()).unwrap();
+        let refused = crate::ipam::claim_refusal::of(&answer, &pool, &[], "/store");
+        assert!(refused.is_none_or(|(_, error)| !error.to_string().contains(text::steers_display)));
+    }
+}
+
+fn choices_in(pool: &Pool) -> Vec<IpAddr> {
+    let choose = |set| {
+        Knowledge::default().choose(set, &Attempts::default(), Duration::ZERO, |_| false, |_| 0)
+    };
+    pool.sets().iter().filter_map(choose).collect()
+}
+
+/// CRI-O's settings, a line of the mount table, and the kernel's messages.
+pub fn node_tables(bytes: &[u8]) {
+    let directories = crate::inventory::crio::named_in(&decode(bytes));
+    assert!(directories.iter().all(|directory| directory.is_absolute()));
+    let _ = crate::kernel::mount_table::parse(bytes);
+    let _ = crate::kernel::topology::routes::route(bytes);
+    let _ = crate::kernel::topology::neighbours::entry(bytes);
+}
+
 #[cfg(test)]
 mod tests {
     use std::fs;
@@ -135,11 +202,13 @@ mod tests {
             ("cni_args", super::cni_args),
             ("config", super::config),
             ("lease_file", super::lease_file),
+            ("node_tables", super::node_tables),
             ("notes", super::notes),
             ("pod_cidr_file", super::pod_cidr_file),
             ("refusals", super::refusals),
             ("resolv_conf", super::resolv_conf),
             ("runtime_cache", super::runtime_cache),
+            ("socket", super::socket),
         ];
         for (name, target) in targets {
             let seeds = Path::new(env!("CARGO_MANIFEST_DIR"))

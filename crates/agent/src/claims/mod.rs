@@ -219,19 +219,3 @@ fn machine_id() -> Option<String> {
         .map(|text| text.trim().to_owned())
         .find(|id| !id.is_empty())
 }
-
-#[cfg(any(fuzzing, test))]
-pub fn fuzz(bytes: &[u8]) {
-    use podlease_core::claims::{Claimant, Message};
-    if let Ok(Message::Claim(request)) = serde_json::from_slice(bytes) {
-        let _ = podlease_core::pool::Pool::new(request.pool);
-    }
-    if let Ok(claim) = serde_json::from_slice::<Claim>(bytes) {
-        let _ = (Claimant::of_claim(&claim), claim.labels());
-        crate::report::ClusterPool::all_of([&claim]);
-    }
-    if let Ok(pool) = serde_json::from_slice::<podlease_audit::whereabouts::IpPool>(bytes) {
-        pool.entries()
-            .for_each(|(address, _)| _ = pool.key_of(address));
-    }
-}

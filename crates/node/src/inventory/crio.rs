@@ -21,7 +21,7 @@ pub fn plugin_dirs() -> Vec<PathBuf> {
 }
 
 /// The strings in the TOML array `plugin_dirs`.
-fn named_in(settings: &str) -> Vec<PathBuf> {
+pub(crate) fn named_in(settings: &str) -> Vec<PathBuf> {
     let lines = settings.lines().filter_map(|line| line.split('#').next());
     let text = Vec::from_iter(lines).join("\n");
     let arrays = text.split("plugin_dirs").skip(1);

@@ -3,7 +3,7 @@
 mod choice;
 mod claimed;
 mod contents;
-mod crio;
+pub(crate) mod crio;
 mod discovery;
 pub mod metrics;
 mod network;

@@ -1,6 +1,6 @@
 //! Observe, decide, apply: runs the rules against the real store and the real node.
 
-mod claim_refusal;
+pub(crate) mod claim_refusal;
 mod claimed;
 mod driver;
 mod neighbours;

@@ -41,7 +41,7 @@ fn read(path: &str) -> io::Result<Vec<Mount>> {
     Ok(mounts.ok_or(Errno::EBADMSG)?)
 }
 
-fn parse(line: &[u8]) -> Option<Mount> {
+pub(crate) fn parse(line: &[u8]) -> Option<Mount> {
     let mut fields = line.split(|&byte| byte == b' ').skip(2);
     let (major, minor) = str::from_utf8(fields.next()?).ok()?.split_once(':')?;
     Some(Mount {

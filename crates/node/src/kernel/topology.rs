@@ -1,8 +1,8 @@
 //! The node's interfaces, routes and neighbours. An error means that it cannot tell.
 
 mod ipv6;
-mod neighbours;
-mod routes;
+pub(crate) mod neighbours;
+pub(crate) mod routes;
 
 use std::collections::BTreeMap;
 use std::io;

@@ -95,7 +95,7 @@ fn dump(family: i32) -> io::Result<Vec<Vec<u8>>> {
 }
 
 /// Its interface, its state and, on Ethernet, its hardware address.
-fn entry(message: &[u8]) -> Result<(i32, u16, Option<Mac>), Malformed> {
+pub(crate) fn entry(message: &[u8]) -> Result<(i32, u16, Option<Mac>), Malformed> {
     Ok((
         netlink::number(message, 4).ok_or(Malformed)?,
         netlink::short(message, 8).ok_or(Malformed)?,

@@ -77,7 +77,7 @@ fn is_in_main(route: &Route) -> bool {
 }
 
 /// `None` for a route of another protocol than IP.
-fn route(message: &[u8]) -> Result<Option<Route>, Malformed> {
+pub(crate) fn route(message: &[u8]) -> Result<Option<Route>, Malformed> {
     let &[family, prefix, _, _, table, _, _, kind, ..] = message else {
         return Err(Malformed);
     };
