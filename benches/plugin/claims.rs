@@ -22,6 +22,7 @@ const IDLE: Duration = Duration::from_secs(60);
 /// For the work that follows a call, so that it is not counted against the next part.
 const SETTLING: Duration = Duration::from_secs(2);
 
+const CLAIM_KINDS: &[&str] = &["addressclaims", "ippools", "overlappingrangeipreservations"];
 const KUBECONFIG: &str = "/run/api/kubeconfig";
 const POOLS: &str = "/apis/whereabouts.cni.cncf.io/v1alpha1/namespaces/kube-system/ippools";
 
@@ -277,11 +278,12 @@ pub fn run() {
         nodes[0].peak()
     );
     println!("Peak of the agent that holds them: {}", nodes[1].peak());
-    let before = requests();
+    // The API server renews Leases of its own.
+    let before = requests_for(CLAIM_KINDS);
     thread::sleep(IDLE);
     println!(
         "Requests of {NODES} idle agents in {IDLE:?}: {}",
-        requests() - before
+        requests_for(CLAIM_KINDS) - before
     );
 }
 
@@ -308,13 +310,10 @@ fn leaks(nodes: &[Node]) -> Samples {
 
 /// How many the server has answered for either program, apart from watches and reports.
 fn requests() -> u64 {
-    let kinds = [
-        "addressclaims",
-        "ippools",
-        "overlappingrangeipreservations",
-        "leases",
-        "pods",
-    ];
+    requests_for(&[CLAIM_KINDS, &["leases", "pods"]].concat())
+}
+
+fn requests_for(kinds: &[&str]) -> u64 {
     let is_counted = |line: &&str| {
         line.starts_with("apiserver_request_total{")
             && !line.contains("verb=\"WATCH\"")

@@ -68,7 +68,7 @@ fn check_ranges(snapshot: &Snapshot<'_>, findings: &mut Findings<'_>) {
             })
         };
         if claims::are_served() && addresses.iter().all(has_claim) {
-            let advice = "nothing; their claims keep them from other pods";
+            let advice = "nothing, if `kubectl get addressclaims` shows their claims, which keep them from other pods";
             findings.note(Check::OutsideRanges, message, advice);
             return findings.about(addresses);
         }

@@ -12,6 +12,7 @@ use super::Taken;
 use crate::claims::socket;
 use crate::claims::stores::{self, ServedStore};
 use crate::claims::tombstones::Key;
+use crate::cni::AttachmentId;
 use crate::facts::{Action, Attachment};
 use crate::inventory::{Network, Snapshot, with_shares};
 use crate::ipam::Observer;
@@ -27,6 +28,7 @@ const TIME_TO_LEASE: Duration = Duration::from_secs(5);
 #[derive(Default)]
 pub struct Upkept {
     pub unclaimed: Vec<Unclaimed>,
+    pub outlived: Vec<Claim>,
     pub has_changed: bool,
 }
 
@@ -57,9 +59,14 @@ pub fn keep_up(
     let mut upkept = Upkept::default();
     for (index, (network, snapshot)) in taken.iter().enumerate() {
         let claims = by_network.remove(&Some(index)).unwrap_or_default();
-        if let (Ok(snapshot), None) = (snapshot, network.out_of_sight())
-            && let Err(error) = upkept.add(snapshot, &own.machine, &claims, observer)
-        {
+        let (Ok(snapshot), None) = (snapshot, network.out_of_sight()) else {
+            continue;
+        };
+        // The directory may only have been replaced during an ADD.
+        if network.lease_dir().is_dir() {
+            ServedStore::forget_if_unseen(&stores::path_of(&network.location));
+        }
+        if let Err(error) = upkept.add(snapshot, &own.machine, &claims, observer) {
             remarks.push(format!("network {}: {error:#}", network.name));
         }
     }
@@ -100,15 +107,23 @@ impl Upkept {
         {
             self.carry_out(snapshot, occasion)?;
         }
-        // The DEL of such a pod may have come before there was a place for its tombstone.
-        let holders = claims.iter().flat_map(|claim| &claim.holder);
-        let earlier = holders.filter(|holder| machine.has_booted_since(holder));
-        let earlier = BTreeSet::from_iter(earlier.map(|holder| holder.boot_id.as_ref()));
-        let (rebooted, lost): (Vec<_>, Vec<_>) = (review.lost.into_iter())
-            .partition(|(lease, _)| earlier.contains(&lease.boot.as_ref().map(|boot| &boot.0)));
-        rebooted
-            .iter()
-            .for_each(|(lease, _)| end_claims(snapshot, lease));
+        // The DEL of such a pod may have come before there was a place for its tombstone. None is
+        // written now, since a nonce of another boot could end this boot's ADDs too.
+        let mut lost = review.lost;
+        for &claim in claims {
+            let Some(holder) = (claim.holder.as_ref()).filter(|&of| machine.has_booted_since(of))
+            else {
+                continue;
+            };
+            let owner = AttachmentId::of_holder(holder);
+            let is_for =
+                |lease: &Attachment| lease.id == owner && lease.addresses.contains(&claim.address);
+            if let Some((lease, _)) = lost.iter_mut().find(|(lease, _)| is_for(lease)) {
+                lease.addresses.retain(|&address| address != claim.address);
+                self.outlived.push(claim.clone());
+            }
+        }
+        lost.retain(|(lease, _)| !lease.addresses.is_empty());
         self.see_to_lost(snapshot, &lost, observer)
     }
 

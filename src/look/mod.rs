@@ -156,6 +156,7 @@ fn look(question: &Question, memory: &mut Memory) -> Result<Report, LostMount> {
         doubt: swept.doubt,
         wrong_directory: dirs.fault(question),
         unclaimed: upkept.unclaimed,
+        outlived: upkept.outlived,
         remarks,
     })
 }

@@ -109,6 +109,8 @@ pub struct Report {
     pub doubt: Option<String>,
     pub wrong_directory: Option<WrongDirectory>,
     pub unclaimed: Vec<Unclaimed>,
+    /// The claims of an earlier boot whose leases are gone.
+    pub outlived: Vec<Claim>,
     /// For the log.
     pub remarks: Vec<String>,
 }

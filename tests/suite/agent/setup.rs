@@ -73,3 +73,13 @@ fn a_directory_that_the_runtime_does_not_use_is_named_by_the_nodes_path() {
         assert!(agent.get("/metrics").1.contains(&sample), "{plugins:?}");
     });
 }
+
+#[test]
+fn with_cluster_pools_it_is_not_ready_while_it_cannot_list_the_claims() {
+    needs!(Node);
+    let site = Site::new(json!({"subnet": TINY}));
+    let _runtime = site.runtime(&["agent"]);
+    let agent = site.agent(&format!("{FLAGS} --cluster-pools"));
+    agent.await_log("not ready: the node's claims have not been listed");
+    assert_eq!(agent.get("/readyz").0, 503);
+}

@@ -150,6 +150,27 @@ fn under_reclaim_never_a_reboot_ends_only_the_claims_whose_leases_are_gone() {
 }
 
 #[test]
+fn an_earlier_boots_claim_does_not_take_the_same_containers_new_lease_with_it() {
+    needs!(ApiServer);
+    let segment = Segment::new(json!({"range": "10.62.0.0/24", "reclaim": "never"}));
+    let [one] = segment.members();
+    one.start("same");
+    let mut old = segment.claims().remove(0);
+    let name = format!("{}-10.62.0.9", segment.name);
+    old["metadata"] = json!({"name": name, "labels": old["metadata"]["labels"]});
+    old["spec"]["address"] = json!("10.62.0.9");
+    let holder = &mut old["spec"]["holder"];
+    (holder["bootId"], holder["agentBootId"]) = (json!("earlier"), json!(null));
+    holder["nonce"] = json!((i64::MAX / 2).to_string());
+    segment.server.change("POST", CLAIMS, old);
+
+    segment.await_holders(&["10.62.0.1 same"]);
+    one.await_look();
+    assert_eq!(one.leased(), ["10.62.0.1"]);
+    assert_eq!(segment.holders(), ["10.62.0.1 same"]);
+}
+
+#[test]
 fn a_claim_gets_its_labels_again_and_the_agent_its_socket() {
     needs!(ApiServer);
     let segment = Segment::new(one_address());

@@ -102,4 +102,12 @@ fn a_store_that_the_agent_cannot_see_does_without_claims() {
             .ok();
     }
     assert!(segment.claims().is_empty());
+
+    // Once the agent sees a store at that path, an ADD has its claim before it answers.
+    let unseen = "grep -rl '\"seen\":false' /run/podlease/claims/stores || true";
+    assert_ne!(one.node.sh(unseen), "");
+    one.start("c");
+    slowly("the mark's end", || one.node.sh(unseen).is_empty());
+    one.start("d");
+    assert!(segment.holders().iter().any(|held| held.ends_with(" d")));
 }

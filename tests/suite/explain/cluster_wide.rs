@@ -20,19 +20,18 @@ fn side() -> Value {
     })
 }
 
-/// Leaves what an agent does when it begins to serve claims.
 fn serve_claims(host: &Host) {
-    host.node.sh("mkdir -p /run/podlease/claims");
+    answer_claims(host, []);
 }
 
 /// Stands in for the agent, and gives each claim the next of `answers`.
 fn answer_claims<const N: usize>(host: &Host, answers: [Value; N]) {
-    serve_claims(host);
+    host.node.sh("mkdir -p /run/podlease/claims");
     let bind = || UnixListener::bind("/run/podlease/agent.sock").unwrap();
-    let (listener, mut answers) = (host.node.enter(bind), answers.into_iter().peekable());
+    let (listener, mut answers) = (host.node.enter(bind), answers.into_iter());
     thread::spawn(move || {
-        while answers.peek().is_some() {
-            let (stream, mut line) = (listener.accept().unwrap().0, String::new());
+        for stream in listener.incoming().map(Result::unwrap) {
+            let mut line = String::new();
             // A nudge has no text.
             let _ = BufReader::new(&stream).read_line(&mut line);
             if line.contains("claimant") {
@@ -90,6 +89,9 @@ fn with_no_agent_it_is_a_problem_once_the_network_is_used() {
         "05-pods.conf",
         with(pods(), json!({"ipam": {"subnet": "10.70.0.0/24"}})),
     );
+    host.finds(&[TWO_FILES, "note no-claims"]);
+    // What a killed agent leaves.
+    host.node.sh("mkdir -p /run/podlease/claims");
     host.finds(&[TWO_FILES, "note no-claims"]);
     serve_claims(&host);
     host.finds(&[TWO_FILES]);

@@ -165,7 +165,7 @@ impl<'a> Rounds<'a> {
         self.question.claims = None;
         let mut report = report?;
         if let Some(claims) = self.claims {
-            claims.hear(report.unclaimed, &mut report.metrics);
+            claims.hear(report.unclaimed, report.outlived, &mut report.metrics);
         }
 
         if self.question.listing.is_some() {
@@ -191,7 +191,8 @@ impl<'a> Rounds<'a> {
             _ => Ok(()),
         };
         let unready = (self.setup.as_mut()).and_then(|setup| {
-            setup.fault(list, told.directories.is_some(), report.wrong_directory)
+            let of_claims = setup.fault_of_claims(self.claims.is_none_or(Claims::are_watched));
+            (setup.fault(list, told.directories.is_some(), report.wrong_directory)).or(of_claims)
         });
         remarks.extend(unready.iter().map(|why| format!("not ready: {why}")));
         self.journal.write(report.history);

@@ -144,8 +144,9 @@ impl Controller<'_> {
 
     fn due(&self) -> Vec<StoredClaim> {
         let (claims, absent) = (self.claims.borrow(), self.absent.borrow());
-        let of_dead_nodes = absent.iter().filter_map(|(name, (_, since))| {
-            let stored = claims.by_name.get(name)?;
+        let of_dead_nodes = absent.iter().filter_map(|(name, (version, since))| {
+            let stored = claims.by_name.get(name);
+            let stored = stored.filter(|stored| stored.version.resource_version == *version)?;
             let is_over = matches!(self.grace, NodeGrace::Of(grace) if since.elapsed() >= grace);
             (is_over || self.absence_of(stored) == Some(Absence::Declared)).then_some(stored)
         });

@@ -77,7 +77,10 @@ impl<'a> Claims<'a> {
     pub fn open(api: &'a Api, node_name: &str) -> Result<(Self, UnixListener)> {
         podlease_node::claims::begin_serving()
             .with_context(|| format!("cannot create {}", podlease_node::claims::DIRECTORY))?;
-        ServedStore::forget_unseen();
+        // This agent may have been given more directories than the last.
+        for store in ServedStore::all() {
+            ServedStore::forget_if_unseen(&store.path);
+        }
         let claims = Self {
             api,
             registry: Registry::new(api),
@@ -113,6 +116,10 @@ impl<'a> Claims<'a> {
         );
     }
 
+    pub fn are_watched(&self) -> bool {
+        self.own.borrow().is_current()
+    }
+
     /// For a look at the node.
     pub fn question(&self) -> OwnClaims {
         let own = self.own.borrow();
@@ -126,8 +133,8 @@ impl<'a> Claims<'a> {
     }
 
     /// What that look has found.
-    pub fn hear(&self, unclaimed: Vec<Unclaimed>, metrics: &mut Metrics) {
-        self.upkeep.hear(unclaimed);
+    pub fn hear(&self, unclaimed: Vec<Unclaimed>, outlived: Vec<Claim>, metrics: &mut Metrics) {
+        self.upkeep.hear(unclaimed, outlived);
         let own = self.own.borrow();
         metrics.add(WATCHED, &[], own.is_current().into());
         if own.is_current() {

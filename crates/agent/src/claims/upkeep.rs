@@ -1,7 +1,7 @@
 //! Returning the node's claims that have ended, and making those that its leases lack.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -40,6 +40,8 @@ pub struct Upkeep {
     pub wanted: Notify,
     /// From the last look, until it has been seen to.
     unclaimed: RefCell<Option<Vec<Unclaimed>>>,
+    /// From the last look.
+    outlived: RefCell<HashSet<Claim>>,
     /// By claim, each with whether an earlier look had it too. An ADD's own conflict soon passes.
     with_claims: RefCell<BTreeMap<String, (Conflict, bool)>>,
     with_whereabouts: RefCell<BTreeMap<String, Conflict>>,
@@ -50,7 +52,8 @@ pub struct Upkeep {
 }
 
 impl Upkeep {
-    pub fn hear(&self, unclaimed: Vec<Unclaimed>) {
+    pub fn hear(&self, unclaimed: Vec<Unclaimed>, outlived: Vec<Claim>) {
+        self.outlived.replace(HashSet::from_iter(outlived));
         self.unclaimed.replace(Some(unclaimed));
         self.wanted.notify_one();
     }
@@ -126,6 +129,7 @@ impl Claims<'_> {
         let has_ended = |own: &&OwnClaim| {
             let tombstone = keys.get(&own.key).and_then(|key| key.latest());
             self.standing(&own.stored.claim, tombstone) == Standing::Ended
+                || self.upkeep.outlived.borrow().contains(&own.stored.claim)
         };
         let ended = Vec::from_iter(
             self.own

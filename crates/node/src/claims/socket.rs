@@ -26,6 +26,11 @@ pub fn has_listener() -> bool {
     connect().is_ok()
 }
 
+/// Only root can tell.
+pub fn is_deserted() -> bool {
+    connect().is_err_and(|error| error.kind() != ErrorKind::PermissionDenied)
+}
+
 /// `message` is given the time that is left once an agent has been reached.
 pub fn ask(message: impl FnOnce(Duration) -> Message, deadline: Instant) -> ClaimAnswer {
     let left = || deadline.saturating_duration_since(Instant::now());

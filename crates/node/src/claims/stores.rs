@@ -34,10 +34,10 @@ impl ServedStore {
         }
     }
 
-    /// For a new agent, which may have been given more directories.
-    pub fn forget_unseen() {
-        for store in Self::all().iter().filter(|store| !store.is_seen) {
-            let _ = fs::remove_file(file_of(&store.path));
+    /// The next ADD there asks the agent again.
+    pub fn forget_if_unseen(path: &str) {
+        if Self::at(path).is_some_and(|store| !store.is_seen) {
+            let _ = fs::remove_file(file_of(path));
         }
     }
 
