@@ -3,7 +3,8 @@
 # scripts/package.sh makes the same image with no container tool.
 FROM scratch
 ARG BINARIES=dist/bin
-# podlease, podlease-agent and its other name podlease-sync, and in a release their notices.
+# podlease, podlease-agent and its other name podlease-sync, and in a release their notices and bills
+# of materials.
 COPY $BINARIES/podlease* LICENSE /
 # For `kubectl exec POD -- podlease`.
 ENV PATH=/

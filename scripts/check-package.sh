@@ -54,7 +54,7 @@ printf '[network]\nnetwork_config_dir = "%s"\n' "$work/net.d" >"$work/containers
 export CONTAINERS_CONF=$work/containers.conf
 images() { buildah --root "$work/images" --runroot "$work/run" --storage-driver vfs "$@"; }
 
-# check_image IMAGE ARCH DIRECTORY: it holds that directory's binaries and licences, and no more.
+# check_image IMAGE ARCH DIRECTORY: it holds that directory's binaries, licences and bills of materials, and no more.
 check_image() {
   local container root file
   expect image "$(images inspect --type image "$1" |
@@ -62,7 +62,7 @@ check_image() {
   container=$(images from --pull-never --arch "$2" "$1")
   root=$(images mount "$container")
   expect "the image's files" "$(cd "$root" && stat -L -c %n:%a -- * | LC_ALL=C sort | xargs)" \
-    "LICENSE:644 podlease-agent:755 $notices_name:644 podlease-sync:755 podlease:755"
+    "$(echo LICENSE:644 podlease-agent{.cdx.json:644,:755} "$notices_name:644" podlease-sync:755 podlease{.cdx.json:644,:755})"
   for file in "$root"/*; do cmp "$file" "$3/${file##*/}"; done
   images rm "$container" >/dev/null
   images rmi "$1" >/dev/null
@@ -79,12 +79,34 @@ check_kubectl_plugin() {
   tar -xf "$archive" -C "$from"
   cmp "$from/LICENSE" "$repo/LICENSE"
   cmp "$from/$notices_name" "$2/$notices_name"
+  cmp "$from/kubectl-podlease.cdx.json" "$2/kubectl-podlease.cdx.json"
   cmp "$from/$(field bin)" "$2/kubectl-podlease"
   expect version "$("${@:3}" "$from/$(field bin)" --version)" "kubectl-podlease $version"
 }
 
+# check_sbom PROGRAM_FILE TARGET NAMES: of some telling components, it lists just those.
+check_sbom() {
+  local sbom=$1.cdx.json traced
+  ask() { jq -r "$1" "$sbom"; }
+  expect "$sbom" "$(ask '.bomFormat, (.metadata | (.component | .name, .version, .hashes[].content),
+      (.properties[] | select(.name == "cdx:rustc:sbom:target:triple").value))' | xargs)" \
+    "CycloneDX ${1##*/} $version $(sha256sum <"$1" | cut -c -64) $2"
+  # The last three are a macro, a tool of the build and a tool of the tests.
+  expect "$sbom" "$(ask '.components[].name | select(IN("dlmalloc", "glibc", "indicatif", "kube", "musl",
+      "rust-std", "rustls", "tokio", "serde_derive", "cc", "proptest"))' | LC_ALL=C sort | xargs)" "$3"
+  expect "$sbom, without a licence or a URL" "$(ask '.components[] | select(.licenses and .purl | not).name')" ""
+  expect "$sbom, references to nothing" \
+    "$(ask '[.dependencies[] | .ref, .dependsOn[]] - [(.metadata.component, .components[])["bom-ref"]] | .[]')" ""
+  expect "$sbom, what differs between builds" "$(ask '.serialNumber // empty, (.. | strings | select(test("file:///")))')" ""
+  # A crate that can panic leaves the path of its source in the program.
+  traced=$(grep -aoE 'registry/src/[[:alnum:].-]+/[[:alnum:]_.+-]+/' "$1" | cut -d / -f 4 | sort -u) ||
+    die "$1 names no crate"
+  expect "$sbom, crates that are in the program and not listed" \
+    "$(comm -23 - <(ask '.components[] | "\(.name)-\(.version)"' | sort) <<<"$traced")" ""
+}
+
 check_architecture() {
-  local arch=$1 name=podlease-$version-linux-$1 emulator=() program
+  local arch=$1 name=podlease-$version-linux-$1 emulator=() program linux
   if ! is_native "$arch"; then
     emulator=("qemu-$(cpu_of "$arch")-static")
     (cd "$repo" && require "${emulator[0]}" qemu-user-static)
@@ -102,6 +124,11 @@ check_architecture() {
     expect version "$("${emulator[@]}" "$name/$program" --version)" "$program $version"
   done
   echo "ok $name.tar.gz${emulator[0]:+, under ${emulator[0]}}"
+  linux=$(cpu_of "$arch")-unknown-linux
+  check_sbom "$name/podlease" "$linux-musl" "dlmalloc musl rust-std"
+  check_sbom "$name/podlease-agent" "$linux-gnu" "glibc kube rust-std rustls tokio"
+  check_sbom "$name/kubectl-podlease" "$linux-gnu" "glibc indicatif rust-std"
+  echo "ok the bills of materials for $arch"
   check_kubectl_plugin "$arch" "$name" "${emulator[@]}"
   echo "ok kubectl-$name.tar.gz, as podlease.yaml describes it"
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Builds a release into dist/release/: for each architecture a tarball, an image archive and a
-# tarball of the kubectl plugin; that plugin's manifest for krew; and SHA256SUMS. Needs no registry
-# and no container daemon.
+# tarball of the kubectl plugin, each with its programs' bills of materials; that plugin's manifest
+# for krew; and SHA256SUMS. Needs no registry and no container daemon.
 #   scripts/package.sh [amd64] [arm64]
 #   RELEASE_URL  where the files will be served, for the manifest  [none: it names the files alone]
 set -euo pipefail
@@ -17,6 +17,8 @@ cd "$(dirname "$0")/.."
 . scripts/lib/notices.sh
 # shellcheck source=scripts/lib/static.sh
 . scripts/lib/static.sh
+# shellcheck source=scripts/lib/sbom.sh
+. scripts/lib/sbom.sh
 
 release=dist/release
 version=$(crate_version)
@@ -29,6 +31,12 @@ prepare_cross() {
   export "CC_$variable=$triple-gcc" "CARGO_TARGET_${variable^^}_LINKER=$triple-gcc"
 }
 
+# add_sboms DIRECTORY TARGET PACKAGE...: for the programs of one of scripts/build.sh's builds.
+add_sboms() {
+  local program
+  for program in "${@:3}"; do sbom "$1/$program" "${@:2}" >"$1/$program.cdx.json"; done
+}
+
 package() {
   local arch=$1 name=podlease-$version-linux-$1 target
   target=$(cpu_of "$arch")-unknown-linux-gnu
@@ -36,9 +44,12 @@ package() {
     is_native "$arch" || prepare_cross "$arch" "$target"
     scripts/build.sh "$target" "$work/$name"
   )
+  add_sboms "$work/$name" "$(plugin_target "$target")" podlease
+  add_sboms "$work/$name" "$target" podlease-agent kubectl-podlease
   cp -r LICENSE README.md CHANGELOG.md conf docs "$work/$notices_name" "$work/$name"
   stable_tar "$work" "$name" | gzip -9n >"$work/release/$name.tar.gz"
-  stable_tar "$work/$name" kubectl-podlease LICENSE "$notices_name" | gzip -9n >"$work/release/kubectl-$name.tar.gz"
+  stable_tar "$work/$name" kubectl-podlease{,.cdx.json} LICENSE "$notices_name" |
+    gzip -9n >"$work/release/kubectl-$name.tar.gz"
   make_podlease_image "$work/release/$name.image.tar" "$arch" "$work/$name"
 }
 
@@ -58,6 +69,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir "$work/release"
 require jq jq
+require_cyclonedx
 notices >"$work/$notices_name"
 for arch; do package "$arch"; done
 krew_manifest "$version" "$work"/release/kubectl-*.tar.gz >"$work/release/podlease.yaml"

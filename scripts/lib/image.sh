@@ -6,7 +6,8 @@ crate_version() { sed -n '/^version = /{s/.*"\(.*\)"/\1/p;q}' Cargo.toml; }
 # The name by which conf/kubernetes/ asks for the image.
 podlease_image_name() { echo "localhost/podlease:$(crate_version)"; }
 
-# Only a release has this file. The Containerfile finds it by the start of its name.
+# Only a release has this file and the bills of materials. The Containerfile finds them by the start
+# of their names.
 notices_name=podlease-notices.txt
 
 # stable_tar DIRECTORY MEMBER...: to stdout. The same files always give the same bytes.
@@ -68,7 +69,7 @@ make_podlease_image() {
   local root
   root=$(mktemp -d)
   cp -P "$3"/podlease{,-sync,-agent} LICENSE "$root"
-  [[ ! -e $3/$notices_name ]] || cp "$3/$notices_name" "$root"
+  [[ ! -e $3/$notices_name ]] || cp "$3/$notices_name" "$3"/podlease{,-agent}.cdx.json "$root"
   make_image "$1" "$(podlease_image_name)" "$2" "$root" '{"Entrypoint":["/podlease"],"Env":["PATH=/"]}'
   rm -r "$root"
 }
