@@ -22,6 +22,12 @@ require_conda() {
   micromamba create -q -y -r "$peers/mamba" -p "$1" -c conda-forge "${@:3}" >&2
 }
 
+# require_pinned PROGRAM CONDA_PACKAGE VERSION: puts it on PATH, before any that the machine has.
+require_pinned() {
+  require_conda "$peers/$1-$3" "bin/$1" --no-deps "$2=$3"
+  PATH=$peers/$1-$3/bin:$PATH
+}
+
 # claim_dir DIR HIDDEN: makes DIR this run's alone, by a lock on the descriptor `lock`. HIDDEN is a
 # pattern for the directories over which a node mounts its own.
 claim_dir() {
