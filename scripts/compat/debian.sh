@@ -66,10 +66,13 @@ unpack() {
   mv "$tree.new" "$tree"
 }
 
+# version_of NAME PACKAGE
+version_of() { awk -v package="$2" '$1 == package { print $2 }' "$COMPAT_DIR/peers/$1/versions"; }
+
 # require_version NAME PACKAGE VERSION: a suite moves on, and a row must not pass under an old title.
 require_version() {
   local found
-  found=$(awk -v package="$2" '$1 == package { print $2 }' "$COMPAT_DIR/peers/$1/versions")
+  found=$(version_of "$1" "$2")
   echo "$2 $found"
   [[ $found == "$3".* ]] || fail "Debian's $2 is now $found, and this row is for $3"
 }

@@ -4,6 +4,13 @@
 
 vm=${COMPAT_DIR:?}/vm
 qemu=$COMPAT_DIR/peers/qemu
+qemu_libraries=$qemu/usr/lib/x86_64-linux-gnu
+qemu_command=(env QEMU_MODULE_DIR="$qemu_libraries/qemu"
+  "$qemu_libraries/ld-linux-x86-64.so.2" --library-path "$qemu_libraries"
+  "$qemu/usr/bin/qemu-system-x86_64" -L "$qemu/usr/share/qemu" -L "$qemu/usr/share/seabios"
+  -nodefaults -nic none -display none -no-reboot)
+# With cx16, Linux 6.12 may oops while it boots under this qemu.
+emulation=(-accel tcg -cpu "qemu64,-cx16")
 
 get_qemu() {
   is_native amd64 || fail "needs x86-64, since the VM runs this machine's bash"
@@ -21,12 +28,12 @@ add_program() {
     xargs -r cp --dereference --update --parents -t "$vm/root"
 }
 
-# add_modules KERNEL_TREE: numbered in the order in which they must be loaded.
+# add_modules KERNEL_TREE MODULE...: numbered in the order in which they must be loaded.
 add_modules() {
   local release module file number=100
   release=$(ls "$1/lib/modules")
   [[ -e $1/lib/modules/$release/modules.dep ]] || depmod -b "$1" "$release"
-  for module in virtio_pci virtio_blk crc32c_generic ext4 veth bridge; do
+  for module in virtio_pci virtio_blk crc32c_generic ext4 "${@:2}"; do
     modprobe -d "$1" -S "$release" -C /dev/null --show-depends "$module"
   done | awk '$1 == "insmod" && !seen[$2]++ { print $2 }' | while read -r file; do
     number=$((number + 1))
@@ -46,7 +53,7 @@ make_vm() {
   for program in bridge host-local; do
     add_program "$COMPAT_DIR/peers/plugins-1.1/usr/lib/cni/$program" /opt/cni/bin
   done
-  add_modules "$1"
+  add_modules "$1" veth bridge
   cp -r scripts/compat "$vm/root/scripts"
   install scripts/compat/guest/init.sh "$vm/root/init"
   (cd "$vm/root" && find . | busybox cpio -o -H newc) >"$vm/initrd"
@@ -55,12 +62,9 @@ make_vm() {
 
 # boot_vm KERNEL_TREE KERNEL_ARGUMENTS: returns when the guest is off, or has asked for a power cut.
 boot_vm() {
-  local libraries=$qemu/usr/lib/x86_64-linux-gnu deadline=$((SECONDS + 900))
+  local deadline=$((SECONDS + 900))
   : >"$vm/console"
-  # With cx16, Linux 6.12 may oops while it boots under this qemu.
-  QEMU_MODULE_DIR=$libraries/qemu "$libraries/ld-linux-x86-64.so.2" --library-path "$libraries" \
-    "$qemu/usr/bin/qemu-system-x86_64" -L "$qemu/usr/share/qemu" -L "$qemu/usr/share/seabios" \
-    -accel tcg -cpu qemu64,-cx16 -m 768 -nodefaults -nic none -display none -no-reboot \
+  "${qemu_command[@]}" "${emulation[@]}" -m 768 \
     -serial "file:$vm/console" -drive "file=$vm/disk,format=raw,if=virtio" \
     -kernel "$1"/boot/vmlinuz-* -initrd "$vm/initrd" \
     -append "console=ttyS0 loglevel=1 panic=-1 no_timer_check $2" &
