@@ -6,8 +6,16 @@
 
 node() { scripts/e2e/node.sh "$@"; }
 on_node() { node exec "$@"; }
-kubectl() { at node1 on_node kubectl "$@"; }
 saw() { echo "   $*"; }
+
+kubectl() {
+  local argument arguments=()
+  for argument; do
+    [[ ! $argument =~ ^--timeout=([0-9]+)s$ ]] || argument=--timeout=$((BASH_REMATCH[1] * E2E_SLOWDOWN))s
+    arguments+=("$argument")
+  done
+  at node1 on_node kubectl "${arguments[@]}"
+}
 
 boot() {
   node up

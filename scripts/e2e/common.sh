@@ -8,6 +8,14 @@ shopt -s inherit_errexit
 # The keys, the switch and each node's disk.
 export cluster=$E2E_DIR/cluster
 export all_nodes=(node1 node2)
+export E2E_SLOWDOWN=${E2E_SLOWDOWN:-1}
+
+# A current node has containerd, runc and the reference plugins from Debian unstable. Any other has
+# the machine's.
+export E2E_CURRENT_NODES=${E2E_CURRENT_NODES-node2}
+export current_peers=$E2E_DIR/debian/peers/current
+export current_plugins=$current_peers/usr/lib/cni
+is_listed_as_current() { [[ " $E2E_CURRENT_NODES " == *" $NODE "* ]]; }
 
 # The nodes' addresses and the services' begin with these.
 if [[ -n ${E2E_IPV6_ONLY:-} ]]; then
@@ -44,10 +52,10 @@ fail() {
 
 # await SECONDS WHAT COMMAND...: polls until the command succeeds. Shows its last output if not.
 await() {
-  local deadline=$((SECONDS + $1)) what=$2 output
+  local deadline=$((SECONDS + $1 * E2E_SLOWDOWN)) what=$2 output
   until output=$("${@:3}" 2>&1); do
     ((SECONDS < deadline)) || fail "timed out waiting for $what${output:+$'\n'$output}"
-    sleep 1
+    sleep "$E2E_SLOWDOWN"
   done
 }
 

@@ -9,7 +9,8 @@
 #   node.sh crash            a power cut: /run and every network namespace vanish
 #   node.sh save-logs DIR    of every node
 #   node.sh down             crash every node, and delete the cluster
-# The first `up` reads CLUSTER_CIDR [10.244.0.0/16] and NODE_MASK [24, for IPv4].
+# The first `up` reads CLUSTER_CIDR [10.244.0.0/16] and NODE_MASK [24, for IPv4]. A node's first
+# `up` reads E2E_CURRENT_NODES.
 cd "$(dirname "$0")/../.." || exit
 # shellcheck source=scripts/e2e/common.sh
 . scripts/e2e/common.sh
@@ -57,7 +58,7 @@ case ${1:-} in
     ;;
   internal) "${@:2}" ;;
   *)
-    sed -n '2,12s/^# //p' "$self" >&2
+    sed -n '2,13s/^# //p' "$self" >&2
     exit 2
     ;;
 esac

@@ -58,8 +58,13 @@ make_cluster() {
 }
 
 make_disk() {
+  local plugins=/usr/lib/cni
   mkdir -p "$state"/{etc/cni/net.d,opt/cni/bin,var/lib,var/log}
-  cp /usr/lib/cni/{bridge,host-local,loopback,portmap,ptp} "$state/opt/cni/bin"
+  if is_listed_as_current; then
+    plugins=${current_plugins:?}
+    ln -s "${current_peers:?}/usr" "$state/usr"
+  fi
+  cp "$plugins"/{bridge,loopback,portmap,ptp} /usr/lib/cni/host-local "$state/opt/cni/bin"
   # As the plugins' release tarball and some installers leave it.
   chown -R 1001 "$state/opt/cni/bin"
   configure_containerd

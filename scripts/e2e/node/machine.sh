@@ -2,41 +2,15 @@
 # The node as a machine: namespaces, cgroups, mounts and a pid 1.
 
 : "${cluster:?}" "${state:?}" "${node_ip:?}"
+# shellcheck source=scripts/e2e/node/cgroups.sh
+. scripts/e2e/node/cgroups.sh
 
 clean_env=(env -i PATH="$E2E_DIR/bin:$E2E_DIR/env/bin:/usr/sbin:/usr/bin:/sbin:/bin" HOME="$state"
-  E2E_DIR="$E2E_DIR" E2E_IPV6_ONLY="${E2E_IPV6_ONLY:-}" NODE="$NODE" KUBECONFIG="$cluster/kubeconfig")
+  E2E_DIR="$E2E_DIR" E2E_IPV6_ONLY="${E2E_IPV6_ONLY:-}" E2E_SLOWDOWN="$E2E_SLOWDOWN"
+  NODE="$NODE" KUBECONFIG="$cluster/kubeconfig")
 
 # Sets init_pid.
 is_on() { init_pid=$(running_pid "$state/init.pid"); }
-
-# The node's cgroups are children of the caller's, so the caller's limits still apply.
-make_cgroups() {
-  local controller path parent child file
-  while IFS=: read -r _ controller path; do
-    controller=${controller#name=}
-    parent=/sys/fs/cgroup/${controller:-unified}${path%/}
-    child=$parent/podlease-e2e-$$
-    mkdir "$child"
-    echo "$child" >>"$state/cgroups"
-    if [[ $controller == cpuset ]]; then
-      for file in cpuset.{cpus,mems}; do cat "$parent/$file" >"$child/$file"; done
-    fi
-  done </proc/self/cgroup
-}
-
-join_cgroups() {
-  local cgroup
-  while read -r cgroup; do echo "$BASHPID" >"$cgroup/cgroup.procs"; done <"$state/cgroups"
-}
-
-remove_cgroups() {
-  [[ -e $state/cgroups ]] || return 0
-  local cgroup
-  while read -r cgroup; do
-    [[ ! -d $cgroup ]] || await 120 "the removal of $cgroup" find "$cgroup" -depth -type d -delete
-  done <"$state/cgroups"
-  rm "$state/cgroups"
-}
 
 # power_on INIT_COMMAND...
 power_on() {
@@ -48,6 +22,7 @@ power_on() {
       --propagation private "$@"
   ) >>"$state/var/log/init.log" 2>&1 </dev/null &
   await 30 "the node's namespaces" is_on
+  delegate_cgroups
 }
 
 power_off() {
@@ -64,20 +39,9 @@ inside() (
 )
 
 mount_sys() {
-  local controller dir
   umount --lazy /sys
   mount -t sysfs sysfs /sys
-  mount -t tmpfs cgroup /sys/fs/cgroup
-  while IFS=: read -r _ controller _; do
-    dir=${controller#name=}
-    dir=/sys/fs/cgroup/${dir:-unified}
-    mkdir "$dir"
-    case $controller in
-      '') mount -t cgroup2 cgroup2 "$dir" ;;
-      name=*) mount -t cgroup -o "none,$controller" cgroup "$dir" ;;
-      *) mount -t cgroup -o "$controller" cgroup "$dir" ;;
-    esac
-  done <<<"$(</proc/self/cgroup)"
+  mount_cgroups
 }
 
 # The manifests use the real paths, so the node has its own at the same places.
@@ -94,6 +58,8 @@ mount_disk() {
     mkdir -p "$dir"
     mount --bind "$state$dir" "$dir"
   done
+  # A current node's programs and libraries lie on top, as if they were installed.
+  [[ ! -e $state/usr ]] || mount -t overlay -o "lowerdir=$state/usr:/usr" overlay /usr
 }
 
 # The kubelet insists on values that would apply to the whole machine, so it is shown copies.

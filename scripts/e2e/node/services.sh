@@ -61,6 +61,8 @@ boot_services() {
     for name in etcd kube-apiserver; do start_service "$name"; done
   fi
   await 120 containerd ctr version
+  echo "   $NODE: Linux $(uname -r), cgroup v$(cgroup_version), containerd $(containerd --version | cut -d ' ' -f 3)," \
+    "$(/opt/cni/bin/ptp 2>&1 | sed -n 1p)"
   for image in "$E2E_DIR"/images/*.tar; do ctr -n k8s.io images import "$image" >/dev/null; done
   [[ $NODE == node1 ]] || return 0
   await 300 "the API server" kubectl get --raw /readyz
