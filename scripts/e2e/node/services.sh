@@ -54,6 +54,13 @@ stop_service() {
   rm "/run/$1.pid"
 }
 
+# Debian's plugins do not know their own version, so this gives the newest specification that they speak.
+describe_node() {
+  echo "   $NODE: Linux $(uname -r), cgroup v$(cgroup_version)," \
+    "containerd $(ctr version | awk '$1 == "Version:" { server = $2 } END { print server }')," \
+    "plugins for CNI $(CNI_COMMAND=VERSION /opt/cni/bin/ptp </dev/null | jq -r '.supportedVersions[-1]')"
+}
+
 boot_services() {
   local name image
   start_service containerd
@@ -61,8 +68,7 @@ boot_services() {
     for name in etcd kube-apiserver; do start_service "$name"; done
   fi
   await 120 containerd ctr version
-  echo "   $NODE: Linux $(uname -r), cgroup v$(cgroup_version), containerd $(containerd --version | cut -d ' ' -f 3)," \
-    "$(/opt/cni/bin/ptp 2>&1 | sed -n 1p)"
+  describe_node
   for image in "$E2E_DIR"/images/*.tar; do ctr -n k8s.io images import "$image" >/dev/null; done
   [[ $NODE == node1 ]] || return 0
   await 300 "the API server" kubectl get --raw /readyz
