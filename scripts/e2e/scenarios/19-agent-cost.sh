@@ -17,14 +17,21 @@ await_addresses "$pods"
 id=$(agent_id)
 of_agent() {
   local root
-  root=$(grep -E "^/sys/fs/cgroup/([^/]*,)?$1[,/]" "$state/cgroups")
+  root=$(grep -E "^/sys/fs/cgroup/([^/]*,)?$1[,/]" "$state/cgroups" || cat "$state/cgroups")
   cat "$(find "$root" -type d -name "*${id#*://}*")/$2"
 }
+if [[ -e /sys/fs/cgroup/cgroup.controllers ]]; then
+  cpu_time() { of_agent cpu cpu.stat | awk '$1 == "usage_usec" { print $2 "000" }'; }
+  peak_memory() { of_agent memory memory.peak; }
+else
+  cpu_time() { of_agent cpuacct cpuacct.usage; }
+  peak_memory() { of_agent memory memory.max_usage_in_bytes; }
+fi
 
-before=$(of_agent cpuacct cpuacct.usage)
+before=$(cpu_time)
 sleep "$seconds"
-nanoseconds=$(($(of_agent cpuacct cpuacct.usage) - before))
-peak=$(of_agent memory memory.max_usage_in_bytes)
+nanoseconds=$(($(cpu_time) - before))
+peak=$(peak_memory)
 expect "the agent's container" "$(agent_id)" "$id"
 expect "whether the node has addresses" "$(can_allocate)" 1
 

@@ -38,7 +38,8 @@ copy_plugins() { cp -r "$state"/opt/cni/{bin,copy}; }
 config() { cat "$state/etc/cni/net.d/10-podlease.conflist"; }
 config_names() { ls "$state/etc/cni/net.d"; }
 
-boot_fleet
+# Both nodes need a ptp that lacks CNI 1.1.0.
+E2E_CURRENT_NODES="" boot_fleet
 chart install --set maxUnavailable=1
 
 upgrade --set mode=swap --set binDir=/opt/cni/typo
