@@ -1,4 +1,4 @@
-# docs/releasing.md describes the jobs. Those that compile can write nothing, and none uses a cache.
+# docs/maintainers/releasing.md describes the jobs. Those that compile can write nothing, and none uses a cache.
 name: Release
 
 on:
@@ -102,4 +102,4 @@ jobs:
           source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/blob/$GITHUB_REF_NAME
           gh release create "$GITHUB_REF_NAME" files/* --repo "$GITHUB_REPOSITORY" --verify-tag \
             --title "podlease ${GITHUB_REF_NAME#v}" \
-            --notes "See [what changed]($source/CHANGELOG.md), and [how to verify it]($source/docs/releasing.md#verifying-a-release)."
+            --notes "See [what changed]($source/CHANGELOG.md), and [how to verify it]($source/docs/packages.md#verifying-a-release)."
