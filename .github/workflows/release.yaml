@@ -1,4 +1,5 @@
-# docs/maintainers/releasing.md describes the jobs. Those that compile can write nothing, and none uses a cache.
+# docs/maintainers/releasing.md describes the jobs.
+# Those that compile can write nothing, and none uses a cache.
 name: Release
 
 on:

@@ -21,7 +21,8 @@ set_desk() {
   ln -s "$E2E_DIR/images/podlease.tar" "$desk/podlease-$version-linux-amd64.image.tar"
 }
 
-# block NAME: its mark, its opening fence and its lines. docs/maintainers/testing.md describes the marks.
+# block NAME: its mark, its opening fence and its lines.
+# docs/maintainers/testing.md describes the marks.
 block() {
   awk -v mark="^<!-- cluster: $1(, exit [0-9]+)? -->$" \
     'found && $0 == "```" { exit } $0 ~ mark { found = 1 } found' README.md CHANGELOG.md docs/*.md docs/*/*.md
