@@ -20,9 +20,6 @@ use crate::{kernel, text};
 /// More than any plugin waits.
 const LONGEST: Duration = Duration::from_secs(30);
 
-/// A list that is no older serves all the attempts of one ADD in a share.
-const RECENT: Duration = Duration::from_secs(2);
-
 pub const OVERTAKER: &str = "a later ADD for the same interface";
 
 impl Claims<'_> {
@@ -99,7 +96,7 @@ impl Claims<'_> {
     }
 
     async fn grant_in_share(&self, request: &ClaimRequest, pool: &Pool) -> Result<ClaimAnswer> {
-        let (claimant, since) = (&request.claimant, kernel::uptime().saturating_sub(RECENT));
+        let claimant = &request.claimant;
         for &address in &request.addresses {
             let claim = claimant.claim(address, None, &self.machine, kernel::now());
             let holder = match self
@@ -117,7 +114,12 @@ impl Claims<'_> {
             );
             self.upkeep.note_checked(&store);
             save(&store);
-            // The rest of the share may be taken too, and the plugin would try each address.
+            // The rest of the share may be taken too, and the plugin would try each address. A list
+            // from before this ADD could name one that has been returned.
+            if request.avoided.is_empty() {
+                space.latest_first_loss.set(kernel::uptime());
+            }
+            let since = space.latest_first_loss.get();
             drop(self.lister.list(&space, since));
             let is_recent = space.knowledge.borrow().has_list_since(since);
             let others = if is_recent {

@@ -1,6 +1,6 @@
 //! What this agent knows of one address space. It lists the claims only when that is worth the cost.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::time::Duration;
@@ -20,6 +20,8 @@ pub struct Space {
     pub foreign: RefCell<BTreeSet<IpAddr>>,
     /// Addresses with no claim that have turned out to be in use. Each list gives them another try.
     pub shunned: RefCell<BTreeSet<IpAddr>>,
+    /// The uptime at which an ADD in a share last met its first conflict.
+    pub latest_first_loss: Cell<Duration>,
     listing: Mutex<()>,
     /// What this node has returned since the list began, which that may not show.
     returned: RefCell<BTreeMap<IpAddr, Option<Taken>>>,
@@ -32,6 +34,7 @@ impl Space {
             knowledge: RefCell::default(),
             foreign: RefCell::default(),
             shunned: RefCell::default(),
+            latest_first_loss: Cell::default(),
             listing: Mutex::default(),
             returned: RefCell::default(),
         }
