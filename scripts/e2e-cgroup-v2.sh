@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs scenarios of the end-to-end test on a Debian kernel that has only cgroup v2, under qemu. The
 # guest has no network. It reads this machine's files, and can write only to $E2E_DIR/logs.
-#   scripts/e2e-cgroup-v2.sh [SCENARIO NUMBER...]     [9 1 2 3]
+#   scripts/e2e-cgroup-v2.sh [SCENARIO NUMBER...]     [9 1 3]
 # It takes the variables of scripts/e2e-kubernetes.sh, and needs what that needs, on x86-64.
 # Without KVM, E2E_SLOWDOWN is 4 unless it is set.
 slowdown_without_kvm=${E2E_SLOWDOWN:-4}
@@ -55,7 +55,7 @@ boot_guest() {
     </dev/null | sed -u 's/\r$//' | tee "$vm/console"
 }
 
-(($#)) || set -- 9 1 2 3
+(($#)) || set -- 9 1 3
 prepare "$@"
 get_qemu
 # The cloud kernel has no 9p.

@@ -10,21 +10,18 @@ const CONTROLLER: &str = "podlease-controller";
 /// Every part must be there, or none.
 #[track_caller]
 fn has_pools(objects: &Objects) -> bool {
-    let mut commands = objects
-        .containers()
-        .map(|container| items(&container["command"]));
+    let any_has = |flag: &str| {
+        (objects.containers()).any(|container| items(&container["command"]).contains(&flag.into()))
+    };
     let parts = [
-        commands.any(|command| command.contains(&"--cluster-pools".into())),
+        any_has("--cluster-pools"),
         objects.has_flag("install", "--plugin"),
         objects.has_flag("keep-installed", "--plugin"),
         objects.all("Deployment").count() == 1,
     ];
     assert_eq!(parts, [parts[0]; 4]);
-    let syncs = objects.has_flag("sync", "--output=/run/podlease/pod-cidrs");
-    assert_eq!(
-        objects.has_flag("sync", "--expect-claims"),
-        syncs && parts[0]
-    );
+    let syncs = any_has("--output=/run/podlease/pod-cidrs");
+    assert_eq!(any_has("--expect-claims"), syncs && parts[0]);
     parts[0]
 }
 

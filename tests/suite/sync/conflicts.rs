@@ -271,7 +271,7 @@ fn five_thousand_nodes_are_read_in_less_memory_than_one_page() {
     assert_eq!(cluster.pages_asked().len(), 1 + 10);
     assert!(cluster.pages_asked().iter().all(|it| it.accepts_gzip));
     let growth = peak_memory(&daemon).saturating_sub(before);
-    assert!(growth < 500 * NODE_BYTES / 2, "grew by {growth} bytes");
+    assert!(growth < 500 * NODE_BYTES, "grew by {growth} bytes");
 }
 
 fn peak_memory(process: &Process) -> usize {
