@@ -37,7 +37,7 @@ wanted=$(linker_variable "$plugin")
 [[ -z ${!given:-} || -n ${!wanted:-} ]] || export "$wanted=${!given}"
 
 # By itself, or Cargo would give its libraries the features that the others need.
-build "$plugin" podlease
+RUSTFLAGS="${RUSTFLAGS:-} ${plugin_flags[*]}" build "$plugin" podlease
 [[ -z $plugin_only ]] || exit 0
 build "$target" podlease-agent kubectl-podlease
 ln -sfn podlease-agent "$out/podlease-sync"

@@ -3,6 +3,9 @@
 
 # docs/benchmark.md gives the reasons.
 static_flags=(-C target-feature=+crt-static -C relocation-model=static -C force-unwind-tables=no)
+# The path is from the repository's root, where Cargo runs the linker.
+# shellcheck disable=SC2034,SC2054 # scripts/build.sh uses it, and the commas are the linker's.
+plugin_flags=(-C symbol-mangling-version=v0 -C link-arg=-Wl,-T,scripts/lib/cold-code.ld)
 
 host_target() { rustc -vV | sed -n 's/^host: //p'; }
 
