@@ -33,6 +33,8 @@ pub struct Cluster {
     pub whole_kinds: BTreeSet<Kind>,
     /// The pods that a later dump shows to be new, or to have other addresses.
     pub newer_pods: BTreeSet<Name>,
+    /// A second dump of the claims and of Whereabouts' objects.
+    pub later_records: Option<Box<Cluster>>,
     /// By node. Only a caller that can reach the nodes has any.
     pub leases: BTreeMap<Name, Vec<Lease>>,
     /// The secondary networks that each node has for itself, as the user says.
@@ -54,6 +56,22 @@ impl Cluster {
         self.ip_pools.extend(later.ip_pools);
         self.reservations.extend(later.reservations);
         self.skipped += later.skipped;
+    }
+
+    /// Whether a second dump, if there is one, has what `object` says of `address` too.
+    pub(crate) fn still_says(&self, object: &Name, address: IpAddr) -> bool {
+        self.later_records.as_deref().is_none_or(|later| {
+            let [first, second] = [self, later].map(|dump| {
+                let pool = dump.ip_pools.get(object);
+                let entry = pool.and_then(|pool| pool.allocation_of(address));
+                (
+                    dump.claims.get(object),
+                    dump.reservations.get(object),
+                    entry,
+                )
+            });
+            first == second
+        })
     }
 }
 
@@ -142,6 +160,7 @@ pub struct AuditedNode {
     pub max_pods: Option<u64>,
 }
 
+#[derive(PartialEq)]
 pub struct AuditedClaim {
     pub space: AddressSpace,
     pub address: IpAddr,
@@ -150,6 +169,7 @@ pub struct AuditedClaim {
     /// `None` if it is free.
     pub node: Option<Name>,
     pub pod: Option<Name>,
+    pub container_id: Option<Box<str>>,
 }
 
 pub struct Pod {

@@ -302,6 +302,8 @@ impl Object {
             is_cluster_wide: !spec.range.is_null(),
             node: node.map(|node| words.name(Kind::Node, None, node)),
             pod: pod.map(|pod| words.name(Kind::Pod, Some(&pod.namespace), &pod.name)),
+            container_id: text(&spec.holder["containerId"], "spec.holder.containerId")?
+                .map(Box::from),
         })
     }
 

@@ -127,6 +127,11 @@ impl<'a> Report<'a> {
         read.nodes + read.pods + read.network_attachment_definitions + read.ip_pools == 0
     }
 
+    /// Whether something was found that a second dump may show to have been passing.
+    pub fn wants_confirming(&self) -> bool {
+        self.problems > 0 || (self.findings).contains_key(&(Severity::Note, Check::LeakedEntry))
+    }
+
     pub(super) fn add(
         &mut self,
         severity: Severity,

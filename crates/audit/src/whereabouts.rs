@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
-use podlease_report::AddressSpace;
+use podlease_report::{AddressSpace, Claim};
 use serde::{Deserialize, Serialize};
 
 pub const GROUP: &str = "whereabouts.cni.cncf.io";
@@ -34,8 +34,11 @@ pub struct Allocation {
 }
 
 impl Allocation {
-    pub fn is_podleases(&self) -> bool {
-        self.podref.is_empty()
+    /// Whether podlease wrote it for `claim`, which is of its address. An operator's reservation
+    /// names no pod either.
+    pub fn mirrors(&self, claim: &Claim) -> bool {
+        let holder = claim.holder.as_ref();
+        self.podref.is_empty() && holder.is_some_and(|holder| holder.container_id == self.id)
     }
 }
 

@@ -26,7 +26,7 @@ fn claim(host: u8, pod: &str, node: &str) -> Value {
         "spec": {
             "networkName": "", "address": address,
             "range": {"first": "10.62.0.1", "last": "10.62.0.254", "size": 254},
-            "holder": {"node": node, "pod": {"namespace": "shop", "name": pod, "uid": "u"}},
+            "holder": {"node": node, "containerId": "c", "pod": {"namespace": "shop", "name": pod, "uid": "u"}},
         },
     })
 }
@@ -52,7 +52,7 @@ fn reservation(name: &str, pod: &str) -> Value {
     of_whereabouts(
         "OverlappingRangeIPReservation",
         name,
-        json!({"podref": pod}),
+        json!({"containerid": "c", "podref": pod}),
     )
 }
 
@@ -118,9 +118,16 @@ fn no_leak_is_inferred_from_what_the_dump_lacks() {
         .finds(&[])
         .could_not_check("lacks the Pods of their namespaces")
         .could_not_check("has no AddressClaims");
-    on_two_nodes(&[ip_pool(&[(2, "")]), claim(3, "a", "n0")])
-        .finds(&["problem leaked-entry: 10.62.0.0-24"])
-        .says("but it has no claim");
+}
+
+#[test]
+fn an_entry_that_names_no_pod_and_mirrors_no_claim_may_be_an_operators() {
+    let of_another = with(claim(2, "a", "n0"), "spec.holder.containerId", "other");
+    for claim in [claim(3, "a", "n0"), of_another] {
+        on_two_nodes(&[ip_pool(&[(2, "")]), claim])
+            .finds(&["note leaked-entry: 10.62.0.0-24"])
+            .says("unless someone has reserved it");
+    }
 }
 
 #[test]

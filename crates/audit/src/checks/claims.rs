@@ -36,7 +36,7 @@ pub fn check<'a>(
             // A network may have moved over, or back, so either program's record will do.
             let found = records.at(space, address);
             let is_own = |record: &Record<'_>| {
-                record.pod.as_ref() == Some(name) || record.is_mirror() && !knows_claims
+                record.pod.as_ref() == Some(name) || record.may_be_mirror() && !knows_claims
             };
             if found.iter().any(is_own) {
                 continue;
@@ -47,7 +47,7 @@ pub fn check<'a>(
                 Keeper::Claims(_) => knows_claims,
                 _ => knows_pools,
             };
-            if let Some(other) = found.iter().find(|record| !record.is_mirror()) {
+            if let Some(other) = found.iter().find(|record| !record.may_be_mirror()) {
                 let message = format!("{has}, which is given to {other}");
                 report.add(
                     Severity::Problem,
@@ -83,7 +83,8 @@ fn of_gone_nodes<'a>(cluster: &'a Cluster, report: &mut Report<'a>) {
     let by_node = claims.filter_map(|(name, claim)| Some((claim.node.as_ref()?, name)));
     for (node, claims) in group(by_node.filter(|(node, _)| !cluster.nodes.contains_key(node))) {
         let message = format!(
-            "there is no Node {node}, but it has {} until clusterPools.nodeGrace is over: {}",
+            "there is no Node {node}, but it has {}: {}; the claims controller returns those after \
+             clusterPools.nodeGrace, if it runs and that is not never",
             count(claims.len(), "claim"),
             some_of(&claims, |claim| claim),
         );

@@ -27,9 +27,17 @@ pub fn check<'a>(
             let is_narrow = namespaces
                 .iter()
                 .all(|&one| *one == record.object.namespace);
+            let is_its_claim =
+                |other: &Record<'_>| other.is_claim() && other.container_id == record.container_id;
             let fault = match &record.pod {
-                None if same.iter().any(Record::is_claim) => None,
-                None if knows_claims => Some("it has no claim".to_owned()),
+                None if same.iter().any(is_its_claim) => None,
+                None if knows_claims => {
+                    let message = format!(
+                        "{address} is kept for {record}, which mirrors no claim; it has leaked unless someone has reserved it"
+                    );
+                    report.add(Severity::Note, Check::LeakedEntry, message, [record.object]);
+                    None
+                }
                 None => {
                     without_claims += 1;
                     None
@@ -56,7 +64,7 @@ pub fn check<'a>(
         (without_pods, "the input lacks the Pods of their namespaces"),
         (
             without_claims,
-            "they are podlease's, and the input has no AddressClaims",
+            "they name no pod, and the input has no AddressClaims",
         ),
     ] {
         if unchecked > 0 {
@@ -94,7 +102,7 @@ fn doubled<'a>(
     networks: &Networks<'_>,
     report: &mut Report<'a>,
 ) {
-    let records = Vec::from_iter(same.iter().filter(|record| !record.is_mirror()));
+    let records = Vec::from_iter(same.iter().filter(|record| !record.may_be_mirror()));
     let holders = BTreeSet::from_iter(records.iter().map(|record| &record.pod));
     // With enable_overlapping_ranges off, pools on separate links are meant to give the same addresses.
     let link_of = |holder: &&Option<_>| {

@@ -70,8 +70,9 @@ pub fn check<'a>(cluster: &'a Cluster, cluster_cidrs: Option<&ClusterCidrs>) -> 
     services::check(cluster, &pod_cidrs, &holders, &mut report);
     definitions::check(cluster, &networks, &mut report);
     let records = Records::of(cluster);
-    entries::check(cluster, &records, &networks, &mut report);
+    // A pod that lasted through the first dump had its record there, whatever has become of both since.
     claims::check(cluster, &records, &networks, &mut report);
+    entries::check(cluster, &records.lasting(cluster), &networks, &mut report);
     if let Some(cluster_cidrs) = cluster_cidrs {
         room::check(cluster_cidrs, &pod_cidrs, &mut report);
     }

@@ -13,8 +13,9 @@ use crate::whereabouts::{Allocation, spaces_in};
 /// A held claim, an IPPool's entry, or a reservation that says what no entry does.
 pub struct Record<'a> {
     pub object: &'a Name,
-    /// podlease's entries and reservations name none.
+    /// podlease's entries and reservations name none, and nor may an operator's.
     pub pod: Option<Name>,
+    pub container_id: Option<&'a str>,
 }
 
 /// By address space and address.
@@ -24,8 +25,15 @@ impl<'a> Records<'a> {
     pub fn of(cluster: &'a Cluster) -> Self {
         let held = (cluster.claims.iter()).filter(|(_, claim)| claim.node.is_some());
         let mut records = Self(group(held.map(|(object, claim)| {
-            let pod = claim.pod.clone();
-            ((claim.space.clone(), claim.address), Record { object, pod })
+            let (pod, container_id) = (claim.pod.clone(), claim.container_id.as_deref());
+            (
+                (claim.space.clone(), claim.address),
+                Record {
+                    object,
+                    pod,
+                    container_id,
+                },
+            )
         })));
         let nodes = BTreeSet::from_iter(cluster.nodes.keys().map(|node| &*node.name.0));
         let mut spaces = BTreeSet::new();
@@ -55,9 +63,9 @@ impl<'a> Records<'a> {
         records
     }
 
-    fn add(&mut self, key: (AddressSpace, IpAddr), object: &'a Name, entry: &Allocation) {
+    fn add(&mut self, key: (AddressSpace, IpAddr), object: &'a Name, entry: &'a Allocation) {
         let (namespace, name) = entry.podref.split_once('/').unwrap_or(("", &entry.podref));
-        let pod = (!entry.is_podleases()).then(|| Name {
+        let pod = (!entry.podref.is_empty()).then(|| Name {
             kind: Kind::Pod,
             namespace: Some(Word(namespace.into())),
             name: Word(name.into()),
@@ -65,8 +73,20 @@ impl<'a> Records<'a> {
         let known = self.0.entry(key).or_default();
         let says_it = |other: &Record<'_>| !other.is_claim() && other.pod == pod;
         if object.kind == Kind::IpPool || !known.iter().any(says_it) {
-            known.push(Record { object, pod });
+            known.push(Record {
+                object,
+                pod,
+                container_id: Some(&entry.id),
+            });
         }
+    }
+
+    /// Less those that a second dump shows to have been passing.
+    pub fn lasting(mut self, cluster: &Cluster) -> Self {
+        for (&(_, address), same) in &mut self.0 {
+            same.retain(|record| cluster.still_says(record.object, address));
+        }
+        self
     }
 
     pub fn at(&self, space: &str, address: IpAddr) -> &[Record<'a>] {
@@ -80,8 +100,8 @@ impl Record<'_> {
         self.object.kind == Kind::AddressClaim
     }
 
-    /// Whether it is what podlease writes among Whereabouts' objects, to mirror a claim.
-    pub fn is_mirror(&self) -> bool {
+    /// Whether it is an entry or a reservation that names no pod, as those that mirror a claim do.
+    pub fn may_be_mirror(&self) -> bool {
         !self.is_claim() && self.pod.is_none()
     }
 }
@@ -96,7 +116,7 @@ impl fmt::Display for Record<'_> {
         match &self.pod {
             Some(pod) => write!(f, "pod {pod} by {kind} {}", self.object),
             None if self.is_claim() => write!(f, "a container by {kind} {}", self.object),
-            None => write!(f, "podlease by {kind} {}", self.object),
+            None => write!(f, "no pod by {kind} {}", self.object),
         }
     }
 }

@@ -11,10 +11,11 @@ use anyhow::{Context, Result, anyhow, bail};
 use podlease_text::clip;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 use subprocess::Exec;
 
 use super::names;
+use super::objects::Metadata;
 use super::process::{Ending, Process};
 
 /// How `kubectl exec` tells the exit status of its command from a failure of its own.
@@ -119,14 +120,30 @@ impl Kubectl {
         self.read(&["get", &self.raw_flag(path)], json)
     }
 
-    /// `options` are the API's DeleteOptions, for whose preconditions kubectl has no flag.
-    pub fn delete_raw(&self, path: &str, options: &Value) -> Result<()> {
+    /// Fails if the object is no longer as it was read. kubectl has no flag for such preconditions.
+    pub fn delete_unchanged(&self, path: &str, read: &Metadata) -> Result<()> {
+        let preconditions = json!({"uid": read.uid, "resourceVersion": read.resource_version});
+        let options =
+            json!({"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": preconditions});
         let args = ["delete", &self.raw_flag(path), "--filename=-"];
         let (_, ending) = self.run(&args, Some(options.to_string().as_bytes()), |_| Ok(()))?;
         match ending.status {
             Some(status) if status.success() => Ok(()),
             _ => Err(self.failure(&ending)),
         }
+    }
+
+    /// Merges `spec` into the object's, on the same terms.
+    pub fn patch_unchanged(&self, kind: &str, read: &Metadata, spec: &Value) -> Result<()> {
+        let patch = json!({"metadata": {"resourceVersion": read.resource_version}, "spec": spec});
+        let args = [
+            "patch",
+            &format!("{kind}/{}", read.name),
+            &format!("--namespace={}", read.namespace),
+            "--type=merge",
+            &format!("--patch={patch}"),
+        ];
+        self.read(&args, |_| Ok(()))
     }
 
     fn raw_flag(&self, path: &str) -> String {

@@ -19,8 +19,7 @@ use podlease_text as text;
 
 pub use agents::Request;
 pub use fleet::{Fleet, Round};
-use kubectl::Forbidden;
-pub use kubectl::Kubectl;
+pub use kubectl::{Forbidden, Kubectl};
 pub use names::PodName;
 use objects::Node;
 pub use reports::Dates;

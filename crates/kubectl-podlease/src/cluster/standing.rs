@@ -47,7 +47,8 @@ impl Standing {
                  `kubectl taint node {node} {OUT_OF_SERVICE}=nodeshutdown:NoExecute`"
             ),
             Self::Gone => format!(
-                "the claims controller returns the addresses of {node} once clusterPools.nodeGrace is over"
+                "the claims controller returns the addresses of {node} after clusterPools.nodeGrace, \
+                 if it runs and that is not never"
             ),
             Self::OutOfService => format!(
                 "the claims controller should have returned the addresses of {node}, so see that it runs"

@@ -4,10 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use anyhow::{Context, Result};
-use podlease_audit::whereabouts::{GROUP, IpPool, VERSION};
-use podlease_report::{AddressSpace, ClaimRange};
+use podlease_audit::whereabouts::{Allocation, GROUP, IpPool, VERSION, reservation_name};
+use podlease_report::{AddressSpace, Claim, ClaimRange};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
 
+use super::claims::StoredClaim;
+use super::kubectl::NotFound;
 use super::objects::{Metadata, Node};
 use super::{Cluster, NODES_PATH};
 
@@ -15,6 +19,12 @@ use super::{Cluster, NODES_PATH};
 pub struct StoredPool {
     pub metadata: Metadata,
     pub spec: IpPool,
+}
+
+#[derive(Deserialize)]
+struct StoredReservation {
+    metadata: Metadata,
+    spec: Allocation,
 }
 
 pub struct IpPools {
@@ -38,6 +48,54 @@ impl Cluster {
         }
         Ok(IpPools { pools, nodes })
     }
+
+    /// Removes what mirrors the claim among Whereabouts' objects, in the agent's order, and nothing else.
+    pub fn withdraw(&self, stored: &StoredClaim) -> Result<()> {
+        let claim = &stored.claim;
+        if claim.range.is_none() || claim.holder.is_none() {
+            return Ok(());
+        }
+        let alone = ClaimRange {
+            first: claim.address,
+            last: claim.address,
+            size: 1,
+        };
+        for pool in self.ip_pools()?.overlapping(&claim.network_name, alone) {
+            // The entry may by now be that of a later ADD of the same attachment.
+            self.ensure_unchanged(stored)?;
+            (self.withdraw_from(&pool.metadata, claim))
+                .with_context(|| format!("cannot take it out of IPPool {}", pool.name()))?;
+        }
+        Ok(())
+    }
+
+    fn withdraw_from(&self, pool: &Metadata, claim: &Claim) -> Result<()> {
+        let beside = format!("/apis/{GROUP}/{VERSION}/namespaces/{}", pool.namespace);
+        let name = reservation_name(&claim.network_name, claim.address);
+        let path = format!("{beside}/overlappingrangeipreservations/{name}");
+        if let Some(StoredReservation { metadata, spec }) = self.fetch(&path)?
+            && spec.mirrors(claim)
+        {
+            self.kubectl.delete_unchanged(&path, &metadata)?;
+        }
+        // Read again, since a busy pool's version does not last.
+        if let Some(StoredPool { metadata, spec }) =
+            self.fetch(&format!("{beside}/ippools/{}", pool.name))?
+            && (spec.allocation_of(claim.address)).is_some_and(|entry| entry.mirrors(claim))
+            && let Some(key) = spec.key_of(claim.address)
+        {
+            let removal = json!({"allocations": {key: null}});
+            (self.kubectl).patch_unchanged(&format!("ippools.{GROUP}"), &metadata, &removal)?;
+        }
+        Ok(())
+    }
+
+    fn fetch<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
+        match self.kubectl.get_raw(path) {
+            Err(error) if error.is::<NotFound>() => Ok(None),
+            found => found.map(Some),
+        }
+    }
 }
 
 impl IpPools {
@@ -50,12 +108,16 @@ impl IpPools {
         self.pools.iter().filter(overlaps).collect()
     }
 
-    /// The addresses in `range` that Whereabouts has given out, each with its pod.
-    pub fn holders(&self, space: &AddressSpace, range: ClaimRange) -> BTreeMap<IpAddr, &str> {
+    /// The addresses in `range` that have an entry, whoever wrote it, each with any pod that it names.
+    pub fn holders(
+        &self,
+        space: &AddressSpace,
+        range: ClaimRange,
+    ) -> BTreeMap<IpAddr, Option<&str>> {
         let pools = self.overlapping(space, range).into_iter();
         (pools.flat_map(|pool| pool.spec.entries()))
-            .filter(|(address, entry)| range.contains(*address) && !entry.is_podleases())
-            .map(|(address, entry)| (address, &*entry.podref))
+            .filter(|(address, _)| range.contains(*address))
+            .map(|(address, entry)| (address, Some(&*entry.podref).filter(|pod| !pod.is_empty())))
             .collect()
     }
 }

@@ -93,12 +93,7 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
             Err(error) => gaps.push(format!("the nodes' leases: {error:#}")),
         }
     }
-    // A pod that has ended since the dump has rightly lost its lease, and a new one has got its entry.
-    let has_records = objects.leases.len() + objects.claims.len() + objects.ip_pools.len() > 0;
-    let can_compare = has_records && objects.whole_kinds.contains(&Kind::Pod);
-    if can_compare && audit::check(&objects, None).problems > 0 {
-        objects.confirm_pods(&dump(cluster, "pods")?);
-    }
+    confirm(cluster, &mut objects)?;
 
     let mut report = audit::check(&objects, args.cluster_cidr.as_ref());
     report.not_checked.extend(gaps);
@@ -113,6 +108,29 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
         false => Outcome::problem_if(report.problems > 0),
     };
     Ok(found.max(listed).max(round.conclude()))
+}
+
+/// Pods come and go between the dumps, so what looks wrong is read again.
+fn confirm(cluster: &Cluster, objects: &mut audit::Cluster) -> Result<()> {
+    let has_records =
+        objects.claims.len() + objects.ip_pools.len() + objects.reservations.len() > 0;
+    if !has_records && objects.leases.is_empty() || !audit::check(objects, None).wants_confirming()
+    {
+        return Ok(());
+    }
+    // A pod that has ended since the dump has rightly lost its lease, and a new one has got its entry.
+    if objects.whole_kinds.contains(&Kind::Pod) {
+        objects.confirm_pods(&dump(cluster, "pods")?);
+    }
+    if has_records {
+        // In reverse, so that an entry that is in both dumps had its claim in both, and its pod between.
+        let mut later = audit::Cluster::default();
+        for (name, ..) in KINDS_OF_POOLS.into_iter().rev() {
+            add_dump(cluster, name, &mut later)?;
+        }
+        objects.later_records = Some(later.into());
+    }
+    Ok(())
 }
 
 /// One kind at a time, since kubectl fetches nothing if one of several is unknown.

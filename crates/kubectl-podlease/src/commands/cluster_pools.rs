@@ -1,21 +1,24 @@
 //! How full each cluster-wide pool is, for `status`.
 
 use std::collections::BTreeSet;
+use std::net::IpAddr;
 
 use anyhow::Result;
+use podlease_audit::whereabouts::Allocation;
 use podlease_report::{Claim, ClusterPool};
 use podlease_text::{Screen, Table, count};
 use serde::Serialize;
 
 use super::NetworkFlag;
 use crate::Outcome;
+use crate::cluster::claims::Unreadable;
 use crate::cluster::whereabouts::{IpPools, StoredPool};
 use crate::cluster::{Cluster, claims};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Row {
-    /// Its `used` includes what Whereabouts has given out.
+    /// Its `used` includes the entries of IPPools, and the claims that cannot be read.
     #[serde(flatten)]
     pool: ClusterPool,
     /// The names of the configs through which its addresses are held.
@@ -38,25 +41,33 @@ struct Sharer {
 pub struct Pools {
     /// `None` if the claims are unknown.
     pub rows: Option<Vec<Row>>,
+    unreadable: Unreadable,
     failure: Option<anyhow::Error>,
 }
 
 impl Pools {
     pub fn read(cluster: &Cluster, network: &NetworkFlag) -> Self {
         let mut claims = Vec::new();
-        if let Err(error) = cluster.each_claim(|stored| claims.push(stored.claim)) {
-            return Self {
-                rows: None,
-                failure: Some(error),
-            };
-        }
+        let unreadable = match cluster.each_claim(|stored| claims.push(stored.claim)) {
+            Ok(unreadable) => unreadable,
+            Err(error) => {
+                return Self {
+                    failure: Some(error),
+                    ..Self::default()
+                };
+            }
+        };
         let pools = ClusterPool::all_of(&claims);
         let ip_pools: Result<_> = (!pools.is_empty()).then(|| cluster.ip_pools()).transpose();
         let known = ip_pools.as_ref().ok().and_then(Option::as_ref);
         claims.sort_unstable_by(|a, b| {
             (&a.network_name, a.address).cmp(&(&b.network_name, b.address))
         });
-        let mut rows = Vec::from_iter(pools.into_iter().map(|pool| Row::of(pool, &claims, known)));
+        let mut rows = Vec::from_iter(
+            pools
+                .into_iter()
+                .map(|pool| Row::of(pool, &claims, &unreadable, known)),
+        );
         rows.retain(|row| {
             network
                 .network
@@ -65,6 +76,7 @@ impl Pools {
         });
         Self {
             rows: Some(rows),
+            unreadable,
             failure: ip_pools.err(),
         }
     }
@@ -113,7 +125,7 @@ impl Pools {
             {
                 remarks += &screen.prose(match *whereabouts_entries {
                     0 => format!("IPPool {name} has only podlease's entries, so it is safe to delete once no config has the type whereabouts."),
-                    entries => format!("IPPool {name} shares {}, and has {} that Whereabouts gave out.", pool.range, count(entries, "address")),
+                    entries => format!("IPPool {name} shares {}, and has {} that Whereabouts gave out or someone reserved.", pool.range, count(entries, "address")),
                 });
             }
         }
@@ -125,20 +137,33 @@ impl Pools {
         self.failure
             .as_ref()
             .map_or(Outcome::Fine, claims::warn_of_unknown)
+            .max(self.unreadable.outcome())
     }
 }
 
 impl Row {
     /// `claims` are in the order of their address spaces and addresses.
-    fn of(mut pool: ClusterPool, claims: &[Claim], ip_pools: Option<&IpPools>) -> Self {
+    fn of(
+        mut pool: ClusterPool,
+        claims: &[Claim],
+        unreadable: &Unreadable,
+        ip_pools: Option<&IpPools>,
+    ) -> Self {
         let (space, range) = (&pool.network_name, pool.range);
         let from = claims
             .partition_point(|claim| (&claim.network_name, claim.address) < (space, range.first));
         let inside = (claims[from..].iter())
             .take_while(|claim| claim.network_name == *space && claim.address <= range.last);
-        let mut theirs = ip_pools
-            .map(|known| known.holders(space, range))
-            .unwrap_or_default();
+        let entered = ip_pools
+            .into_iter()
+            .flat_map(|known| known.holders(space, range).into_keys());
+        let mut theirs = BTreeSet::from_iter(entered);
+        theirs.extend(
+            unreadable
+                .within(space, range)
+                .iter()
+                .map(|&(address, _)| address),
+        );
         let mut networks = BTreeSet::new();
         for claim in inside {
             match &claim.holder {
@@ -146,14 +171,20 @@ impl Row {
                     theirs.remove(&claim.address);
                     networks.insert(holder.network.clone());
                 }
-                None => pool.kept -= usize::from(theirs.contains_key(&claim.address)),
+                None => pool.kept -= usize::from(theirs.contains(&claim.address)),
             }
         }
         pool.used += theirs.len();
+        let is_podleases = |address: IpAddr, entry: &Allocation| {
+            let found = claims.binary_search_by(|claim| {
+                (&claim.network_name, claim.address).cmp(&(space, address))
+            });
+            found.is_ok_and(|at| entry.mirrors(&claims[at]))
+        };
         let sharer = |stored: &StoredPool| Sharer {
             name: stored.name(),
             whereabouts_entries: (stored.spec.entries())
-                .filter(|(_, entry)| !entry.is_podleases())
+                .filter(|&(address, entry)| !is_podleases(address, entry))
                 .count(),
         };
         Self {

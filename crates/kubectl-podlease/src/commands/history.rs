@@ -132,8 +132,12 @@ impl Claimed {
     fn read(address: IpAddr, cluster: &Cluster) -> Self {
         let mut claimed = Self::default();
         let listed = cluster.each_claim(|stored| claimed.note(address, &stored.claim));
-        if let Err(error) = listed {
-            claimed.outcome = claims::warn_of_unknown(&error);
+        match listed {
+            Ok(unreadable) if unreadable.fits(address) => {
+                (claimed.may_be_anywhere, claimed.outcome) = (true, Outcome::Incomplete);
+            }
+            Ok(_) => {}
+            Err(error) => claimed.outcome = claims::warn_of_unknown(&error),
         }
         claimed
     }

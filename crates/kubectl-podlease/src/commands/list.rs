@@ -116,9 +116,18 @@ fn from_claims(args: &Args, cluster: &Cluster, told: &[Lease], round: &mut Round
             }
         }
     });
-    if let Err(error) = listed {
-        round.outcome = round.outcome.max(claims::warn_of_unknown(&error));
-    }
+    let may_be_wanted = |unreadable: &claims::Unreadable| {
+        args.subjects.is_empty()
+            || args.subjects.iter().any(|subject| match subject {
+                Subject::Address(address) => unreadable.fits(*address),
+                Subject::Pod(_) => true,
+            })
+    };
+    round.outcome = round.outcome.max(match listed {
+        Ok(unreadable) if may_be_wanted(&unreadable) => unreadable.outcome(),
+        Ok(_) => Outcome::Fine,
+        Err(error) => claims::warn_of_unknown(&error),
+    });
     leases.sort_by(|a, b| (&a.node, a.address).cmp(&(&b.node, b.address)));
     leases
 }

@@ -6,15 +6,15 @@ use std::net::IpAddr;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use podlease_report::Subject;
 use podlease_text::{Format, Output, some_of, warn};
-use serde::de::IgnoredAny;
 
-use super::returning::{Orphan, Terms};
+use super::returning::{self, Route, Terms};
 use super::{NetworkFlag, rows, subject};
 use crate::Outcome;
 use crate::cluster::claims::{self, StoredClaim};
 use crate::cluster::objects::{Node, Pod};
-use crate::cluster::standing::Standing;
-use crate::cluster::{Cluster, PodName, Request, Selection, names};
+use crate::cluster::{Cluster, PodName, Selection, names};
+
+const BY_ADDRESS: &str = "a claim of a node that is dead is released by its address, which `kubectl podlease list POD` shows";
 
 /// Free a pod's addresses, or an address and the others of the same interface
 #[derive(clap::Args)]
@@ -34,7 +34,7 @@ pub struct Args {
     /// Say what would be freed, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Free it even if it is live, or may be, or if the node that has its claim does not answer
+    /// Free it even if it is live, or may be, or if its claim is of a node that is gone, is down or has no lease of it
     #[arg(long)]
     force: bool,
     #[command(flatten)]
@@ -44,9 +44,18 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> {
-    let mut nodes = cluster.nodes(&Selection::of(args.node.clone()))?;
-    let mut claims = claims_of(args, cluster)?;
-    let silent = silent_holders(&claims, &nodes, cluster)?;
+    let mut routes = returning::routes(claims_of(args, cluster)?, &args.network, cluster)?;
+    let names_pod = (args.subjects.iter()).any(|subject| matches!(subject, Subject::Pod(_)));
+    let is_claimed = |subject: &Subject| matches!(subject, Subject::Address(address) if routes.contains_key(address));
+    // A claim names its node, which may be gone.
+    let nodes = match args.subjects.iter().all(is_claimed) {
+        true => Vec::new(),
+        false => (cluster.nodes(&Selection::of(args.node.clone()))).inspect_err(|_| {
+            if names_pod && args.node.is_some() {
+                warn(BY_ADDRESS);
+            }
+        })?,
+    };
     let (mut orphans, mut seen) = (Vec::new(), BTreeSet::new());
     // Every argument has its node before anything is freed.
     let mut operands = BTreeMap::<String, Vec<String>>::new();
@@ -61,17 +70,11 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
                 if !seen.insert(it) {
                     continue;
                 }
-                let node = match claims
-                    .remove(it)
-                    .map(|stored| (node_of(&stored, &nodes), stored))
-                {
+                let node = match routes.remove(it) {
                     None => given.unwrap_or_else(|| home_of_address(*it, &nodes)),
-                    Some((Some(node), _)) if !silent.contains(node.name()) => {
-                        Ok(node.name().to_owned())
-                    }
-                    Some((node, stored)) => {
-                        let standing = Standing::of(node);
-                        orphans.push(Orphan { stored, standing });
+                    Some(Route::Node(node)) => Ok(node),
+                    Some(Route::Orphan(orphan)) => {
+                        orphans.push(orphan);
                         continue;
                     }
                 };
@@ -99,7 +102,7 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
             .or_default()
             .push(operand);
     }
-    nodes.retain(|it| operands.contains_key(it.name()));
+    let nodes = Vec::from_iter(operands.keys().map(|node| Node::named(node)));
 
     let request = |node: &str| {
         (args.network.request("release"))
@@ -111,6 +114,9 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
         true => Default::default(),
         false => rows::gather_each(&cluster.fleet(nodes)?, request)?,
     };
+    if names_pod && !round.silent.is_empty() {
+        warn(BY_ADDRESS);
+    }
     let terms = Terms {
         is_forced: args.force,
         is_dry_run: args.dry_run,
@@ -144,13 +150,20 @@ fn claims_of(args: &Args, cluster: &Cluster) -> Result<BTreeMap<IpAddr, StoredCl
             ambiguous = Some(address);
         }
     };
-    if !addresses.is_empty()
-        && let Err(error) = cluster.each_claim(visit)
-    {
-        ensure!(
+    match (!addresses.is_empty()).then(|| cluster.each_claim(visit)) {
+        None => {}
+        Some(Ok(unreadable)) => {
+            if let Some(address) = addresses.iter().find(|&&address| unreadable.fits(address)) {
+                bail!(
+                    "nothing was freed, since {address} has a claim that cannot be read; \
+                     mend that, or delete it if no pod has the address"
+                );
+            }
+        }
+        Some(Err(error)) => ensure!(
             claims::warn_of_unknown(&error) == Outcome::Fine,
             "nothing was freed"
-        );
+        ),
     }
     if let Some(address) = ambiguous {
         bail!(
@@ -158,35 +171,6 @@ fn claims_of(args: &Args, cluster: &Cluster) -> Result<BTreeMap<IpAddr, StoredCl
         );
     }
     Ok(claims)
-}
-
-fn node_of<'a>(stored: &StoredClaim, nodes: &'a [Node]) -> Option<&'a Node> {
-    let holder = stored.claim.holder.as_ref()?;
-    nodes.iter().find(|node| node.name() == holder.node)
-}
-
-/// The nodes of `claims` that do not answer. A user who may not exec learns nothing of that.
-fn silent_holders(
-    claims: &BTreeMap<IpAddr, StoredClaim>,
-    nodes: &[Node],
-    cluster: &Cluster,
-) -> Result<BTreeSet<String>> {
-    let holders = claims.values().filter_map(|stored| node_of(stored, nodes));
-    let holders = BTreeMap::from_iter(holders.map(|node| (node.name(), node.clone())));
-    if holders.is_empty() {
-        return Ok(BTreeSet::new());
-    }
-    let fleet = cluster.fleet(holders.into_values().collect())?;
-    ensure!(
-        fleet.may_exec(),
-        "nothing was freed, since you may not exec into the agents"
-    );
-    let request = Request::new("list").operands(claims.keys());
-    let round = fleet.ask(&request, |_, _: IgnoredAny| ())?;
-    for (node, cause) in &round.silent {
-        warn(format_args!("no answer from {node}: {cause}"));
-    }
-    Ok(round.silent.into_keys().collect())
 }
 
 /// A sandbox's id, or a pod's UID. With `-n` or a namespace in front, it is a pod's name.
@@ -212,6 +196,6 @@ fn home_of_pod(name: &PodName, cluster: &Cluster, nodes: &[Node]) -> Result<Stri
     let home = Pod::fetch(name, &cluster.kubectl)?.and_then(|it| it.spec.node_name);
     let home = home.filter(|home| nodes.iter().any(|it| it.name() == home));
     home.with_context(|| {
-        format!("there is no pod {name} on a node; `kubectl podlease list {name}` finds the node to give as --node")
+        format!("there is no pod {name} on a node; `kubectl podlease list {name}` finds the node to give as --node or, if that is dead, the address whose claim to release")
     })
 }

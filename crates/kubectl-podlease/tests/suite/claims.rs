@@ -39,7 +39,7 @@ fn kept(host: u8) -> Value {
 fn ip_pool(name: &str, entries: &[(&str, &str)]) -> Value {
     let entries = entries
         .iter()
-        .map(|&(key, pod)| (key, json!({"podref": pod})));
+        .map(|&(key, pod)| (key, json!({"id": "c1", "podref": pod})));
     json!({
         "apiVersion": "whereabouts.cni.cncf.io/v1alpha1", "kind": "IPPool",
         "metadata": {"namespace": "kube-system", "name": name},
@@ -166,7 +166,7 @@ fn why_names_the_holder_and_what_frees_a_dead_nodes_address() {
     let why = |cluster: &Cluster| cluster.run("why shop/web").exits(1);
     let of_another_network = with(
         claim(1, "x", "n1"),
-        json!({"spec": {"networkName": "blue"}}),
+        json!({"metadata": {"name": "blue-10.62.0.1"}, "spec": {"networkName": "blue"}}),
     );
     cluster.list(
         CLAIMS,
@@ -178,6 +178,7 @@ fn why_names_the_holder_and_what_frees_a_dead_nodes_address() {
     );
     why(&cluster)
         .prints("in network side, because 10.62.0.1 was taken.\nCause: 10.62.0.1 is held by pod shop/db on node n2\n")
+        .prints("if it is gone already, `kubectl podlease release 10.62.0.1`")
         .omits("taint");
     cluster.nodes([node(1), unready(2)]);
     why(&cluster)
@@ -192,6 +193,7 @@ fn why_names_the_holder_and_what_frees_a_dead_nodes_address() {
     cluster.on("get node/n2", ":");
     why(&cluster)
         .prints("n2, which is gone")
+        .prints("if it runs and that is not never")
         .prints("`kubectl podlease release 10.62.0.1 --force`");
     cluster.list(CLAIMS, [kept(1)]);
     why(&cluster).prints("Next: wait: the claims show room again");
@@ -275,6 +277,7 @@ fn history_asks_every_node_about_a_cluster_wide_address_even_in_a_pod_cidr() {
 
 fn releasing() -> Cluster {
     let mut cluster = Cluster::of(2);
+    cluster.nodes([node(1), unready(2)]);
     let claims = [
         claim(1, "a", "n1"),
         claim(2, "b", "n2"),
@@ -338,19 +341,12 @@ fn release_goes_to_the_claims_node_and_deletes_only_a_free_claim_unasked() {
 fn force_deletes_a_silent_nodes_claim_unless_something_is_in_doubt() {
     let force = "release 10.62.0.2 --force";
     let mut cluster = releasing();
-    cluster.list(IP_POOLS, [ip_pool("10.62.0.0-24", &[("2", "")])]);
-    cluster
-        .run(force)
-        .exits(1)
-        .warns("IPPool kube-system/10.62.0.0-24 would stay behind");
-    cluster
-        .list(IP_POOLS, [])
-        .on("auth can-i", "echo no; exit 1");
+    cluster.on("auth can-i", "echo no; exit 1");
     cluster.run(force).exits(2).warns("you may not exec");
     cluster.on("auth can-i", "echo yes");
     let twin = with(
         claim(2, "x", "n1"),
-        json!({"spec": {"networkName": "blue", "holder": {"network": "blue"}}}),
+        json!({"metadata": {"name": "blue-10.62.0.2"}, "spec": {"networkName": "blue", "holder": {"network": "blue"}}}),
     );
     cluster.list(CLAIMS, [claim(2, "b", "n2"), twin]);
     cluster
@@ -364,6 +360,220 @@ fn force_deletes_a_silent_nodes_claim_unless_something_is_in_doubt() {
         .exits(0)
         .prints("n2 side 10.62.0.2 shop/b");
     assert_eq!(cluster.calls("delete").len(), 1);
+}
+
+#[test]
+fn force_spares_a_claim_while_its_silent_node_is_ready_or_cannot_be_read() {
+    let mut cluster = releasing();
+    cluster.nodes([node(1), node(2)]);
+    (cluster.run("release 10.62.0.2 --force").exits(1)).warns("is Ready but does not answer");
+    cluster
+        .on("get node/", "forbidden nodes")
+        .on("/api/v1/nodes?", "forbidden nodes");
+    for addresses in ["10.62.0.2", "10.62.0.4", "10.62.0.2 10.62.0.4"] {
+        let run = cluster.run(&format!("release {addresses} --force"));
+        let run = run.exits(1).warns("may not read Nodes");
+        assert!(!run.stderr.contains("gone"), "{}", run.stderr);
+    }
+    assert_eq!(cluster.calls("delete"), [""; 0]);
+    (cluster.run("release 10.62.0.1").exits(0)).prints("Freed 1 address");
+}
+
+#[test]
+fn force_deletes_a_claim_of_which_its_node_surely_has_no_lease() {
+    let mut cluster = releasing();
+    for unsure in [
+        "echo []; ends 2 'the lock is busy'",
+        "ends 2 'the lock is busy'",
+    ] {
+        cluster.on("exec pod/agent-n1", unsure);
+        (cluster.run("release 10.62.0.1 --force").exits(1)).warns("the lock is busy");
+    }
+    cluster.serve("exec pod/agent-n1", json!([]));
+    (cluster.run("release 10.62.0.1").exits(1)).warns("n1, which has no lease of it. --force");
+    assert_eq!(cluster.calls("delete"), [""; 0]);
+    (cluster.run("release 10.62.0.1 --force").exits(0)).prints("Freed 1 address");
+    assert_eq!(cluster.calls("delete").len(), 1);
+    assert_eq!(cluster.calls("podlease release"), [""; 0]);
+}
+
+#[test]
+fn a_gone_nodes_claim_is_released_by_its_address() {
+    let cluster = releasing();
+    (cluster.run("release shop/d").exits(2)).warns("the address whose claim to release");
+    for pod in ["shop/d --node n9", "shop/b --node n2"] {
+        (cluster.run(&format!("release {pod}")).exits(2)).warns("released by its address");
+    }
+    (cluster.run("release 10.62.0.1 --node n9 --force").exits(2)).warns("there is no node n9");
+    assert_eq!(cluster.calls("delete"), [""; 0]);
+    (cluster.run("release 10.62.0.4 --node n9 --force").exits(0)).prints("n9 side 10.62.0.4");
+    assert_eq!(cluster.calls("delete").len(), 1);
+}
+
+/// The gone node's 10.62.0.4 has an entry and a reservation like this. Each write is noted in `writes`.
+fn entered(id: &str, pod: &str) -> Cluster {
+    let pool = with(
+        ip_pool("10.62.0.0-24", &[("1", "")]),
+        json!({"metadata": {"resourceVersion": "5"}, "spec": {"allocations": {"4": {"id": id, "podref": pod}}}}),
+    );
+    let reservation = json!({
+        "metadata": {"uid": "r", "resourceVersion": "6"}, "spec": {"containerid": id, "podref": pod},
+    });
+    let mut cluster = releasing();
+    cluster
+        .list(IP_POOLS, [pool.clone()])
+        .serve("get*/namespaces/kube-system/ippools/10.62.0.0-24", pool)
+        .serve(
+            "get*/kube-system/overlappingrangeipreservations/10.62.0.4",
+            reservation,
+        )
+        .serve("get*/addressclaims/10.62.0.4", claim(4, "d", "n9"))
+        .on("delete --raw", r#"echo "${2#*/v1*/} $(cat)" >>writes"#)
+        .on("patch ippools", r#"echo "$*" >>writes"#);
+    cluster
+}
+
+#[test]
+fn force_first_removes_the_claims_own_reservation_and_entry() {
+    let force = "release 10.62.0.4 --force";
+    let writes = |cluster: &Cluster| {
+        let text = fs::read_to_string(cluster.path("writes")).unwrap_or_default();
+        Vec::from_iter(text.lines().map(str::to_owned))
+    };
+    let cluster = entered("c1", "");
+    cluster.run(&format!("{force} --dry-run")).exits(0);
+    cluster.run(force).exits(0).prints("Freed 1 address");
+    let [reservation, entry, last] = writes(&cluster).try_into().unwrap();
+    let options = reservation
+        .strip_prefix("namespaces/kube-system/overlappingrangeipreservations/10.62.0.4 ");
+    let options: Value = serde_json::from_str(options.unwrap()).unwrap();
+    assert_eq!(
+        options["preconditions"],
+        json!({"uid": "r", "resourceVersion": "6"})
+    );
+    let patch = json!({"metadata": {"resourceVersion": "5"}, "spec": {"allocations": {"4": null}}});
+    assert_eq!(
+        entry,
+        format!(
+            "patch ippools.whereabouts.cni.cncf.io/10.62.0.0-24 --namespace=kube-system --type=merge --patch={patch}"
+        )
+    );
+    assert!(last.starts_with("addressclaims/10.62.0.4 "), "{last}");
+
+    for cluster in [entered("reserved", ""), entered("c1", "shop/d")] {
+        cluster.run(force).exits(0);
+        let [only] = writes(&cluster).try_into().unwrap();
+        assert_eq!(only, last);
+    }
+
+    let mut cluster = entered("c1", "");
+    cluster.on("patch ippools", "forbidden ippools");
+    cluster
+        .run(force)
+        .exits(2)
+        .warns("IPPool kube-system/10.62.0.0-24");
+    assert_eq!(writes(&cluster), [reservation]);
+
+    let mut cluster = entered("c1", "");
+    let changed = with(
+        claim(4, "d", "n9"),
+        json!({"metadata": {"resourceVersion": "78"}}),
+    );
+    cluster.serve("get*/addressclaims/10.62.0.4", changed);
+    cluster.run(force).exits(2).warns("has changed");
+    assert_eq!(writes(&cluster), [""; 0]);
+}
+
+#[test]
+fn an_entry_is_podleases_only_if_it_mirrors_a_held_claim() {
+    let mut cluster = reporting();
+    for (key, id, counts) in [
+        ("5", "c1", "3 1 6"),
+        ("3", "c1", "3 0 7"),
+        ("1", "reserved", "2 1 7"),
+    ] {
+        let entry = json!({"spec": {"allocations": {key: {"id": id, "podref": ""}}}});
+        cluster.list(
+            IP_POOLS,
+            [with(ip_pool("10.62.0.0-24", &[("2", "")]), entry)],
+        );
+        (cluster.run("status --pools").exits(0))
+            .prints(&format!("side 10 {counts} 2\n"))
+            .prints("has 1 address that")
+            .omits("safe to delete");
+    }
+    let mut cluster = awaiting(1);
+    cluster.list(IP_POOLS, [ip_pool("10.62.0.0-24", &[("1", "")])]);
+    (cluster.run("why shop/web").exits(1)).prints(
+        "10.62.0.1 is reserved by an IPPool's entry that names no pod\nNext: remove that entry",
+    );
+}
+
+#[test]
+fn an_unreadable_claim_is_named_and_spoils_only_what_depends_on_it() {
+    let odd = |host: u8| {
+        with(
+            claim(host, "x", "n1"),
+            json!({"spec": {"address": "10.62.0.1/24"}}),
+        )
+    };
+    let named = "1 AddressClaim cannot be read: 10.62.0.5";
+    let mut cluster = releasing();
+    cluster.list(CLAIMS, [claim(1, "a", "n1"), odd(5)]);
+    cluster.serve("exec*history", json!([]));
+    cluster.nodes([node(1)]);
+    (cluster.run("status --pools").exits(2).warns(named)).prints("side 10 2 0 8 1\n");
+    for command in ["list", "history", "release"] {
+        cluster
+            .run(&format!("{command} 10.62.0.5"))
+            .exits(2)
+            .warns(named);
+        assert_eq!(cluster.calls("podlease release"), [""; 0]);
+        (cluster
+            .run(&format!("{command} 10.62.0.1"))
+            .exits(0)
+            .warns(named))
+        .prints("shop/a");
+    }
+    let elsewhere = json!({"metadata": {"name": "blue-10.62.0.1"}});
+    cluster.list(CLAIMS, [claim(1, "a", "n1"), elsewhere]);
+    (cluster.run("release 10.62.0.1").exits(2)).warns("has a claim that cannot be read");
+
+    let mut cluster = awaiting(1);
+    cluster.list(CLAIMS, [claim(1, "a", "n1"), odd(5)]);
+    cluster.run("why shop/web").exits(1).prints("pod shop/a");
+    cluster.list(CLAIMS, [odd(1)]);
+    (cluster.run("why shop/web").exits(2))
+        .prints("by AddressClaim 10.62.0.1, which cannot be read");
+}
+
+#[test]
+fn audit_blames_only_the_records_that_are_in_both_dumps() {
+    let mut cluster = Cluster::of(2);
+    for kind in [
+        "get endpointslices",
+        "get services",
+        "get network-attachment",
+    ] {
+        cluster.list(kind, []);
+    }
+    cluster.list("get pods --all", [pod("old", "10.0.1.2")]);
+    cluster.list("get addressclaims", [claim(3, "heir", "n1")]);
+    let mut audit = |first: &[(&str, &str)], second: &[(&str, &str)]| {
+        let [first, second] = [first, second].map(|entries| ip_pool("10.62.0.0-24", entries));
+        let script =
+            format!("if rm listed 2>&-; then echo '{second}'; else echo '{first}'; : >listed; fi");
+        cluster.on("get ippools", &script).run("audit --no-leases")
+    };
+    audit(&[("2", "")], &[]).exits(0).omits("leaked-entry");
+    let passing = [("1", "shop/brief"), ("2", ""), ("3", "shop/old")];
+    audit(&passing, &[("1", "shop/next"), ("3", "")])
+        .exits(0)
+        .omits("-entry");
+    (audit(&passing, &passing).exits(1))
+        .prints("10.62.0.1 is kept for pod shop/brief")
+        .prints("10.62.0.2 is kept for no pod")
+        .prints("doubled-entry");
 }
 
 #[test]
@@ -385,7 +595,7 @@ fn audit_takes_no_entry_of_a_pod_that_has_just_begun_for_a_leak() {
     );
     (cluster.run("audit --no-leases").exits(1))
         .prints("10.62.0.2 is kept for pod shop/gone")
-        .prints("10.62.0.3 is kept for podlease")
+        .prints("10.62.0.3 is kept for no pod")
         .omits("shop/new")
         .omits("Could not check AddressClaims");
     cluster.on("get addressclaims", "forbidden addressclaims");
@@ -398,7 +608,10 @@ fn audit_takes_no_entry_of_a_pod_that_has_just_begun_for_a_leak() {
 fn no_odd_claim_breaks_a_command() {
     for odd in mutations::of(&claim(1, "db", "n2")["spec"]) {
         let mut cluster = awaiting(1);
-        cluster.list(CLAIMS, [json!({"metadata": {}, "spec": odd})]);
+        cluster.list(
+            CLAIMS,
+            [json!({"metadata": {"name": "10.62.0.1"}, "spec": odd})],
+        );
         for command in ["status --pools", "list", "why shop/web"] {
             mutations::survived(&cluster.run(command), &odd);
         }

@@ -353,8 +353,14 @@ fn of_claims(evidence: &Evidence, node: &str, refusal: &RefusalRow) -> Option<Di
             first.address
         ),
         Some((node, standing)) if standing != Standing::Ready => standing.cure(node),
-        _ if rivals.len() == 1 => "wait for that pod to end, or delete it".to_owned(),
-        _ => "widen the range, or delete pods that have its addresses; `kubectl podlease audit` names any that Whereabouts has leaked".to_owned(),
+        _ if rivals.len() > 1 => "widen the range, or delete pods that have its addresses; `kubectl podlease release ADDRESS` says what frees the claim of one that is gone, and `kubectl podlease audit` names any entries that have leaked".to_owned(),
+        Some(_) => format!(
+            "wait for that pod to end, or delete it; if it is gone already, `kubectl podlease release {}` frees the address or says what does",
+            first.address
+        ),
+        None if first.unreadable_claim.is_some() => "mend that claim, or delete it if no pod has the address".to_owned(),
+        None if first.pod.is_none() => "remove that entry if nothing has the address; `kubectl podlease audit` names its IPPool".to_owned(),
+        None => "wait for that pod to end, or delete it".to_owned(),
     };
     Some(diagnosis.because(named.join("; ")).then(next))
 }

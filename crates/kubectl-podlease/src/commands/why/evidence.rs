@@ -221,7 +221,11 @@ impl Evidence {
     fn find_rivals(&mut self, cluster: &Cluster) -> Result<()> {
         let refusal = self.refusal().filter(|_| self.lacks_address());
         if let Some(awaited) = refusal.and_then(|refusal| refusal.awaited.as_ref()) {
-            self.rivals = Some(rivals::find(awaited, cluster)?);
+            let rivals = rivals::find(awaited, cluster)?;
+            if rivals.iter().any(|rival| rival.unreadable_claim.is_some()) {
+                self.round.outcome = Outcome::Incomplete;
+            }
+            self.rivals = Some(rivals);
         }
         Ok(())
     }

@@ -16,11 +16,14 @@ use crate::cluster::standing::Standing;
 #[serde(rename_all = "camelCase")]
 pub struct Rival {
     pub address: IpAddr,
-    /// As `namespace/name`. `None` for a container of no pod.
-    pod: Option<String>,
-    /// `None` if Whereabouts gave the address, since it records no node.
+    /// As `namespace/name`. `None` if the claim or the entry names none.
+    pub pod: Option<String>,
+    /// `None` for an entry of an IPPool, since that records no node.
     pub node: Option<String>,
     pub node_state: Option<Standing>,
+    /// The name of the claim, if nothing else is known of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unreadable_claim: Option<String>,
 }
 
 /// Those on nodes that may be dead come first.
@@ -32,35 +35,57 @@ pub fn find(
     cluster: &Cluster,
 ) -> Result<Vec<Rival>> {
     let mut found = BTreeMap::new();
-    cluster.each_claim(|StoredClaim { claim, .. }| {
+    let unreadable = cluster.each_claim(|StoredClaim { claim, .. }| {
         if claim.network_name == *network_name
             && range.contains(claim.address)
             && let Some(holder) = claim.holder
         {
             let pod = holder.pod.map(|pod| pod.to_string());
-            found.insert(claim.address, (pod, Some(holder.node)));
+            found.insert(claim.address, (pod, Some(holder.node), None));
         }
     })?;
+    for (address, name) in unreadable.within(network_name, *range) {
+        found.insert(address, (None, None, Some(name.to_owned())));
+    }
     if found.len() < range.size as usize {
         for (address, pod) in cluster.ip_pools()?.holders(network_name, *range) {
-            found.entry(address).or_insert((Some(pod.to_owned()), None));
+            found
+                .entry(address)
+                .or_insert((pod.map(str::to_owned), None, None));
         }
     }
-    let nodes = found.values().filter_map(|(_, node)| node.as_deref());
+    let nodes = found.values().filter_map(|(_, node, _)| node.as_deref());
     let standings = cluster.standings(nodes.collect())?;
-    let mut rivals = Vec::from_iter(found.into_iter().map(|(address, (pod, node))| Rival {
-        address,
-        pod,
-        node_state: node.as_ref().and_then(|node| standings.get(node).copied()),
-        node,
-    }));
+    let mut rivals = Vec::from_iter(found.into_iter().map(
+        |(address, (pod, node, unreadable_claim))| Rival {
+            address,
+            pod,
+            node_state: node.as_ref().and_then(|node| standings.get(node).copied()),
+            node,
+            unreadable_claim,
+        },
+    ));
     rivals.sort_by_key(|rival| rival.node_state.unwrap_or(Standing::Ready));
     Ok(rivals)
 }
 
 impl fmt::Display for Rival {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(name) = &self.unreadable_claim {
+            return write!(
+                f,
+                "{} is held by AddressClaim {name}, which cannot be read",
+                self.address
+            );
+        }
         match &self.pod {
+            None if self.node.is_none() => {
+                return write!(
+                    f,
+                    "{} is reserved by an IPPool's entry that names no pod",
+                    self.address
+                );
+            }
             Some(pod) => write!(f, "{} is held by pod {pod}", self.address)?,
             None => write!(f, "{} is held by a container", self.address)?,
         }
