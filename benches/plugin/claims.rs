@@ -278,6 +278,7 @@ pub fn run() {
         nodes[0].peak()
     );
     println!("Peak of the agent that holds them: {}", nodes[1].peak());
+    thread::sleep(SETTLING);
     // The API server renews Leases of its own.
     let before = requests_for(CLAIM_KINDS);
     thread::sleep(IDLE);
