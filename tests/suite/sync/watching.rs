@@ -93,6 +93,16 @@ fn a_watch_that_ends_goes_on_from_its_bookmark_with_no_read() {
 }
 
 #[test]
+fn the_server_ends_a_quiet_watch_before_it_would_count_as_cut_off() {
+    let cluster = Cluster::new();
+    cluster.register("me", 1, &["10.1.0.0/24"]);
+    let _daemon = watching(&cluster, &["me"]);
+    let requests = &cluster.state().requests;
+    let watch = requests.iter().rfind(|sent| sent.query("watch").is_some());
+    assert_eq!(watch.unwrap().query("timeoutSeconds"), Some("80"));
+}
+
+#[test]
 fn no_change_is_missed_while_a_watch_is_broken() {
     let expired = json!({"type": "ERROR", "object": {"kind": "Status", "code": 410}});
     let failed = json!({"type": "ERROR", "object": {"kind": "Status", "code": 500}});

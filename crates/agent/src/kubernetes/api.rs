@@ -25,6 +25,7 @@ use tokio_util::io::{StreamReader, SyncIoBridge};
 use tower::ServiceBuilder;
 
 use super::backoff::patiently;
+use super::connection::WATCH_SECONDS;
 use super::failure::{Rejection, explain};
 use super::{Backoff, Objects, Sighting, mirror};
 use crate::daemon::ChangeLog;
@@ -135,10 +136,22 @@ impl Api {
                 async move { client.send(request).await }
             });
         let nodes = kube::Api::<NodeResource>::all(Client::new(paced, "default"));
-        let mut states = pin!(watcher::watch_object(nodes, name));
-        let explain = explain("list and watch nodes");
-        while let Some(state) = states.try_next().await.map_err(&explain)? {
-            if is_news(state.as_ref().map(|resource| &resource.node)) {
+        let config = watcher::Config::default()
+            .fields(&format!("metadata.name={name}"))
+            .timeout(WATCH_SECONDS);
+        let mut events = pin!(watcher::watcher(nodes, config));
+        let (explain, mut is_listed) = (explain("list and watch nodes"), false);
+        while let Some(event) = events.try_next().await.map_err(&explain)? {
+            let state = match &event {
+                watcher::Event::InitApply(resource) | watcher::Event::Apply(resource) => {
+                    Some(Some(&resource.node))
+                }
+                watcher::Event::InitDone if !is_listed => Some(None),
+                watcher::Event::Delete(_) => Some(None),
+                watcher::Event::Init | watcher::Event::InitDone => None,
+            };
+            is_listed = matches!(event, watcher::Event::InitApply(_));
+            if state.is_some_and(&is_news) {
                 break;
             }
         }

@@ -25,7 +25,10 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// A little over the API server's own limit for a request.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(65);
 
-/// The server sends a bookmark each minute, so a watch that is silent for longer has been cut off.
+/// The server ends each watch after so long. It sends no bookmark while nothing changes.
+pub(super) const WATCH_SECONDS: u32 = 80;
+
+/// A watch that is silent for longer has been cut off.
 const READ_TIMEOUT: Duration = Duration::from_secs(90);
 
 pub enum Source {

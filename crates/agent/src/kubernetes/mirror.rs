@@ -16,6 +16,7 @@ use serde::de::DeserializeOwned;
 use tokio::time;
 
 use super::Backoff;
+use super::connection::WATCH_SECONDS;
 use super::failure::explain;
 use crate::daemon::ChangeLog;
 
@@ -97,6 +98,7 @@ pub(super) async fn follow<K>(
 ) where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
+    let config = config.timeout(WATCH_SECONDS);
     let fresh = || (Backoff::for_claims(), ChangeLog::default());
     let (mut backoff, mut log) = fresh();
     loop {
