@@ -12,7 +12,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   group: podlease.io
   scope: Cluster
@@ -130,7 +130,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
     podlease.io/keep: "true"
   annotations:
     helm.sh/resource-policy: keep

@@ -10,7 +10,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     argocd.argoproj.io/sync-wave: "-1"
 spec:
@@ -70,7 +70,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     argocd.argoproj.io/sync-wave: "-1"
 spec:
@@ -110,7 +110,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     argocd.argoproj.io/sync-wave: "-1"
 spec:
@@ -144,7 +144,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     argocd.argoproj.io/sync-wave: "-1"
 spec:
@@ -158,7 +158,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     argocd.argoproj.io/sync-wave: "-1"
 spec:
@@ -172,7 +172,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     argocd.argoproj.io/sync-wave: "-1"
 spec:
@@ -186,7 +186,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   - apiGroups: [""]
     resources: [nodes/status]
@@ -202,7 +202,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole

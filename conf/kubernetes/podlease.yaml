@@ -16,7 +16,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -25,7 +25,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   - apiGroups: [""]
     resources: [nodes]
@@ -47,7 +47,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -65,7 +65,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 data:
   10-podlease.conflist: |
     {
@@ -96,7 +96,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   selector:
     matchLabels:
@@ -110,7 +110,7 @@ spec:
       labels:
         app.kubernetes.io/name: podlease
         app.kubernetes.io/part-of: podlease
-        app.kubernetes.io/version: 0.2.0
+        app.kubernetes.io/version: 0.3.0
         podlease.io/mode: standalone
       annotations:
         checksum/config: 62924a29bc31d353ada53d139452c1ee4a60d7b19cb962a780f364d2a309e446
@@ -147,7 +147,7 @@ spec:
             - --end-claims=/run/podlease
             - --node-root=/node
             - --conf=/config/10-podlease.conflist
-          image: localhost/podlease:0.2.0
+          image: localhost/podlease:0.3.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
@@ -200,7 +200,7 @@ spec:
             periodSeconds: 20
             timeoutSeconds: 10
             failureThreshold: 6
-          image: localhost/podlease:0.2.0
+          image: localhost/podlease:0.3.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
@@ -236,7 +236,7 @@ spec:
             # Where kube-proxy does not run, add --api-server=https://HOST:6443
           env:
             - { name: NODE_NAME, valueFrom: { fieldRef: { apiVersion: v1, fieldPath: spec.nodeName } } }
-          image: localhost/podlease:0.2.0
+          image: localhost/podlease:0.3.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
@@ -263,7 +263,7 @@ spec:
             - --bin-dir=/opt/cni/bin
             - --conf-dir=/etc/cni/net.d
             - --interval=30s
-          image: localhost/podlease:0.2.0
+          image: localhost/podlease:0.3.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           resources:

@@ -13,7 +13,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -22,7 +22,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   - apiGroups: [""]
     resources: [nodes]
@@ -40,7 +40,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -58,7 +58,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podlease-host-local
     app.kubernetes.io/part-of: podlease
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   selector:
     matchLabels:
@@ -72,7 +72,7 @@ spec:
       labels:
         app.kubernetes.io/name: podlease-host-local
         app.kubernetes.io/part-of: podlease
-        app.kubernetes.io/version: 0.2.0
+        app.kubernetes.io/version: 0.3.0
         podlease.io/mode: observe
     spec:
       # So that it starts on a node that has no address to give.
@@ -104,7 +104,7 @@ spec:
             - --end-claims=/run/podlease
             - --node-root=/node
             - --withdraw-conf
-          image: localhost/podlease:0.2.0
+          image: localhost/podlease:0.3.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
@@ -136,7 +136,7 @@ spec:
             - --bin-dir=/opt/cni/bin
             - --conf-dir=/etc/cni/net.d
             - --interval=30s
-          image: localhost/podlease:0.2.0
+          image: localhost/podlease:0.3.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           resources:

@@ -13,7 +13,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -22,7 +22,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   - apiGroups: [""]
     resources: [nodes]
@@ -44,7 +44,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podlease
     app.kubernetes.io/part-of: podlease
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -62,7 +62,7 @@ metadata:
   labels:
     app.kubernetes.io/name: podlease-host-local
     app.kubernetes.io/part-of: podlease
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   selector:
     matchLabels:
@@ -76,7 +76,7 @@ spec:
       labels:
         app.kubernetes.io/name: podlease-host-local
         app.kubernetes.io/part-of: podlease
-        app.kubernetes.io/version: 0.2.0
+        app.kubernetes.io/version: 0.3.0
         podlease.io/mode: swap
       annotations:
         container.apparmor.security.beta.kubernetes.io/agent: unconfined
@@ -111,7 +111,7 @@ spec:
             - --conf-dir=/etc/cni/net.d
             - --end-claims=/run/podlease
             - --withdraw-conf
-          image: localhost/podlease:0.2.0
+          image: localhost/podlease:0.3.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
@@ -162,7 +162,7 @@ spec:
             periodSeconds: 20
             timeoutSeconds: 10
             failureThreshold: 6
-          image: localhost/podlease:0.2.0
+          image: localhost/podlease:0.3.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
@@ -197,7 +197,7 @@ spec:
             - --bin-dir=/opt/cni/bin
             - --conf-dir=/etc/cni/net.d
             - --interval=30s
-          image: localhost/podlease:0.2.0
+          image: localhost/podlease:0.3.0
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
