@@ -14,8 +14,7 @@ use crate::store::NOTES_DIRECTORY;
 const RUN_FILES: [&str; 2] = ["podlease/roster", "podlease/pod-cidrs"];
 
 /// What an agent that serves claims keeps there. One that was killed leaves both.
-const CLAIMS_SOCKET: &str = "podlease/agent.sock";
-const CLAIMS_DIRECTORY: &str = "podlease/claims";
+const CLAIMS_FILES: [&str; 2] = ["podlease/agent.sock", "podlease/claims"];
 
 /// As deep under a given directory as any `dataDir` is known to lie, and one more for the notes.
 const MAX_DEPTH: usize = 4;
@@ -29,35 +28,40 @@ pub fn remove(dirs: &[PathBuf], report: Reporter) -> Result<()> {
 }
 
 pub fn remove_claims(run_dir: &Path, report: Reporter) -> Result<()> {
-    for path in entries(run_dir)? {
-        let removed = if path.ends_with(CLAIMS_DIRECTORY) {
-            fs::remove_dir_all(&path)
-        } else if path.ends_with(CLAIMS_SOCKET) {
-            fs::remove_file(&path)
-        } else {
-            continue;
-        };
-        removed.with_context(|| format!("cannot remove {}", path.display()))?;
-        report(Step::removed(&path));
-    }
-    Ok(())
+    (entries(run_dir)?.iter())
+        .filter(|path| is_one_of(path, &CLAIMS_FILES))
+        .try_for_each(|path| remove_whole(path, report))
 }
 
 fn remove_under(dir: &Path, depth: usize, report: Reporter) -> Result<()> {
     for path in entries(dir)? {
-        let is_dir = path.is_dir() && !path.is_symlink();
-        let removed = if is_dir && path.ends_with(NOTES_DIRECTORY) {
-            fs::remove_dir_all(&path)
-        } else if is_dir && depth > 1 {
-            remove_under(&path, depth - 1, report)?;
-            continue;
-        } else if !is_dir && RUN_FILES.iter().any(|name| path.ends_with(name)) {
-            fs::remove_file(&path)
-        } else {
-            continue;
+        let is_podleases = match is_directory(&path) {
+            true => path.ends_with(NOTES_DIRECTORY),
+            false => is_one_of(&path, &RUN_FILES),
         };
-        removed.with_context(|| format!("cannot remove {}", path.display()))?;
-        report(Step::removed(&path));
+        if is_podleases {
+            remove_whole(&path, report)?;
+        } else if is_directory(&path) && depth > 1 {
+            remove_under(&path, depth - 1, report)?;
+        }
     }
     Ok(())
+}
+
+fn remove_whole(path: &Path, report: Reporter) -> Result<()> {
+    let removed = match is_directory(path) {
+        true => fs::remove_dir_all(path),
+        false => fs::remove_file(path),
+    };
+    removed.with_context(|| format!("cannot remove {}", path.display()))?;
+    report(Step::removed(path));
+    Ok(())
+}
+
+fn is_one_of(path: &Path, endings: &[&str]) -> bool {
+    endings.iter().any(|ending| path.ends_with(ending))
+}
+
+fn is_directory(path: &Path) -> bool {
+    path.is_dir() && !path.is_symlink()
 }

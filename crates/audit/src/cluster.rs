@@ -58,6 +58,15 @@ impl Cluster {
         self.skipped += later.skipped;
     }
 
+    /// Whether an address with no claim in the input has none. A dump with one claim has them all.
+    pub(crate) fn knows_claims(&self) -> bool {
+        self.whole_kinds.contains(&Kind::AddressClaim) || !self.claims.is_empty()
+    }
+
+    pub(crate) fn knows_ip_pools(&self) -> bool {
+        self.whole_kinds.contains(&Kind::IpPool) || !self.ip_pools.is_empty()
+    }
+
     /// Whether a second dump, if there is one, has what `object` says of `address` too.
     pub(crate) fn still_says(&self, object: &Name, address: IpAddr) -> bool {
         self.later_records.as_deref().is_none_or(|later| {

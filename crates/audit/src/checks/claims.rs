@@ -7,7 +7,7 @@ use super::group;
 use super::holders::Holder;
 use super::networks::Networks;
 use super::records::{Record, Records};
-use crate::cluster::{Cluster, Kind, Stage};
+use crate::cluster::{Cluster, Stage};
 use crate::definition::Keeper;
 use crate::report::{Check, Report};
 
@@ -17,9 +17,7 @@ pub fn check<'a>(
     networks: &Networks<'a>,
     report: &mut Report<'a>,
 ) {
-    let is_whole = |kind| cluster.whole_kinds.contains(&kind);
-    let knows_claims = is_whole(Kind::AddressClaim) || !cluster.claims.is_empty();
-    let knows_pools = is_whole(Kind::IpPool) || !cluster.ip_pools.is_empty();
+    let (knows_claims, knows_pools) = (cluster.knows_claims(), cluster.knows_ip_pools());
     let mut unchecked = 0;
     for (name, pod) in &cluster.pods {
         if pod.stage != Stage::Active || pod.has_changed || cluster.newer_pods.contains(name) {

@@ -16,8 +16,6 @@ pub fn check<'a>(
     networks: &Networks<'a>,
     report: &mut Report<'a>,
 ) {
-    let is_whole = |kind| cluster.whole_kinds.contains(&kind);
-    let knows_claims = is_whole(Kind::AddressClaim) || !cluster.claims.is_empty();
     let namespaces = BTreeSet::from_iter(cluster.pods.keys().map(|pod| &pod.namespace));
     let (mut without_pods, mut without_claims) = (0, 0);
     for (&(_, address), same) in &records.0 {
@@ -31,7 +29,7 @@ pub fn check<'a>(
                 |other: &Record<'_>| other.is_claim() && other.container_id == record.container_id;
             let fault = match &record.pod {
                 None if same.iter().any(is_its_claim) => None,
-                None if knows_claims => {
+                None if cluster.knows_claims() => {
                     let message = format!(
                         "{address} is kept for {record}, which mirrors no claim; it has leaked unless someone has reserved it"
                     );
@@ -44,7 +42,7 @@ pub fn check<'a>(
                 }
                 Some(pod)
                     if is_narrow
-                        && !is_whole(Kind::Pod)
+                        && !cluster.whole_kinds.contains(&Kind::Pod)
                         && !namespaces.contains(&pod.namespace) =>
                 {
                     without_pods += 1;
