@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
-use podlease_core::claims::Review;
+use podlease_core::claims::{Machine, Review};
 use podlease_core::history::History;
 
 use crate::audit::whereabouts::{IpPool, PoolName};
@@ -67,7 +67,12 @@ pub fn objects(bytes: &[u8]) {
     History::of_log(lines.flat_map(serde_json::from_slice));
     if let Ok(claim) = serde_json::from_slice::<Claim>(bytes) {
         assert!(ClusterPool::all_of([&claim]).len() <= 1);
-        let _ = Review::of(&BTreeMap::new(), &[&claim], |_| None);
+        let machine = Machine {
+            node: "node".to_owned(),
+            id: None,
+            boot: Some("boot".to_owned()),
+        };
+        let _ = Review::of(&BTreeMap::new(), &[&claim], &machine, |_| None);
     }
     if let Ok(pool) = serde_json::from_slice::<IpPool>(bytes) {
         pool.entries()

@@ -12,13 +12,12 @@ use super::Taken;
 use crate::claims::socket;
 use crate::claims::stores::{self, ServedStore};
 use crate::claims::tombstones::Key;
-use crate::cni::AttachmentId;
 use crate::facts::{Action, Attachment};
 use crate::inventory::{Network, Snapshot, with_shares};
 use crate::ipam::Observer;
 use crate::kernel::Watchdog;
 use crate::report::{Claim, Finding};
-use crate::rules::{Change, Occasion, Reclaim, State};
+use crate::rules::{Change, Occasion, State};
 use crate::text::Severity;
 use crate::{cni, kernel};
 
@@ -83,7 +82,7 @@ impl Upkept {
     ) -> Result<()> {
         let network = &snapshot.network.location.network;
         let tombstone_of = |owner: &_| Key::of(network, owner).latest();
-        let review = Review::of(&snapshot.entries, claims, tombstone_of);
+        let review = Review::of(&snapshot.entries, claims, machine, tombstone_of);
 
         let store = stores::path_of(&snapshot.network.location);
         for &(address, lease, state) in &review.unclaimed {
@@ -107,46 +106,30 @@ impl Upkept {
         {
             self.carry_out(snapshot, occasion)?;
         }
-        // The DEL of such a pod may have come before there was a place for its tombstone. None is
-        // written now, since a nonce of another boot could end this boot's ADDs too.
-        let mut lost = review.lost;
-        for &claim in claims {
-            let Some(holder) = (claim.holder.as_ref()).filter(|&of| machine.has_booted_since(of))
-            else {
-                continue;
-            };
-            let owner = AttachmentId::of_holder(holder);
-            let is_for =
-                |lease: &Attachment| lease.id == owner && lease.addresses.contains(&claim.address);
-            if let Some((lease, _)) = lost.iter_mut().find(|(lease, _)| is_for(lease)) {
-                lease.addresses.retain(|&address| address != claim.address);
-                self.outlived.push(claim.clone());
-            }
-        }
-        lost.retain(|(lease, _)| !lease.addresses.is_empty());
-        self.see_to_lost(snapshot, &lost, observer)
+        self.outlived.extend(review.outlived);
+        self.see_to_lost(snapshot, &review.lost, observer)
     }
 
-    /// Ends the claims whose sandboxes are dead, and writes the leases of the others again.
+    /// Ends the claims whose sandboxes are dead, and writes the leases of the others again. `reclaim`
+    /// spares only leases. These may have had a DEL that left no tombstone, as an older plugin's does.
     fn see_to_lost(
         &mut self,
         snapshot: &Snapshot<'_>,
-        lost: &[(Attachment, Reclaim)],
+        lost: &[Attachment],
         observer: &mut Observer,
     ) -> Result<()> {
         let is_settled = |lease: &Attachment| {
             let begun = Duration::from_nanos(lease.nonce().unwrap_or_default().0);
             kernel::uptime().abs_diff(begun) > TIME_TO_LEASE
         };
-        let settled = || lost.iter().filter(|(lease, _)| is_settled(lease));
-        let mortal = settled().filter(|(_, reclaim)| *reclaim == Reclaim::Auto);
-        let dead = match &Vec::from_iter(mortal.map(|(lease, _)| lease))[..] {
-            [] => Vec::new(),
-            mortal => snapshot.dead_among(observer, mortal)?,
-        };
+        let settled = Vec::from_iter(lost.iter().filter(|lease| is_settled(lease)));
+        if settled.is_empty() {
+            return Ok(());
+        }
+        let dead = snapshot.dead_among(observer, &settled)?;
         dead.iter().for_each(|lease| end_claims(snapshot, lease));
-        let rest = settled().map(|(lease, _)| lease);
-        let rest = Vec::from_iter(rest.filter(|lease| !dead.contains(lease)).cloned());
+        let rest = settled.into_iter().filter(|lease| !dead.contains(lease));
+        let rest = Vec::from_iter(rest.cloned());
         let occasion = Occasion::Restore(&rest);
         let restores = |change: &Change| {
             (change.event.as_ref()).is_some_and(|event| event.action == Action::Lease)

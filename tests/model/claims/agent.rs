@@ -198,11 +198,11 @@ impl World {
         let tombstones = self
             .pods
             .map(|pod| pod.tombstone.filter(|_| pod.node == node));
-        let mut findings = once_for((store, &claims, tombstones), || {
+        let mut findings = once_for((store, &claims, machine, tombstones), || {
             let snapshot = store.plan(Job::Look);
             let claims = Vec::from_iter(claims.iter().map(|claim| &**claim));
             let tombstone_of = |owner: &_| tombstones[pod_of(owner)];
-            let review = Review::of(&snapshot.entries, &claims, tombstone_of);
+            let review = Review::of(&snapshot.entries, &claims, machine, tombstone_of);
             let unclaimed = review.unclaimed.iter().filter_map(|&(address, lease, _)| {
                 let claimant = Claimant::of_lease(lease, NETWORK, STORE, Reclaim::Auto)?;
                 Some((number_of(address), claimant.into()))
@@ -211,7 +211,7 @@ impl World {
             Findings {
                 unclaimed: unclaimed.collect(),
                 ended: frees.then_some(review.ended),
-                lost: Vec::from_iter(review.lost.into_iter().map(|(lease, _)| lease.into())),
+                lost: Vec::from_iter(review.lost.into_iter().map(Into::into)),
             }
         });
         findings.lost.retain(|lease| {

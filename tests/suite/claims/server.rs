@@ -15,7 +15,8 @@ const ADDRESS: &str = "127.0.0.1:6443";
 
 /// The link cannot read the requests, but one that carries a claim is longer than this.
 const LONGEST_READ: usize = 700;
-const TLS_DATA: u8 = 23;
+/// Not what begins a write, though that may come in one read with the end of the handshake.
+const TLS_HELLO: u8 = 22;
 
 pub const CLAIMS: &str = "/apis/podlease.io/v1/addressclaims";
 
@@ -141,7 +142,7 @@ impl Link {
             thread::spawn(move || {
                 let mut buffer = [0; 16 << 10];
                 while let Ok(length @ 1..) = from.read(&mut buffer) {
-                    let is_write = !is_answer && buffer[0] == TLS_DATA && length > LONGEST_READ;
+                    let is_write = !is_answer && buffer[0] != TLS_HELLO && length > LONGEST_READ;
                     if is_write && link.0.lock().unwrap().0 == Quality::Deaf {
                         has_written.store(true, Ordering::SeqCst);
                     }

@@ -1,10 +1,13 @@
 //! Claims for `perNode` leases.
 
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixListener;
+
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use super::server::Quality;
-use super::{Member, Segment, slowly};
+use super::{Member, SOCKET, Segment, slowly};
 use crate::support::{Call, needs};
 
 /// With /26 the first two nodes have .2 to .7 and .8 to .15. With /25 the first has all of those.
@@ -110,4 +113,43 @@ fn a_store_that_the_agent_cannot_see_does_without_claims() {
     slowly("the mark's end", || one.node.sh(unseen).is_empty());
     one.start("d");
     assert!(segment.holders().iter().any(|held| held.ends_with(" d")));
+}
+
+#[test]
+fn a_tombstone_does_not_end_a_later_lease_that_was_made_without_a_claim() {
+    needs!(ApiServer);
+    let segment = Segment::new(json!({"perNode": per_node(26)}));
+    let [one] = segment.members();
+    one.start("same");
+    one.del("same");
+    segment.await_holders(&[]);
+    // As an older plugin does, or one whose store the agent could not see.
+    let script = r#"mount -t tmpfs tmpfs /run/podlease; echo 10.244.0.0/24 >/run/podlease/pod-cidrs
+        exec "$@""#;
+    let unclaimed = one
+        .add("same")
+        .under(["unshare", "-m", "sh", "-c", script, "sh"]);
+    let address = unclaimed.run().address();
+    one.await_look();
+    assert_eq!(one.leased(), [address]);
+}
+
+#[test]
+fn an_answer_that_cannot_be_read_is_a_refusal_even_in_a_checked_share() {
+    needs!(ApiServer);
+    let segment = Segment::new(json!({"perNode": per_node(26)}));
+    let [mut one] = segment.members();
+    one.start("a");
+    await_checked(&one);
+    one.stop_agent(Signal::SIGKILL);
+    one.node.sh(&format!("rm {SOCKET}"));
+    let later_agent = one.node.enter(|| UnixListener::bind(SOCKET).unwrap());
+    let add = one.add("b").spawn();
+    let (mut stream, _) = later_agent.accept().unwrap();
+    BufReader::new(&stream)
+        .read_line(&mut String::new())
+        .unwrap();
+    stream.write_all(b"{\"laterRefusal\":\"no\"}\n").unwrap();
+    add.wait().fails_with("cannot be read");
+    assert_eq!(one.leased(), ["10.62.0.2"]);
 }

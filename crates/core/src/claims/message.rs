@@ -1,5 +1,6 @@
 //! What the plugin and the agent say on the agent's socket: one line of JSON each way. During an
-//! upgrade the two are of different versions.
+//! upgrade the two are of different versions. A plugin takes an answer that it cannot read for a
+//! refusal, so an agent may give any other new answer only if a field of the request asks for it.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;

@@ -5,11 +5,11 @@ use std::net::IpAddr;
 
 use podlease_report::Claim;
 
-use super::Claimant;
+use super::{Claimant, Machine};
 use crate::cni::AttachmentId;
 use crate::facts::{Attachment, Nonce};
 use crate::pool::is_claimed;
-use crate::rules::{Judged, Reclaim, State};
+use crate::rules::{Judged, State};
 
 #[derive(Debug, Default)]
 pub struct Review<'a> {
@@ -17,8 +17,11 @@ pub struct Review<'a> {
     pub ended: BTreeMap<AttachmentId, Nonce>,
     /// The leased addresses that have no claim, or only that of an earlier ADD.
     pub unclaimed: Vec<(IpAddr, &'a Attachment, State)>,
-    /// What the claims that have no lease say of it, and what their config takes for proof of death.
-    pub lost: Vec<(Attachment, Reclaim)>,
+    /// What the claims that have no lease say of it.
+    pub lost: Vec<Attachment>,
+    /// The claims of an earlier boot that have no lease. The DEL may have come before there was a place
+    /// for its tombstone, and none can be written now: that nonce could end this boot's ADDs too.
+    pub outlived: Vec<Claim>,
 }
 
 impl<'a> Review<'a> {
@@ -26,12 +29,13 @@ impl<'a> Review<'a> {
     pub fn of(
         entries: &'a BTreeMap<IpAddr, Judged>,
         claims: &[&Claim],
+        machine: &Machine,
         tombstone_of: impl Fn(&AttachmentId) -> Option<Nonce>,
     ) -> Self {
         let mut review = Self::default();
         let mut claimed = BTreeMap::new();
-        let mut lost = BTreeMap::<_, (Attachment, Reclaim)>::new();
-        for (claim, claimant) in claims
+        let mut lost = BTreeMap::new();
+        for (&claim, claimant) in claims
             .iter()
             .filter_map(|claim| Some((claim, Claimant::of_claim(claim)?)))
         {
@@ -42,10 +46,14 @@ impl<'a> Review<'a> {
             let lease = lease.and_then(|entry| entry.attachment());
             let is_backed =
                 lease.is_some_and(|lease| lease.id == owner && lease.nonce() >= Some(nonce));
-            if !is_backed && !nonce.is_ended_by(tombstone_of(&owner)) {
-                let reclaim = claimant.evidence.reclaim;
-                let new = || (claimant.lease(Vec::new(), claim.since.0.into()), reclaim);
-                let (attachment, _) = lost.entry((owner, nonce)).or_insert_with(new);
+            if is_backed || nonce.is_ended_by(tombstone_of(&owner)) {
+                continue;
+            }
+            if (claim.holder.iter()).any(|holder| machine.has_booted_since(holder)) {
+                review.outlived.push(claim.clone());
+            } else {
+                let new = || claimant.lease(Vec::new(), claim.since.0.into());
+                let attachment = lost.entry((owner, nonce)).or_insert_with(new);
                 attachment.addresses.push(claim.address);
             }
         }
@@ -58,7 +66,7 @@ impl<'a> Review<'a> {
                 continue;
             };
             let (tombstone, state) = (tombstone_of(&lease.id), judged.verdict.state());
-            if nonce.is_ended_by(tombstone) {
+            if lease.is_ended_by(tombstone) {
                 review
                     .ended
                     .extend(tombstone.map(|last| (lease.id.clone(), last)));

@@ -448,3 +448,18 @@ fn a_nonce_is_past_the_earlier_ones_whatever_the_clock_says() {
     assert_eq!(Nonce::after([Nonce(9), Nonce(3)], Nonce(9)), Nonce(10));
     assert_eq!(Nonce::after([Nonce(u64::MAX)], Nonce(9)), Nonce(u64::MAX));
 }
+
+#[test]
+fn a_claim_with_no_lease_is_lost_in_its_own_boot_and_outlived_in_a_later_one() {
+    let current = claim_of(&claimant(10));
+    let earlier = Claim {
+        address: ip(3),
+        holder: Some(holder(earlier_boot)),
+        ..current.clone()
+    };
+    let (no_leases, claims) = (BTreeMap::new(), [&current, &earlier]);
+    let review = Review::of(&no_leases, &claims, &machine(), |_| None);
+    let lost = review.lost.iter().map(|lease| &lease.addresses[..]);
+    assert_eq!(Vec::from_iter(lost), [[ip(2)]]);
+    assert_eq!(review.outlived, [earlier]);
+}

@@ -180,6 +180,11 @@ impl Attachment {
         self.claim.as_ref().map(|note| note.nonce).or(of_share)
     }
 
+    /// `tombstone` is its latest. A lease that was made without a claim may be later than any.
+    pub fn is_ended_by(&self, tombstone: Option<Nonce>) -> bool {
+        (self.claim.as_ref()).is_some_and(|note| note.nonce.is_ended_by(tombstone))
+    }
+
     /// Whether the ADD that wrote its lease files noted a sandbox.
     pub fn has_own_sandbox(&self) -> bool {
         self.sandbox.is_some() && self.origin != Some(Origin::TakenOver)

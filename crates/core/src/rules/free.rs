@@ -102,9 +102,8 @@ pub fn grounds(draft: &Draft<'_>, address: IpAddr) -> Option<Grounds> {
         }
         Occasion::Release { address: asked, .. } => when(address == asked, Grounds::Operator),
         Occasion::Return(tombstones) => {
-            let attachment = entry.attachment()?;
-            let tombstone = tombstones.get(&attachment.id).copied();
-            match attachment.nonce()?.is_ended_by(tombstone) {
+            let attachment = entry.attachment().filter(|lease| lease.nonce().is_some())?;
+            match attachment.is_ended_by(tombstones.get(&attachment.id).copied()) {
                 true => Some(Grounds::Ended),
                 false => when(is_stale && !entry.is_hold(), Grounds::Stale),
             }

@@ -76,5 +76,11 @@ fn converse(mut stream: UnixStream, message: &Message, wait: Duration) -> io::Re
     stream.write_all(line.as_bytes())?;
     line.clear();
     BufReader::new(stream.take(MAX_MESSAGE)).read_line(&mut line)?;
-    Ok(serde_json::from_str(&line)?)
+    match serde_json::from_str(&line) {
+        // It may be a later version's refusal, which must not pass for silence.
+        Err(error) if line.ends_with('\n') => Ok(ClaimAnswer::Barred(format!(
+            "the answer of the agent at {PATH} cannot be read: {error}"
+        ))),
+        answer => Ok(answer?),
+    }
 }

@@ -20,6 +20,12 @@ fn claimed(case: Case) -> Case {
     case.with(|case| case.record(2).claim = Some(note(10).into()))
 }
 
+/// Makes the attachment of host 2 one of a `perNode` share.
+fn in_share(case: Case) -> Case {
+    let division = r#"[{"range":["10.0.0.0","10.0.15.255"],"cluster":"10.244.0.0/16"}]"#;
+    case.with(|case| case.record(2).divisions = serde_json::from_str(division).unwrap())
+}
+
 fn tombstones(plan: &Plan) -> Vec<(AttachmentId, Nonce)> {
     let tombstone = |write| match write {
         Write::Tombstone(owner, nonce) => Some((owner, nonce)),
@@ -72,6 +78,8 @@ fn a_return_frees_what_is_ended_or_stale() {
                 vec![2],
             ),
             ("it has no claim", node().live(&[2]), vec![]),
+            ("made without one", in_share(node().live(&[2])), vec![]),
+            ("that, and stale", in_share(node().dead(&[2])), vec![2]),
         ],
     );
     assert_rows(
