@@ -216,3 +216,16 @@ fn a_sticky_address_follows_its_pod_and_goes_to_another_only_when_nothing_else_i
     segment.await_holders(&["10.62.0.1 free", "10.62.0.2 web"]);
     assert_eq!(one.start("other"), "10.62.0.1");
 }
+
+#[test]
+fn the_last_address_is_had_even_by_a_node_that_did_not_know_it_was_kept() {
+    needs!(ApiServer);
+    let mut ipam = one_address();
+    ipam["sticky"] = true.into();
+    let segment = Segment::new(ipam);
+    let [one, two] = segment.members();
+    one.start("db");
+    one.del("db");
+    segment.await_holders(&["10.62.0.30 free"]);
+    assert_eq!(two.start("web"), "10.62.0.30");
+}

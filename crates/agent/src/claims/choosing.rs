@@ -37,6 +37,8 @@ pub struct Chooser<'a> {
     theirs: Pools,
     /// The addresses that it need not try again.
     tried: BTreeSet<IpAddr>,
+    /// Its wrong guesses. Their claims were not read, and may only be kept for other pods.
+    missed: BTreeSet<IpAddr>,
 }
 
 impl<'a> Chooser<'a> {
@@ -50,6 +52,7 @@ impl<'a> Chooser<'a> {
             began,
             theirs: registry.persist(pools_of).await?,
             tried: BTreeSet::new(),
+            missed: BTreeSet::new(),
         })
     }
 
@@ -136,10 +139,12 @@ impl<'a> Chooser<'a> {
             let Some((address, lead)) = next else {
                 return Ok(None);
             };
-            if let Acquired::Won(_) = self.acquire(claimant, address, lead).await? {
-                return Ok(Some(address));
-            }
-            self.tried.insert(address);
+            let is_guess = matches!(lead, Lead::Guess);
+            match self.acquire(claimant, address, lead).await? {
+                Acquired::Won(_) => return Ok(Some(address)),
+                _ if is_guess => self.missed.insert(address),
+                _ => self.tried.insert(address),
+            };
             let now = kernel::uptime();
             let wanted =
                 (self.space.knowledge.borrow_mut()).note_conflict(address, &mut attempts, now);
@@ -186,6 +191,7 @@ impl<'a> Chooser<'a> {
         let (knowledge, shunned) = (self.space.knowledge.borrow(), self.space.shunned.borrow());
         let is_ruled_out = |address| {
             self.tried.contains(&address)
+                || self.missed.contains(&address)
                 || shunned.contains(&address)
                 || self.theirs.holders.contains_key(&address)
                 || self.claims.busy.has(&self.space.name.claim_name(address))
