@@ -1,25 +1,26 @@
 //! What a release stored opens, whole, in every later one.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use crate::support::{Network, Node, Program, needs, podlease, repo_path};
 
 /// The boot in which the fixture's pods were running.
-const BOOT: &str = "22222222-2222-4222-8222-222222222222";
+pub const BOOT: &str = "22222222-2222-4222-8222-222222222222";
 
 pub fn restore(net: &Network) {
-    restore_from("store-v1", net);
+    restore_from("store-v1", &net.data_dir()).run().ok();
 }
 
-fn restore_from(fixture: &str, net: &Network) {
+/// Puts the fixture's store in `data_dir`, which must not exist yet.
+pub fn restore_from(fixture: &str, data_dir: &Path) -> Program {
     let script = "cp -R \"$1/data\" \"$2\"; cd \"$2/pods\"
         while read -r time name; do touch -d \"@$time\" \"$name\"; done <\"$1/mtimes\"";
     let shell = Program::new("/bin/sh").args(["-ec", script, "sh"]);
     shell
         .arg(repo_path("tests/fixtures").join(fixture))
-        .arg(net.data_dir())
-        .run()
-        .ok();
+        .arg(data_dir)
 }
 
 pub fn network() -> Network {
@@ -126,7 +127,7 @@ fn restored_from_0_2_0(node: &Node) -> Network {
         node,
         json!({"perNode": per_node, "sticky": true, "gateway": "none"}),
     );
-    restore_from("store-0.2.0", &net);
+    restore_from("store-0.2.0", &net.data_dir()).run().ok();
     node.sh("mkdir /run/podlease; echo 10.244.7.0/24 >/run/podlease/pod-cidrs");
     resume_boot(node, &net);
     net

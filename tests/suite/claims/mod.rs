@@ -8,6 +8,7 @@ mod repair;
 mod server;
 mod shares;
 mod socket;
+mod stored_format;
 mod whereabouts;
 
 use std::fs;
@@ -39,9 +40,13 @@ impl Segment {
         Self::on(Server::shared(), ipam)
     }
 
-    fn on(server: Server, mut ipam: Value) -> Self {
+    fn on(server: Server, ipam: Value) -> Self {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
         let name = format!("net{}", COUNT.fetch_add(1, Ordering::Relaxed));
+        Self::named(name, server, ipam)
+    }
+
+    fn named(name: String, server: Server, mut ipam: Value) -> Self {
         ipam["type"] = "podlease".into();
         if ipam.get("perNode").is_none() {
             ipam["network_name"] = name.as_str().into();
