@@ -85,6 +85,10 @@ check_chart() {
     expect "the images of mode $mode" \
       "$(helm template "$pulled" --set "mode=$mode" | sed -n 's/^ *image: //p' | sort -u)" "${image/@/:$version@}"
   done
+  # `helm upgrade --reuse-values` would carry such a value over to the next release's chart.
+  [[ $(helm show values "$pulled") != *"${image#*@}"* ]] || die "the chart's values have the digest"
+  expect "the image under another tag" \
+    "$(helm template "$pulled" --set image.tag=other | sed -n 's/^ *image: //p' | sort -u)" "$repository:other"
   echo "ok the chart, which pins ${image#*@}"
 }
 

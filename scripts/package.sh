@@ -46,7 +46,7 @@ package() {
   )
   add_sboms "$work/$name" "$(plugin_target "$target")" podlease
   add_sboms "$work/$name" "$target" podlease-agent kubectl-podlease
-  cp -r LICENSE README.md CHANGELOG.md conf docs "$work/$notices_name" "$work/$name"
+  cp -r LICENSE README.md CHANGELOG.md SECURITY.md conf docs "$work/$notices_name" "$work/$name"
   stable_tar "$work" "$name" | gzip -9n >"$work/release/$name.tar.gz"
   stable_tar "$work/$name" kubectl-podlease{,.cdx.json} LICENSE "$notices_name" |
     gzip -9n >"$work/release/kubectl-$name.tar.gz"

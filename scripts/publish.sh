@@ -50,8 +50,8 @@ make_index() {
 make_chart() {
   local copy=$work/podlease
   cp -r conf/helm/podlease "$copy"
-  sed -i -e "/^image:/,/^[^ ]/ { s|^  repository: .*|  repository: $repository|; s|^  digest: .*|  digest: $1| }" \
-    "$copy/values.yaml"
+  sed -i "/^image:/,/^[^ ]/ s|^  repository: .*|  repository: $repository|" "$copy/values.yaml"
+  printf %s "$1" >"$copy/image-digest"
   # Helm keeps the files' times.
   find "$copy" -exec touch -d "@${SOURCE_DATE_EPOCH:-0}" {} +
   helm package "$copy" --destination "$work" >/dev/null

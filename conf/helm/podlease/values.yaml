@@ -35,7 +35,8 @@ image:
   repository: localhost/podlease
   # By default, the chart's appVersion.
   tag: ""
-  # sha256:…, which pins the image whatever the tag is.
+  # sha256:…, which pins the image whatever the tag is. A published chart pins its own image, unless
+  # you give a tag.
   digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []

@@ -4,7 +4,9 @@
 {{- define "podlease.container" -}}
 {{- $image := .root.Values.image }}
 {{- $reference := printf "%s:%s" $image.repository ($image.tag | default .root.Chart.AppVersion) }}
-{{- with $image.digest }}
+{{- /* A published chart's pin is a file, since --reuse-values would keep an earlier chart's value. */}}
+{{- $pin := empty $image.tag | ternary (.root.Files.Get "image-digest") "" }}
+{{- with $image.digest | default $pin }}
 {{- $reference = printf "%s@%s" (splitList "@" $reference | first) . }}
 {{- end -}}
 image: {{ toYaml $reference }}
