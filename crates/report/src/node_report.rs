@@ -19,6 +19,7 @@ const MAX_TEXT: usize = 600;
 const MAX_ITEMS: usize = 16;
 
 /// What podlease's agent last saw on its node. A figure that is missing is not known.
+// kubectl would show a text that is null as "<no value>".
 #[derive(Clone, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
@@ -27,12 +28,16 @@ pub struct NodeReport {
     #[cfg_attr(test, schemars(with = "String", extend("format" = "date-time")))]
     pub time: Moment,
     /// The chart's mode for this node.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mode: Option<String>,
     /// Why the agent could not look at the node. The report then has no rows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
     /// The network that the runtime uses for pods.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pod_network: Option<String>,
     /// The program that gives that network its addresses: podlease or host-local.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub server: Option<String>,
     /// The free addresses in that network's fullest range set, up to 4294967295.
     pub free: Option<u32>,

@@ -36,6 +36,7 @@ fn it_has_the_figures_belongs_to_the_node_and_goes_with_the_agent() {
         json!(["mode", "podNetwork", "server", "free", "leaked"].map(|key| &report[key])),
         json!(["observe", "pods", "podlease", 3, 1])
     );
+    assert_eq!(report.get("error"), None, "kubectl would show a null");
     assert_eq!(column(&report, "pools", "used"), [2]);
     assert_eq!(column(&report, "leases", "containerId"), [&id_of("gone")]);
     assert_eq!(column(&report, "refusals", "cause"), ["request_refused"]);
