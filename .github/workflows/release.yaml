@@ -29,6 +29,7 @@ jobs:
           persist-credentials: false
       - run: scripts/check-tag.sh "$GITHUB_REF_NAME"
       - run: scripts/github/prepare-runner.sh
+      - run: scripts/github/as-root.sh scripts/check-advisories.sh
       - name: Build the packages
         run: |
           export RELEASE_URL=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$GITHUB_REF_NAME
@@ -101,6 +102,8 @@ jobs:
           GH_TOKEN: ${{ github.token }}
         run: |
           source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/blob/$GITHUB_REF_NAME
-          gh release create "$GITHUB_REF_NAME" files/* --repo "$GITHUB_REPOSITORY" --verify-tag \
+          flags=(--verify-tag)
+          [[ $GITHUB_REF_NAME != *-* ]] || flags+=(--prerelease)
+          gh release create "$GITHUB_REF_NAME" files/* --repo "$GITHUB_REPOSITORY" "${flags[@]}" \
             --title "podlease ${GITHUB_REF_NAME#v}" \
             --notes "See [what changed]($source/CHANGELOG.md), and [how to verify it]($source/docs/packages.md#verifying-a-release)."

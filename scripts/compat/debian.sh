@@ -21,12 +21,17 @@ debian_mirror() {
       END { if (!found) print "http://deb.debian.org/debian" }'
 }
 
-update_suite() {
-  local dir=$COMPAT_DIR/apt/$1 mirror=${COMPAT_MIRROR:-$(debian_mirror)}
+# update_from MIRROR SUITE
+update_from() {
+  local dir=$COMPAT_DIR/apt/$2
   mkdir -p "$dir"/{lists,archives}/partial
-  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $1 main" \
-    >"$dir/sources.list"
-  suite_apt "$1" apt-get -qq --error-on=any update
+  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $1 $2 main" >"$dir/sources.list"
+  suite_apt "$2" apt-get -qq --error-on=any update
+}
+
+# A suite leaves the mirrors for the archive some time after its end of life.
+update_suite() {
+  update_from "${COMPAT_MIRROR:-$(debian_mirror)}" "$1" || update_from http://archive.debian.org/debian "$1"
 }
 
 # with_libraries SUITE PACKAGE...: those packages, and the libraries that they need.

@@ -116,3 +116,6 @@ get_test_peers() {
     get_api_server
   fi
 }
+
+# get_cargo_tool NAME
+get_cargo_tool() { have "$1" || conda_unpack "$1" "$1" || cargo install --locked --root "$peers" "$1"; }

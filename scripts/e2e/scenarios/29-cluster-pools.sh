@@ -45,6 +45,7 @@ of_whereabouts() {
 }
 
 entries() { kubectl get ippool "$ippool" -o json | jq -r '.spec.allocations | keys | join(" ")'; }
+reservations() { kubectl get overlappingrangeipreservations -o 'jsonpath={.items[*].metadata.name}'; }
 await_pod() { kubectl wait "pod/$1" --for=condition=Ready --timeout=300s >/dev/null; }
 controller_node() {
   kubectl -n kube-system get pods -l app.kubernetes.io/name=podlease-controller -o 'jsonpath={.items[*].spec.nodeName}'
@@ -180,6 +181,15 @@ delete_pods first fourth
 await 60 "the other claims to be returned" prints "" claims
 await 60 "the IPPool to be as it was" prints 1 entries
 saw "a new release took the claims over, and returned that of a pod which had been deleted meanwhile"
+
+create_pods last
+await_pod last
+expect "the reservations" "$(reservations | wc -w)" 2
+kubectl delete ippool "$ippool" >/dev/null
+await 120 "podlease's reservation to go with the IPPool" prints 10.62.0.1 reservations
+delete_pods last
+await 60 "its claim to be returned" prints "" claims
+saw "deleting the IPPool under a running pod left only Whereabouts' own reservation"
 
 bridge_config pods cni0 10.250.1.0/24 | jq '.plugins[0].ipam.type = "other-ipam"' >"$state/etc/cni/net.d/10-pods.conflist"
 chart upgrade --reset-values

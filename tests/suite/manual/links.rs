@@ -57,7 +57,7 @@ fn the_readme_links_to_each_page() {
 #[test]
 fn each_page_that_code_or_a_config_names_exists() {
     let dirs = [
-        ".ci", "benches", "conf", "crates", "scripts", "src", "tests",
+        ".ci", ".github", "benches", "conf", "crates", "scripts", "src", "tests",
     ];
     let mut count = 0;
     for file in dirs.into_iter().flat_map(files_under) {

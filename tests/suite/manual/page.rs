@@ -32,7 +32,7 @@ pub enum Runner {
 
 impl Page {
     pub fn all() -> Vec<Self> {
-        let mut paths = vec!["README.md".to_owned(), "CHANGELOG.md".to_owned()];
+        let mut paths = Vec::from(["README.md", "CHANGELOG.md", "SECURITY.md"].map(String::from));
         paths.extend(files_under("docs"));
         paths.retain(|path| path.ends_with(".md"));
         paths.iter().map(|path| Self::read(path)).collect()
