@@ -1,3 +1,4 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| podlease::fuzz::audit(bytes));
+podlease_fuzz::mutate_json!();

@@ -28,7 +28,7 @@ pub fn read(path: &Path) -> Result<ListedIds> {
         .with_context(|| format!("cannot read {name}"))
 }
 
-fn parse(text: &str) -> Result<ListedIds> {
+pub fn parse(text: &str) -> Result<ListedIds> {
     let mut ids = BTreeSet::new();
     let lines = text.lines().flat_map(|line| line.split('\r'));
     for (line, number) in lines.zip(1..) {

@@ -6,7 +6,7 @@ mod doctor;
 mod gc;
 mod history;
 mod install;
-mod keep_list;
+pub mod keep_list;
 mod list;
 mod metrics;
 mod release;

@@ -13,7 +13,7 @@ mod runtime;
 mod shares;
 mod spelling;
 pub mod subnet_env;
-mod subnet_files;
+pub mod subnet_files;
 mod wiring;
 
 pub use report::Report;

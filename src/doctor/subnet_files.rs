@@ -55,7 +55,7 @@ pub fn check(
     }
 }
 
-fn contradiction(file: &SubnetEnv) -> Option<String> {
+pub fn contradiction(file: &SubnetEnv) -> Option<String> {
     let has_network = !file.networks().is_empty();
     for (network, subnet) in FAMILIES {
         for variable in [network, subnet] {

@@ -149,7 +149,7 @@ impl Conf {
     }
 }
 
-fn calls_in(text: &str) -> Result<Vec<(String, Version)>> {
+pub(super) fn calls_in(text: &str) -> Result<Vec<(String, Version)>> {
     let mut calls = Vec::new();
     for chain in Chain::all_in(text)? {
         let programs = chain.plugins.iter().flat_map(file::programs_of);
@@ -160,7 +160,7 @@ fn calls_in(text: &str) -> Result<Vec<(String, Version)>> {
 }
 
 /// Gives the keys that nothing reads. What the `podCIDRFile` holds today is not the config's fault.
-fn validate(path: &Path, text: &str) -> Result<Vec<UnknownKey>> {
+pub(super) fn validate(path: &Path, text: &str) -> Result<Vec<UnknownKey>> {
     ensure!(
         listing::is_config(path),
         "runtimes load only files that end in .conflist, .conf or .json"

@@ -6,6 +6,8 @@
 mod bin_dir;
 mod conf;
 pub mod ensure;
+#[cfg(any(fuzzing, test))]
+pub mod fuzz;
 mod plugins;
 mod references;
 mod step;

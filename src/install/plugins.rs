@@ -11,7 +11,7 @@ use crate::files::node_root;
 use crate::text::some_of;
 
 /// The versions of the specification that a plugin has named.
-pub struct Supported(Vec<String>);
+pub struct Supported(pub(super) Vec<String>);
 
 impl Supported {
     /// Asks the plugin `name`, which is in `file`. One that gives no answer gets the benefit of the

@@ -42,7 +42,7 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(3);
 
 /// What one look leaves for the next.
 #[derive(Default, Serialize, Deserialize)]
-struct Memory {
+pub struct Memory {
     hung: Vec<Hung>,
     bookmarks: Bookmarks,
     notices: Notices,

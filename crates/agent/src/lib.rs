@@ -53,6 +53,8 @@ fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<
 pub fn fuzz(bytes: &[u8]) {
     sync::fuzz(bytes);
     agent::fuzz(bytes);
+    claims::fuzz::stored_claims(bytes);
+    kubernetes::fuzz(bytes);
 }
 
 #[test]

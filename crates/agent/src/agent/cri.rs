@@ -43,7 +43,7 @@ struct CniConfig {
     plugin_conf_dir: PathBuf,
 }
 
-pub fn directories_in(cni_config: &str) -> Option<RuntimeDirs> {
+fn directories_in(cni_config: &str) -> Option<RuntimeDirs> {
     let config: CniConfig = serde_json::from_str(cni_config).ok()?;
     Some(RuntimeDirs {
         plugins: config.plugin_dirs,
@@ -148,4 +148,13 @@ impl Cri {
             ))),
         }
     }
+}
+
+/// As each of the runtime's answers, and as containerd's settings in one of them.
+#[cfg(any(fuzzing, test))]
+pub fn fuzz(bytes: &[u8]) {
+    let _ = VersionResponse::decode(bytes);
+    let _ = StatusResponse::decode(bytes);
+    let _ = ListPodSandboxResponse::decode(bytes);
+    let _ = directories_in(&String::from_utf8_lossy(bytes));
 }

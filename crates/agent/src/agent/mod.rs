@@ -161,16 +161,25 @@ async fn control_claims(options: &Options) -> Result<()> {
 
 #[cfg(any(fuzzing, test))]
 pub fn fuzz(bytes: &[u8]) {
-    let _ = <cri::PodSandbox as prost::Message>::decode(bytes);
-    let _ = <Options as clap::Parser>::try_parse_from([
-        PROGRAM,
-        "--listen",
-        &String::from_utf8_lossy(bytes),
-    ]);
-    let _ = cri::directories_in(&String::from_utf8_lossy(bytes));
-    let mut sets = node::daemon_sets::DaemonSets::default();
-    let _ = sets.add(&serde_json::from_slice(bytes).unwrap_or_default());
-    sets.upkeep_of(&podlease_audit::node::Node::named("node"));
+    use podlease_audit::node::Node;
+    cri::fuzz(bytes);
+    let text = String::from_utf8_lossy(bytes);
+    // Building the parser takes longer than all the rest, and no flag's value is JSON.
+    if !text.starts_with(['{', '[']) {
+        for flag in [
+            "--listen",
+            "--runtime-endpoint",
+            "--daemon-set",
+            "--node-grace",
+        ] {
+            let _ = <Options as clap::Parser>::try_parse_from([PROGRAM, flag, &text]);
+        }
+    }
+    if let Ok((set, node)) = serde_json::from_slice::<(serde_json::Value, Node)>(bytes) {
+        let mut sets = node::daemon_sets::DaemonSets::default();
+        let _ = sets.add(&set);
+        let _ = (sets.upkeep_of(&node), sets.serve_claims_on(&node));
+    }
     if let Ok(node) = serde_json::from_slice(bytes) {
         use node::patches::{condition_patch, next_patch_in, shown_condition, taint_patch};
         let (wanted, now) = (shown_condition(&node), std::time::SystemTime::now());

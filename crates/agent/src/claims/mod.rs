@@ -5,6 +5,8 @@ mod acquiring;
 mod busy;
 mod choosing;
 pub mod controller;
+#[cfg(any(fuzzing, test))]
+pub mod fuzz;
 mod lister;
 mod registry;
 mod serving;

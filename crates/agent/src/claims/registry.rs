@@ -37,7 +37,7 @@ pub enum Found {
 
 impl StoredClaim {
     /// `None` unless it is what its name says.
-    fn of(Object { mut version, spec }: Object) -> Option<Self> {
+    pub(super) fn of(Object { mut version, spec }: Object) -> Option<Self> {
         let claim: Claim = serde_json::from_value(spec).ok()?;
         let claimant = Claimant::of_claim(&claim);
         let labels = std::mem::take(&mut version.labels);

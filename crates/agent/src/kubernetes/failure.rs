@@ -106,3 +106,24 @@ impl fmt::Display for Rejection {
         }
     }
 }
+
+/// As the body of a rejection, whose first line is also its `Retry-After`.
+#[cfg(any(fuzzing, test))]
+pub fn fuzz(bytes: &[u8]) {
+    use futures_util::FutureExt;
+    let mut response = Response::new(Body::from(bytes.to_vec()));
+    *response.status_mut() = StatusCode::NOT_FOUND;
+    let first_line = bytes
+        .split(|&byte| byte == b'\n')
+        .next()
+        .unwrap_or_default();
+    if let Ok(value) = header::HeaderValue::from_bytes(first_line) {
+        response.headers_mut().insert(header::RETRY_AFTER, value);
+    }
+    let error = anyhow!(Rejection::read(response).now_or_never().unwrap());
+    let _ = (
+        Rejection::denies_existence_of(&error, "a"),
+        Rejection::pause_asked_by(&error),
+    );
+    assert!(error.to_string().starts_with("the server answered 404"));
+}

@@ -56,7 +56,7 @@ pub fn find(kubectl: &Kubectl, namespace: Option<&str>, node: Option<&str>) -> R
 }
 
 /// While a DaemonSet is replaced, a node can have two.
-fn by_node(pods: Vec<Pod>) -> Agents {
+pub(super) fn by_node(pods: Vec<Pod>) -> Agents {
     let mut agents = Vec::from_iter(pods.into_iter().filter_map(Agent::of));
     // The last of a node's wins.
     agents.sort_by_key(|(_, it)| (it.fault.is_none(), !it.is_terminating));
@@ -194,7 +194,7 @@ pub struct Answer<T> {
 }
 
 impl<T> Answer<T> {
-    fn of(
+    pub(super) fn of(
         Reply {
             output,
             status,

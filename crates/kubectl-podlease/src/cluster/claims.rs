@@ -28,7 +28,7 @@ struct Object {
 /// The names of the claims that cannot be read. A name alone keeps its address taken.
 #[must_use]
 #[derive(Default)]
-pub struct Unreadable(Vec<String>);
+pub struct Unreadable(pub Vec<String>);
 
 impl Unreadable {
     /// For an answer that any claim may bear on.

@@ -312,7 +312,7 @@ pub fn json<T: DeserializeOwned>(output: &mut dyn Read) -> Result<T> {
 }
 
 /// The lines of stderr, less kubectl's log, in which it repeats an error at each retry.
-fn said(stderr: &str) -> impl Iterator<Item = &str> {
+pub(super) fn said(stderr: &str) -> impl Iterator<Item = &str> {
     let is_log = |line: &str| match line.as_bytes() {
         [b'I' | b'W' | b'E', a, b, c, d, b' ', ..] => {
             [a, b, c, d].iter().all(|it| it.is_ascii_digit())

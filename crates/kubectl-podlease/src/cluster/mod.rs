@@ -164,3 +164,20 @@ pub fn side_by_side<A: Send, B>(one: impl Fn() -> A + Sync, other: impl FnOnce()
         (joined.unwrap_or_else(&one), other)
     })
 }
+
+/// As a NodeReport, as the agents' pods, as kubectl's stderr, and as a name that someone has typed.
+#[cfg(any(fuzzing, test))]
+pub fn fuzz(bytes: &[u8]) {
+    if let Ok(object) = serde_json::from_slice(bytes) {
+        let _ = reports::fresh(object, std::time::SystemTime::UNIX_EPOCH);
+    }
+    agents::by_node(serde_json::from_slice(bytes).unwrap_or_default());
+    let text = String::from_utf8_lossy(bytes);
+    let reply = kubectl::Reply {
+        output: Ok(()),
+        status: 1,
+        stderr: kubectl::said(&text).map(str::to_owned).collect(),
+    };
+    let _ = agents::Answer::of(reply);
+    assert!(!names::node(&text).is_ok_and(|name| name.starts_with('-')));
+}

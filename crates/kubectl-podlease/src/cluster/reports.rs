@@ -15,7 +15,7 @@ use super::{Cluster, Round};
 
 /// One report that cannot be read must not hide the others.
 #[derive(Deserialize)]
-struct Object {
+pub(super) struct Object {
     metadata: Metadata,
     status: Option<Box<RawValue>>,
 }
@@ -83,7 +83,7 @@ impl Dates {
     }
 }
 
-fn fresh(object: Object, now: SystemTime) -> Result<NodeReport> {
+pub(super) fn fresh(object: Object, now: SystemTime) -> Result<NodeReport> {
     let status = object.status.context("the NodeReport is empty")?;
     let report: NodeReport =
         serde_json::from_str(status.get()).context("the NodeReport cannot be read")?;

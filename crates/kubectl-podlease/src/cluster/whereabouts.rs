@@ -28,9 +28,9 @@ struct StoredReservation {
 }
 
 pub struct IpPools {
-    pools: Vec<StoredPool>,
+    pub pools: Vec<StoredPool>,
     /// They tell a node's slice from another network's pool.
-    nodes: BTreeSet<String>,
+    pub nodes: BTreeSet<String>,
 }
 
 impl Cluster {

@@ -59,6 +59,16 @@ impl Pools {
         };
         let pools = ClusterPool::all_of(&claims);
         let ip_pools: Result<_> = (!pools.is_empty()).then(|| cluster.ip_pools()).transpose();
+        Self::of(pools, claims, unreadable, ip_pools, network)
+    }
+
+    pub fn of(
+        pools: Vec<ClusterPool>,
+        mut claims: Vec<Claim>,
+        unreadable: Unreadable,
+        ip_pools: Result<Option<IpPools>>,
+        network: &NetworkFlag,
+    ) -> Self {
         let known = ip_pools.as_ref().ok().and_then(Option::as_ref);
         claims.sort_unstable_by(|a, b| {
             (&a.network_name, a.address).cmp(&(&b.network_name, b.address))

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
 use anyhow::Result;
-use podlease_report::{Fault, Finding, Moment, NodeObstacle, Pool};
+use podlease_report::{Fault, Finding, Moment, NodeObstacle, NodeReport, Pool};
 use podlease_text::{Format, Output, Screen, count, warn};
 use serde::Serialize;
 
 use super::cluster_pools::Pools;
 use super::rows::{self, Row};
-use super::{Common, obstacle};
+use super::{Common, NetworkFlag, obstacle};
 use crate::Outcome;
 use crate::cluster::objects::{Condition, Node};
 use crate::cluster::{Cluster, Dates, Round, side_by_side};
@@ -66,6 +66,26 @@ struct Told {
     omitted: usize,
 }
 
+impl Told {
+    fn of_report(node: &str, report: NodeReport, network: &NetworkFlag) -> Self {
+        let (mut pools, mut problems) = (report.pools, report.findings);
+        pools.retain(|pool| network.admits(&pool.network));
+        pools.iter_mut().for_each(|pool| pool.place(node));
+        pools.shrink_to_fit();
+        problems.retain(|problem| problem.is_urgent() && network.admits_finding(problem));
+        problems.iter_mut().for_each(|problem| problem.place(node));
+        problems.shrink_to_fit();
+        Self {
+            pools,
+            problems: Some(problems),
+            pod_network: report.pod_network,
+            leaked: network.network.is_none().then_some(report.leaked),
+            time: Some(report.time),
+            omitted: report.omitted.pools,
+        }
+    }
+}
+
 pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> {
     let Common {
         nodes: selection,
@@ -107,22 +127,7 @@ fn read_reports(common: &Common, cluster: &Cluster) -> Result<(BTreeMap<String, 
     let (mut by_node, network) = (BTreeMap::new(), &common.network);
     let names = BTreeSet::from_iter(common.nodes.names.iter().map(String::as_str));
     let dates = cluster.each_report(&names, |node, report| {
-        let (mut pools, mut problems) = (report.pools, report.findings);
-        pools.retain(|pool| network.admits(&pool.network));
-        pools.iter_mut().for_each(|pool| pool.place(node));
-        pools.shrink_to_fit();
-        problems.retain(|problem| problem.is_urgent() && network.admits_finding(problem));
-        problems.iter_mut().for_each(|problem| problem.place(node));
-        problems.shrink_to_fit();
-        let told = Told {
-            pools,
-            problems: Some(problems),
-            pod_network: report.pod_network,
-            leaked: network.network.is_none().then_some(report.leaked),
-            time: Some(report.time),
-            omitted: report.omitted.pools,
-        };
-        by_node.insert(node.to_owned(), told);
+        by_node.insert(node.to_owned(), Told::of_report(node, report, network));
     })?;
     Ok((by_node, dates))
 }
@@ -347,4 +352,35 @@ fn summary(reports: &[Report<'_>], round: &Round) -> String {
         Some(_) => text + &round.age_in_words(),
         None => text + " `kubectl podlease doctor` checks what else can stop a pod.",
     }
+}
+
+/// Gives what would be printed.
+#[cfg(any(fuzzing, test))]
+pub fn fuzz(answers: crate::fuzz::Answers) -> String {
+    use crate::cluster::claims::Unreadable;
+    use crate::cluster::whereabouts::IpPools;
+    let (nodes, claims, network) = (
+        answers.nodes,
+        answers.claims,
+        &NetworkFlag { network: None },
+    );
+    let ip_pools = IpPools {
+        pools: answers.ip_pools,
+        nodes: nodes.iter().map(|node| node.name().to_owned()).collect(),
+    };
+    let leases = Vec::from_iter(claims.iter().map(rows::of_claim));
+    let (ranges, unreadable) = (
+        podlease_report::ClusterPool::all_of(&claims),
+        Unreadable(answers.unreadable),
+    );
+    (leases.iter()).for_each(|lease| _ = unreadable.fits(lease.address));
+    let pools = Pools::of(ranges, claims, unreadable, Ok(Some(ip_pools)), network);
+    let reports = Vec::from_iter(nodes.iter().zip(answers.reports).map(|(node, report)| {
+        Report::new(node, Told::of_report(node.name(), report, network), None)
+    }));
+    serde_json::to_vec(&(&reports, &pools.rows)).unwrap();
+    assert!(reports.iter().all(|report| report.fullness().is_finite()));
+    let screen = Screen::default();
+    text(reports, &pools, &Round::default(), screen)
+        + &podlease_report::Lease::table(&leases, screen)
 }

@@ -27,11 +27,12 @@ impl Key {
 
     /// Those that have a tombstone.
     pub fn all() -> Vec<Self> {
-        let parse = |name: String| u128::from_str_radix(&name, 16).ok();
-        names_in(Path::new(DIRECTORY))
-            .filter_map(parse)
-            .map(Self)
-            .collect()
+        let names = names_in(Path::new(DIRECTORY));
+        names.filter_map(|name| Self::named(&name)).collect()
+    }
+
+    pub(crate) fn named(directory: &str) -> Option<Self> {
+        u128::from_str_radix(directory, 16).ok().map(Self)
     }
 
     /// One that cannot be read ends nothing.
@@ -69,12 +70,16 @@ impl Key {
     }
 
     fn nonces(self) -> impl Iterator<Item = Nonce> {
-        names_in(&self.directory()).filter_map(|name| name.parse().ok().map(Nonce))
+        names_in(&self.directory()).filter_map(|name| nonce_named(&name))
     }
 
     fn directory(self) -> PathBuf {
         Path::new(DIRECTORY).join(format!("{:032x}", self.0))
     }
+}
+
+pub(crate) fn nonce_named(file: &str) -> Option<Nonce> {
+    file.parse().ok().map(Nonce)
 }
 
 fn names_in(directory: &Path) -> impl Iterator<Item = String> + use<> {

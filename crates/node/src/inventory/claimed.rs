@@ -78,7 +78,7 @@ pub fn with_shares(watchdog: &mut Watchdog, known: &[Network]) -> Vec<String> {
         .collect()
 }
 
-fn location_of(store: &str) -> Option<Location> {
+pub(crate) fn location_of(store: &str) -> Option<Location> {
     let path = Some(Path::new(store)).filter(|path| path.is_absolute())?;
     let network = path.file_name()?.to_str()?;
     crate::cni::is_valid_name(network).then_some(Location {

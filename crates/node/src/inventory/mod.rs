@@ -1,7 +1,7 @@
 //! The networks of this node as the operator's commands see them: which there are, and what each holds.
 
 mod choice;
-mod claimed;
+pub(crate) mod claimed;
 mod contents;
 pub(crate) mod crio;
 mod discovery;

@@ -30,7 +30,7 @@ pub fn addresses(socket: &Socket) -> io::Result<Listing<Addresses>> {
 }
 
 /// `None` for an address of another protocol than IP.
-fn address_in(message: &[u8]) -> Result<Option<(IpAddr, i32)>, Malformed> {
+pub(super) fn address_in(message: &[u8]) -> Result<Option<(IpAddr, i32)>, Malformed> {
     netlink::check(message, ADDRESS)?;
     // With a peer, IFA_ADDRESS is the peer's.
     let find = |kind| netlink::find(message, ADDRESS, kind);
@@ -65,7 +65,7 @@ pub fn inspect(socket: &Socket, node: impl AsFd) -> io::Result<Listing<(Vec<Addr
     })
 }
 
-struct Interface {
+pub(super) struct Interface {
     index: i32,
     is_virtual: bool,
     /// The number of the namespace that it is linked with, and the index of its peer there.
@@ -77,17 +77,19 @@ struct Interface {
 fn interfaces(socket: &Socket) -> io::Result<Listing<Vec<Interface>>> {
     let mask = netlink::attribute(libc::IFLA_EXT_MASK, &SKIP_STATISTICS.to_ne_bytes());
     let request = [&[0; LINK][..], &mask].concat();
-    Ok(socket.dump(libc::RTM_GETLINK, &request, |link| {
-        netlink::check(link, LINK)?;
-        let find = |kind| netlink::find(link, LINK, kind);
-        let number = |kind| netlink::number(find(kind)?, 0);
-        Ok(Some(Interface {
-            index: netlink::number(link, 4).ok_or(Malformed)?,
-            is_virtual: find(libc::IFLA_LINKINFO).is_some(),
-            nsid: number(libc::IFLA_LINK_NETNSID),
-            peer: number(libc::IFLA_LINK).filter(|&index| index > 0),
-        }))
-    })?)
+    Ok(socket.dump(libc::RTM_GETLINK, &request, interface_in)?)
+}
+
+pub(super) fn interface_in(link: &[u8]) -> Result<Option<Interface>, Malformed> {
+    netlink::check(link, LINK)?;
+    let find = |kind| netlink::find(link, LINK, kind);
+    let number = |kind| netlink::number(find(kind)?, 0);
+    Ok(Some(Interface {
+        index: netlink::number(link, 4).ok_or(Malformed)?,
+        is_virtual: find(libc::IFLA_LINKINFO).is_some(),
+        nsid: number(libc::IFLA_LINK_NETNSID),
+        peer: number(libc::IFLA_LINK).filter(|&index| index > 0),
+    }))
 }
 
 /// The interfaces that are physical, or whose veth peer, parent or tunnel socket is the node's.
@@ -120,7 +122,7 @@ pub fn nsid(socket: &Socket, other: impl AsFd) -> io::Result<Option<i32>> {
 }
 
 /// The kernel gives -1 for a namespace that has no number.
-fn nsid_in(message: &[u8]) -> Result<Option<i32>, Malformed> {
+pub(super) fn nsid_in(message: &[u8]) -> Result<Option<i32>, Malformed> {
     let nsid = netlink::find(message, GENERAL, NETNSA_NSID);
     let nsid = nsid.and_then(|value| netlink::number(value, 0));
     Ok(Some(nsid.ok_or(Malformed)?).filter(|&nsid| nsid >= 0))

@@ -6,6 +6,8 @@
 mod caller;
 mod directory;
 mod disk;
+#[cfg(any(fuzzing, test))]
+pub mod fuzz;
 mod inode;
 mod links;
 pub mod mount_table;

@@ -28,9 +28,13 @@ pub fn usual_paths(watchdog: &mut Watchdog) -> Vec<Result<Vec<String>, OsError>>
 
 /// The inode and the mount point of each network namespace in the mount table.
 pub fn bound_namespaces() -> io::Result<Vec<(u64, PathBuf)>> {
-    let bound = |Mount { root, point, .. }| {
-        let inode = root.to_str()?.strip_prefix("net:[")?.strip_suffix(']')?;
-        Some((inode.parse().ok()?, point))
-    };
-    Ok(mount_table::own()?.into_iter().filter_map(bound).collect())
+    Ok(mount_table::own()?
+        .into_iter()
+        .filter_map(bound_namespace)
+        .collect())
+}
+
+pub(super) fn bound_namespace(Mount { root, point, .. }: Mount) -> Option<(u64, PathBuf)> {
+    let inode = root.to_str()?.strip_prefix("net:[")?.strip_suffix(']')?;
+    Some((inode.parse().ok()?, point))
 }

@@ -146,34 +146,45 @@ impl Socket {
         loop {
             // With this flag it gives the datagram's length, even if that did not fit.
             let received = recv(self.0.as_raw_fd(), &mut buffer, MsgFlags::MSG_TRUNC)?;
-            let mut rest = buffer.get(..received).ok_or(Errno::EMSGSIZE)?;
-            if rest.is_empty() {
-                return Err(Errno::EBADMSG.into());
-            }
-            while !rest.is_empty() {
-                let length = number(rest, 0).ok_or(Errno::EBADMSG)? as usize;
-                let body = rest.get(HEADER..length).ok_or(Errno::EBADMSG)?;
-                let [kind, flags] = [4, 6].map(|at| i32::from(short(rest, at).unwrap_or(0)));
-                is_consistent &= flags & libc::NLM_F_DUMP_INTR == 0;
-                match kind {
-                    libc::NLMSG_ERROR | libc::NLMSG_DONE => {
-                        return match number(body, 0).ok_or(Errno::EBADMSG)? {
-                            0.. => Ok(is_consistent),
-                            error => {
-                                Err(Failure::Rejected(Errno::from_raw(error.saturating_neg())))
-                            }
-                        };
-                    }
-                    libc::NLMSG_OVERRUN => return Err(Errno::ENOBUFS.into()),
-                    _ => each(body),
-                }
-                if !is_dump {
-                    return Ok(true);
-                }
-                rest = rest.get(length.next_multiple_of(4)..).unwrap_or_default();
+            let datagram = buffer.get(..received).ok_or(Errno::EMSGSIZE)?;
+            if unpack(datagram, is_dump, &mut is_consistent, each)? {
+                return Ok(is_consistent);
             }
         }
     }
+}
+
+/// Shows `each` the messages of one datagram. Tells whether the answer ends with it.
+pub(super) fn unpack(
+    mut rest: &[u8],
+    is_dump: bool,
+    is_consistent: &mut bool,
+    each: &mut dyn FnMut(&[u8]),
+) -> Result<bool, Failure> {
+    if rest.is_empty() {
+        return Err(Errno::EBADMSG.into());
+    }
+    while !rest.is_empty() {
+        let length = number(rest, 0).ok_or(Errno::EBADMSG)? as usize;
+        let body = rest.get(HEADER..length).ok_or(Errno::EBADMSG)?;
+        let [kind, flags] = [4, 6].map(|at| i32::from(short(rest, at).unwrap_or(0)));
+        *is_consistent &= flags & libc::NLM_F_DUMP_INTR == 0;
+        match kind {
+            libc::NLMSG_ERROR | libc::NLMSG_DONE => {
+                return match number(body, 0).ok_or(Errno::EBADMSG)? {
+                    0.. => Ok(true),
+                    error => Err(Failure::Rejected(Errno::from_raw(error.saturating_neg()))),
+                };
+            }
+            libc::NLMSG_OVERRUN => return Err(Errno::ENOBUFS.into()),
+            _ => each(body),
+        }
+        if !is_dump {
+            return Ok(true);
+        }
+        rest = rest.get(length.next_multiple_of(4)..).unwrap_or_default();
+    }
+    Ok(false)
 }
 
 /// A message that lacks what its kind must have.

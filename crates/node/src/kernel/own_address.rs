@@ -50,19 +50,30 @@ fn has_local_route(address: IpAddr) -> io::Result<bool> {
 
 /// Those that `/proc` shows, for when netlink does not show all. It cannot rule an address out.
 pub fn shown_by_proc() -> Vec<IpAddr> {
-    let mut found = Vec::new();
-    // Each leaf's address has a line, and its routes follow.
-    let trie = File::open("/proc/net/fib_trie").into_iter();
-    let mut leaf = None;
-    for line in trie.flat_map(|file| BufReader::new(file).lines().map_while(Result::ok)) {
+    let trie = File::open("/proc/net/fib_trie").map(BufReader::new);
+    let mut found = trie.map(local_in_trie).unwrap_or_default();
+    found.extend(in_if_inet6(
+        &fs::read("/proc/net/if_inet6").unwrap_or_default(),
+    ));
+    found
+}
+
+/// Each leaf's address has a line, and its routes follow.
+pub(super) fn local_in_trie(trie: impl BufRead) -> Vec<IpAddr> {
+    let (mut found, mut leaf) = (Vec::new(), None);
+    for line in trie.lines().map_while(Result::ok) {
         match line.trim().strip_prefix("|-- ") {
             Some(address) => leaf = address.parse::<IpAddr>().ok(),
             None if line.trim().starts_with("/32 host LOCAL") => found.extend(leaf),
             None => {}
         }
     }
-    let ipv6 = fs::read("/proc/net/if_inet6").unwrap_or_default();
-    for line in String::from_utf8_lossy(&ipv6).lines() {
+    found
+}
+
+pub(super) fn in_if_inet6(table: &[u8]) -> Vec<IpAddr> {
+    let mut found = Vec::new();
+    for line in String::from_utf8_lossy(table).lines() {
         let bits = line
             .get(..32)
             .and_then(|hex| u128::from_str_radix(hex, 16).ok());

@@ -98,7 +98,10 @@ pub fn are_all_in(visited: &BTreeSet<u64>, denied: &[&Path], all: &[PathBuf]) ->
 
 /// Whether the process has been killed, and cannot end because it waits for a filesystem.
 pub fn is_stuck(pid: i32) -> bool {
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+    shows_stuck(&fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default())
+}
+
+pub(super) fn shows_stuck(status: &str) -> bool {
     let field = |name| status.lines().find_map(|line| line.strip_prefix(name));
     let pending = field("ShdPnd:\t").and_then(|hex| u64::from_str_radix(hex, 16).ok());
     field("State:\t").is_some_and(|state| state.starts_with('D'))

@@ -60,7 +60,7 @@ pub fn interfaces() -> io::Result<Vec<Interface>> {
     Ok(by_name.into_values().collect())
 }
 
-fn interface(message: &[u8]) -> Option<Interface> {
+pub(super) fn interface(message: &[u8]) -> Option<Interface> {
     let find = |kind| netlink::find(message, LINK, kind);
     let kind = find(libc::IFLA_LINKINFO).and_then(|it| netlink::find(it, 0, libc::IFLA_INFO_KIND));
     let name = find(libc::IFLA_IFNAME)?.split(|&byte| byte == 0).next()?;

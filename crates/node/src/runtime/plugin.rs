@@ -43,8 +43,12 @@ pub fn supported_versions(file: &Path, name: &str) -> Result<Vec<String>> {
         let asking = thread::Builder::new().spawn_scoped(scope, ask)?;
         (asking.join()).unwrap_or_else(|panic| panic::resume_unwind(panic))
     })?;
-    let info: VersionInfo = serde_json::from_str(&answer)
-        .with_context(|| format!("{name} gave no list of versions"))?;
+    versions_in(&answer, name)
+}
+
+pub fn versions_in(answer: &str, name: &str) -> Result<Vec<String>> {
+    let info: VersionInfo =
+        serde_json::from_str(answer).with_context(|| format!("{name} gave no list of versions"))?;
     Ok(info.supported_versions)
 }
 
@@ -80,10 +84,18 @@ pub(super) fn call(command: Exec, name: &str, config: &Value, deadline: Instant)
     if status.success() {
         return Ok(answer);
     }
-    let error: Value = serde_json::from_str(&answer).unwrap_or_default();
-    let all = answer + &written_to(log);
+    bail!(
+        "{name} failed ({status}): {}",
+        complaint_in(&answer, &written_to(log))
+    )
+}
+
+/// The `msg` of a plugin's error, or else all that it has written.
+pub fn complaint_in(answer: &str, log: &str) -> String {
+    let error: Value = serde_json::from_str(answer).unwrap_or_default();
+    let all = [answer, log].concat();
     let said = error["msg"].as_str().unwrap_or(all.trim());
-    bail!("{name} failed ({status}): {}", text::clip(said, MAX_QUOTED))
+    text::clip(said, MAX_QUOTED).to_owned()
 }
 
 fn written_to(mut file: File) -> String {

@@ -4,11 +4,14 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::time::{Duration, SystemTime};
 
+use podlease_core::claims::Claimant;
+
 use super::released::Released;
-use super::{NetworkState, history, leases, notes, refusals, roster, sticky};
+use super::{EarlierRefusal, NetworkState, history, leases, notes, refusals, roster, sticky};
 use crate::cni::AttachmentId;
-use crate::facts::{PodKey, Record, RefusedAdd, Remember, Time};
-use crate::pool::PoolSpec;
+use crate::facts::{Attachment, Holder, PodKey, Record, RefusedAdd, Remember, Time};
+use crate::pool::{PoolSpec, is_claimed};
+use crate::rules::Reclaim;
 
 pub fn check_lease_of(owner: &AttachmentId) {
     let content = owner.lease_content();
@@ -38,14 +41,23 @@ pub fn notes(bytes: &[u8]) -> Option<PoolSpec> {
         notes::decode::<BTreeMap<String, u64>>(bytes),
         serde_json::from_slice::<NetworkState>(bytes),
     );
+    if let Ok(full) = serde_json::from_slice::<EarlierRefusal>(bytes) {
+        let read: EarlierRefusal = notes::decode(&notes::encode(&full).unwrap()).unwrap();
+        assert_eq!(read.error.to_string(), full.error.to_string());
+        assert_eq!(read.namespaces, full.namespaces);
+    }
     if let Ok(record) = serde_json::from_slice::<Record>(bytes) {
         let _ = (record.name(), SystemTime::from(record.since));
+        check_claims_of(&record);
         assert_eq!(
             notes::decode(&notes::encode(&record).unwrap()),
             Some(record)
         );
     }
-    assert!(roster::parse(bytes).len() <= bytes.len());
+    for line in roster::parse(bytes) {
+        assert!(line.span.contains(line.span.first()) && line.span.contains(line.span.last()));
+        let _ = notes::records_beside(&line.lease_dir);
+    }
     for event in history::parse(bytes) {
         let _ = SystemTime::from(event.time);
     }
@@ -61,6 +73,20 @@ pub fn notes(bytes: &[u8]) -> Option<PoolSpec> {
     released.forget(|address| address.is_ipv4());
     assert!(released.resting().iter().all(IpAddr::is_ipv6));
     serde_json::from_slice(bytes).ok()
+}
+
+/// A lease that lacks its claims has them made again from its record.
+fn check_claims_of(record: &Record) {
+    let Holder::Attachment(id) = &record.holder else {
+        return;
+    };
+    let lease = Attachment::from_record(id.clone(), record.clone());
+    if let Some(claimant) = Claimant::of_lease(&lease, "side", "/side", Reclaim::default()) {
+        let claimed = |&address: &IpAddr| is_claimed(address, &lease.divisions);
+        for address in record.addresses().filter(claimed) {
+            crate::fuzz::check_claim_of(&claimant, address, None);
+        }
+    }
 }
 
 /// As the whole file, and as the JSON of one slot.

@@ -380,3 +380,45 @@ impl Evidence {
         pools.peek().is_some() && pools.all(|it| it.can_allocate == Some(true))
     }
 }
+
+#[cfg(any(fuzzing, test))]
+impl Evidence {
+    /// As if the first of the nodes were the pod's, and every claim one that it waits for.
+    pub fn of_answers(answers: crate::fuzz::Answers) -> Self {
+        use crate::cluster::standing::Standing;
+        let (mut nodes, report) = (
+            answers.nodes.into_iter(),
+            answers.reports.into_iter().next(),
+        );
+        let (node, report) = (
+            nodes.next(),
+            report.unwrap_or(NodeReport::empty(SystemTime::UNIX_EPOCH)),
+        );
+        let rival = |claim: podlease_report::Claim| Rival {
+            address: claim.address,
+            pod: claim.sticky_for,
+            node_state: claim.holder.as_ref().map(|_| Standing::of(node.as_ref())),
+            node: claim.holder.map(|holder| holder.node),
+            unreadable_claim: answers.unreadable.first().cloned(),
+        };
+        let mut evidence = Self {
+            name: PodName {
+                namespace: "shop".to_owned(),
+                name: "web".to_owned(),
+            },
+            pod: answers.pod,
+            events: answers.events,
+            rivals: Some(answers.claims.into_iter().map(rival).collect()),
+            node,
+            tainted: nodes.filter(Node::is_tainted).collect(),
+            leases: answers.holders,
+            refusals: report.refusals,
+            findings: Vec::new(),
+            pools: report.pools,
+            round: Round::default(),
+        };
+        evidence.pools.iter_mut().for_each(|pool| pool.place("one"));
+        evidence.keep_findings(report.findings);
+        evidence
+    }
+}

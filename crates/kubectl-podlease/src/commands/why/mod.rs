@@ -53,3 +53,12 @@ pub fn run(args: &Args, cluster: &Cluster, out: &mut Output) -> Result<Outcome> 
     out.flush()?;
     Ok(outcome.max(evidence.round.conclude()))
 }
+
+/// Gives what would be printed.
+#[cfg(any(fuzzing, test))]
+pub fn fuzz(answers: crate::fuzz::Answers) -> String {
+    let evidence = Evidence::of_answers(answers);
+    let report = Report::new(&evidence, diagnosis::diagnose(&evidence));
+    serde_json::to_vec(&report).unwrap();
+    report.text(podlease_text::Screen::default())
+}

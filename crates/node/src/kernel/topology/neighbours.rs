@@ -59,19 +59,25 @@ pub struct Station {
 pub fn lan_hosts() -> io::Result<Vec<LanHost>> {
     let mut hosts = Vec::new();
     for message in dump(libc::AF_UNSPEC)? {
-        let find = |kind| netlink::find(&message, NEIGHBOUR, kind);
-        let (device, state, mac) = entry(&message)?;
-        if let Some(mac) = mac.filter(|_| state & LEARNT != 0) {
-            let ticks = find(libc::NDA_CACHEINFO).and_then(|ages| netlink::number(ages, 0));
-            hosts.push(LanHost {
-                address: netlink::address(find(libc::NDA_DST).ok_or(Malformed)?)?,
-                mac,
-                device,
-                silence: TICK * ticks.ok_or(Malformed)? as u32,
-            });
-        }
+        hosts.extend(lan_host(&message)?);
     }
     Ok(hosts)
+}
+
+/// `None` for an entry that did not come from the wire.
+pub(crate) fn lan_host(message: &[u8]) -> Result<Option<LanHost>, Malformed> {
+    let find = |kind| netlink::find(message, NEIGHBOUR, kind);
+    let (device, state, mac) = entry(message)?;
+    let Some(mac) = mac.filter(|_| state & LEARNT != 0) else {
+        return Ok(None);
+    };
+    let ticks = find(libc::NDA_CACHEINFO).and_then(|ages| netlink::number(ages, 0));
+    Ok(Some(LanHost {
+        address: netlink::address(find(libc::NDA_DST).ok_or(Malformed)?)?,
+        mac,
+        device,
+        silence: TICK * ticks.ok_or(Malformed)? as u32,
+    }))
 }
 
 pub fn stations() -> io::Result<Vec<Station>> {
@@ -95,7 +101,7 @@ fn dump(family: i32) -> io::Result<Vec<Vec<u8>>> {
 }
 
 /// Its interface, its state and, on Ethernet, its hardware address.
-pub(crate) fn entry(message: &[u8]) -> Result<(i32, u16, Option<Mac>), Malformed> {
+fn entry(message: &[u8]) -> Result<(i32, u16, Option<Mac>), Malformed> {
     Ok((
         netlink::number(message, 4).ok_or(Malformed)?,
         netlink::short(message, 8).ok_or(Malformed)?,

@@ -1,0 +1,4 @@
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| podlease_node::fuzz::flat_file(bytes));
+podlease_fuzz::mutate_json!();
