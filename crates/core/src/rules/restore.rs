@@ -39,11 +39,15 @@ pub fn all(draft: &mut Draft<'_>, lost: &[Attachment]) -> Answer {
     let mut in_order = Vec::from_iter(lost);
     in_order.sort_by_key(|lost| lost.nonce());
     let latest = BTreeMap::from_iter(in_order.into_iter().map(|lost| (&lost.id, lost)));
-    latest.into_values().for_each(|lost| one(draft, lost));
+    let mut given = BTreeSet::new();
+    for lost in latest.into_values() {
+        one(draft, lost, &mut given);
+    }
     Answer::Done
 }
 
-fn one(draft: &mut Draft<'_>, lost: &Attachment) {
+/// `given` has what this plan has restored, since claims of two address spaces can name one address.
+fn one(draft: &mut Draft<'_>, lost: &Attachment, given: &mut BTreeSet<IpAddr>) {
     let known = free::attachment_of(&draft.ledger.entries, &lost.id);
     // The record of a later ADD must stay as it is. One with no nonce was made when the notes were lost.
     let nonce = known.and_then(Attachment::nonce);
@@ -52,7 +56,8 @@ fn one(draft: &mut Draft<'_>, lost: &Attachment) {
     }
     let may_take = |address: &IpAddr| {
         let entry = draft.ledger.entries.get(address);
-        entry.is_none_or(|entry| entry.is_unleased() || entry.owner() == Some(&lost.id))
+        !given.contains(address)
+            && entry.is_none_or(|entry| entry.is_unleased() || entry.owner() == Some(&lost.id))
     };
     let restored = Vec::from_iter(lost.addresses.iter().copied().filter(may_take));
     let lacks_file = |&address: &IpAddr| draft.file_of(address).is_none();
@@ -60,6 +65,7 @@ fn one(draft: &mut Draft<'_>, lost: &Attachment) {
     if restored.is_empty() || unwritten.is_empty() && nonce == lost.nonce() {
         return;
     }
+    given.extend(&restored);
     let kept = known.iter().flat_map(|known| &known.addresses);
     let attachment = Attachment {
         addresses: Vec::from_iter(BTreeSet::from_iter(kept.chain(&restored).copied())),

@@ -11,6 +11,7 @@ mod leftovers;
 mod looking;
 mod presence;
 mod reconcile;
+mod restore;
 mod sandboxes;
 mod shares;
 mod sticky;
