@@ -117,12 +117,15 @@ impl Pools {
             let networks = Vec::from_iter(networks.iter().map(String::as_str)).join(",");
             let [name, networks] = [pool.network_name.as_str(), &networks]
                 .map(|cell| if cell.is_empty() { "-" } else { cell });
-            let free = free.map_or("?".to_owned(), |free| free.to_string());
+            // A claim records the size only up to this.
+            let or_more = if pool.range.size == u32::MAX { "+" } else { "" };
+            let size = format!("{}{or_more}", pool.range.size);
+            let free = free.map_or("?".to_owned(), |free| format!("{free}{or_more}"));
             table.row([
                 &pool.range,
                 &name,
                 &networks,
-                &pool.range.size,
+                &size,
                 &pool.used,
                 &pool.kept,
                 &free,

@@ -91,6 +91,16 @@ fn status_counts_a_pools_claims_and_what_whereabouts_has_given_out() {
 }
 
 #[test]
+fn a_size_that_is_only_a_lower_bound_says_so() {
+    let range = json!({"first": "fd00::1", "last": "fd00::ffff:0:0", "size": u32::MAX});
+    let vast = json!({"metadata": {"name": "fd00-0000-0000-0000-0000-0000-0000-0001"},
+        "spec": {"address": "fd00::1", "range": range}});
+    let mut cluster = reporting();
+    cluster.list(CLAIMS, [with(claim(1, "a", "n1"), vast)]);
+    (cluster.run("status --pools").exits(0)).prints("side 4294967295+ 1 0 4294967294+ 1\n");
+}
+
+#[test]
 fn what_may_not_be_read_is_unknown_unless_the_cluster_lacks_the_kind() {
     let mut cluster = reporting();
     let resources = json!({"resources": [{"name": "ippools"}, {"name": "addressclaims"}]});
