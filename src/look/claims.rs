@@ -17,7 +17,7 @@ use crate::inventory::{Network, Snapshot, with_shares};
 use crate::ipam::Observer;
 use crate::kernel::Watchdog;
 use crate::report::{Claim, Finding};
-use crate::rules::{Change, Occasion, State};
+use crate::rules::{Change, Occasion, Reclaim, State};
 use crate::text::Severity;
 use crate::{cni, kernel};
 
@@ -110,26 +110,27 @@ impl Upkept {
         self.see_to_lost(snapshot, &review.lost, observer)
     }
 
-    /// Ends the claims whose sandboxes are dead, and writes the leases of the others again. `reclaim`
-    /// spares only leases. These may have had a DEL that left no tombstone, as an older plugin's does.
+    /// Ends the claims whose sandboxes are dead, and writes the leases of the others again.
     fn see_to_lost(
         &mut self,
         snapshot: &Snapshot<'_>,
-        lost: &[Attachment],
+        lost: &[(Attachment, Reclaim)],
         observer: &mut Observer,
     ) -> Result<()> {
         let is_settled = |lease: &Attachment| {
             let begun = Duration::from_nanos(lease.nonce().unwrap_or_default().0);
             kernel::uptime().abs_diff(begun) > TIME_TO_LEASE
         };
-        let settled = Vec::from_iter(lost.iter().filter(|lease| is_settled(lease)));
-        if settled.is_empty() {
-            return Ok(());
-        }
-        let dead = snapshot.dead_among(observer, &settled)?;
+        let settled = || lost.iter().filter(|(lease, _)| is_settled(lease));
+        // Any other `reclaim` says that a pod may outlive its network namespace.
+        let mortal = settled().filter(|(_, reclaim)| *reclaim == Reclaim::Auto);
+        let dead = match &Vec::from_iter(mortal.map(|(lease, _)| lease))[..] {
+            [] => Vec::new(),
+            mortal => snapshot.dead_among(observer, mortal)?,
+        };
         dead.iter().for_each(|lease| end_claims(snapshot, lease));
-        let rest = settled.into_iter().filter(|lease| !dead.contains(lease));
-        let rest = Vec::from_iter(rest.cloned());
+        let rest = settled().map(|(lease, _)| lease);
+        let rest = Vec::from_iter(rest.filter(|lease| !dead.contains(lease)).cloned());
         let occasion = Occasion::Restore(&rest);
         let restores = |change: &Change| {
             (change.event.as_ref()).is_some_and(|event| event.action == Action::Lease)

@@ -211,7 +211,7 @@ impl World {
             Findings {
                 unclaimed: unclaimed.collect(),
                 ended: frees.then_some(review.ended),
-                lost: Vec::from_iter(review.lost.into_iter().map(Into::into)),
+                lost: Vec::from_iter(review.lost.into_iter().map(|(lease, _)| lease.into())),
             }
         });
         findings.lost.retain(|lease| {

@@ -150,21 +150,15 @@ fn under_reclaim_never_a_reboot_ends_only_the_claims_whose_leases_are_gone() {
 }
 
 #[test]
-fn under_reclaim_never_a_dead_sandbox_ends_only_a_claim_whose_lease_is_gone() {
+fn where_a_pod_may_outlive_its_namespace_a_lost_disk_frees_nothing() {
     needs!(ApiServer);
-    let segment = Segment::new(json!({"range": "10.62.0.0/24", "reclaim": "never"}));
-    let [mut one] = segment.members();
-    one.start("kept");
-    one.start("deleted");
-    // Its DEL leaves no tombstone, as after a rollback.
-    one.stop_agent(Signal::SIGKILL);
-    one.node.sh("rm -r /run/podlease/claims");
-    one.del("deleted");
-    one.kill("deleted");
-    one.kill("kept");
-    one.start_agent("");
-    segment.await_holders(&["10.62.0.1 kept"]);
-    assert_eq!(one.leased(), ["10.62.0.1"]);
+    let segment = Segment::new(json!({"range": "10.62.0.0/24", "reclaim": "reboot"}));
+    let [one] = segment.members();
+    one.start("machine");
+    one.kill("machine");
+    one.node.sh("mv /var/lib/cni /var/lib/lost");
+    slowly("the lease", || one.leased() == ["10.62.0.1"]);
+    assert_eq!(segment.holders(), ["10.62.0.1 machine"]);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use super::{Claimant, Machine};
 use crate::cni::AttachmentId;
 use crate::facts::{Attachment, Nonce};
 use crate::pool::is_claimed;
-use crate::rules::{Judged, State};
+use crate::rules::{Judged, Reclaim, State};
 
 #[derive(Debug, Default)]
 pub struct Review<'a> {
@@ -17,8 +17,8 @@ pub struct Review<'a> {
     pub ended: BTreeMap<AttachmentId, Nonce>,
     /// The leased addresses that have no claim, or only that of an earlier ADD.
     pub unclaimed: Vec<(IpAddr, &'a Attachment, State)>,
-    /// What the claims that have no lease say of it.
-    pub lost: Vec<Attachment>,
+    /// What the claims that have no lease say of it, and what their config takes for proof of death.
+    pub lost: Vec<(Attachment, Reclaim)>,
     /// The claims of an earlier boot that have no lease. The DEL may have come before there was a place
     /// for its tombstone, and none can be written now: that nonce could end this boot's ADDs too.
     pub outlived: Vec<Claim>,
@@ -34,7 +34,7 @@ impl<'a> Review<'a> {
     ) -> Self {
         let mut review = Self::default();
         let mut claimed = BTreeMap::new();
-        let mut lost = BTreeMap::new();
+        let mut lost = BTreeMap::<_, (Attachment, Reclaim)>::new();
         for (&claim, claimant) in claims
             .iter()
             .filter_map(|claim| Some((claim, Claimant::of_claim(claim)?)))
@@ -52,8 +52,9 @@ impl<'a> Review<'a> {
             if (claim.holder.iter()).any(|holder| machine.has_booted_since(holder)) {
                 review.outlived.push(claim.clone());
             } else {
-                let new = || claimant.lease(Vec::new(), claim.since.0.into());
-                let attachment = lost.entry((owner, nonce)).or_insert_with(new);
+                let reclaim = claimant.evidence.reclaim;
+                let new = || (claimant.lease(Vec::new(), claim.since.0.into()), reclaim);
+                let (attachment, _) = lost.entry((owner, nonce)).or_insert_with(new);
                 attachment.addresses.push(claim.address);
             }
         }

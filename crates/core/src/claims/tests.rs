@@ -459,7 +459,7 @@ fn a_claim_with_no_lease_is_lost_in_its_own_boot_and_outlived_in_a_later_one() {
     };
     let (no_leases, claims) = (BTreeMap::new(), [&current, &earlier]);
     let review = Review::of(&no_leases, &claims, &machine(), |_| None);
-    let lost = review.lost.iter().map(|lease| &lease.addresses[..]);
+    let lost = review.lost.iter().map(|(lease, _)| &lease.addresses[..]);
     assert_eq!(Vec::from_iter(lost), [[ip(2)]]);
     assert_eq!(review.outlived, [earlier]);
 }
