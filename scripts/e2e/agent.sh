@@ -25,15 +25,7 @@ take_over() {
   chart install "${flags[@]}" "$@"
 }
 
-install_kubectl_plugin() {
-  local plugin=dist/bin/kubectl-podlease
-  # An image that was given brings no build of this checkout with it.
-  if [[ -n ${E2E_IMAGE:-} ]]; then
-    cargo build --quiet --locked -p kubectl-podlease
-    plugin=${CARGO_TARGET_DIR:-target}/debug/kubectl-podlease
-  fi
-  install -m 755 "$plugin" "$E2E_DIR/bin"
-}
+install_kubectl_plugin() { install -m 755 dist/bin/kubectl-podlease "$E2E_DIR/bin"; }
 
 await_rollout() {
   local name

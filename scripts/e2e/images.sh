@@ -18,7 +18,6 @@ make_images() {
   if [[ -n ${E2E_IMAGE:-} ]]; then
     cp "$E2E_IMAGE" "$images/podlease.tar"
   else
-    scripts/build.sh
     make_podlease_image "$images/podlease.tar" "$arch" dist/bin
   fi
 }

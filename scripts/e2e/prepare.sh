@@ -93,6 +93,10 @@ prepare() {
   claim_dir "$E2E_DIR" 'run|var/(lib|log)'
   install_peers
   [[ -z $E2E_CURRENT_NODES ]] || unpack_current_peers
+  # An image that was given has no kubectl plugin in it.
+  if [[ -z ${E2E_IMAGE:-} ]] || grep -qE 'asking\.sh|install_kubectl_plugin' "${scenarios[@]}"; then
+    scripts/build.sh
+  fi
   make_images
   if grep -q released.sh "${scenarios[@]}"; then make_released_image; fi
 }
