@@ -351,7 +351,7 @@ fn the_fixture_goes_forward_and_to_host_local_and_forward_again() {
     needs!(Node, HostLocal);
     let scene = Scene::of(stored_format::network(), DIRECT);
     restore(&scene.net);
-    resume_boot(&scene.node, &scene.net);
+    resume_boot(&scene.node);
 
     let lost = scene.start("lost", "203.0.113.6");
     scene.start("hidden", "203.0.113.7");

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::support::{Network, Node, Program, needs, podlease, repo_path};
 
 /// The boot in which the fixture's pods were running.
-pub const BOOT: &str = "22222222-2222-4222-8222-222222222222";
+const BOOT: &str = "22222222-2222-4222-8222-222222222222";
 
 pub fn restore(net: &Network) {
     restore_from("store-v1", &net.data_dir()).run().ok();
@@ -32,10 +32,9 @@ pub fn network() -> Network {
 }
 
 /// Puts the node in the fixture's boot.
-pub fn resume_boot(node: &Node, net: &Network) {
-    let boot = net.scratch_file("boot_id", BOOT);
+pub fn resume_boot(node: &Node) {
     node.sh(&format!(
-        "mount --bind {boot} /proc/sys/kernel/random/boot_id"
+        "echo {BOOT} >/run/boot_id; mount --bind /run/boot_id /proc/sys/kernel/random/boot_id"
     ));
 }
 
@@ -105,7 +104,7 @@ fn the_plugin_carries_on_from_version_1() {
     let node = Node::boot();
     let net = network().inside(&node);
     restore(&net);
-    resume_boot(&node, &net);
+    resume_boot(&node);
 
     // The cursors go on, the released address comes last, and the held ones not at all.
     let add = |id| net.add(id).run();
@@ -129,7 +128,7 @@ fn restored_from_0_2_0(node: &Node) -> Network {
     );
     restore_from("store-0.2.0", &net.data_dir()).run().ok();
     node.sh("mkdir /run/podlease; echo 10.244.7.0/24 >/run/podlease/pod-cidrs");
-    resume_boot(node, &net);
+    resume_boot(node);
     net
 }
 

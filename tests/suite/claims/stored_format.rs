@@ -8,20 +8,20 @@ use serde_json::{Value, json};
 
 use super::server::{CLAIMS, Server};
 use super::{Member, STORE, Segment, slowly};
-use crate::stored_format::{BOOT, restore_from, rows_of};
+use crate::stored_format::{restore_from, resume_boot, rows_of};
 use crate::support::{Call, needs, repo_path};
 
-pub const FIXTURE: &str = "tests/fixtures/store-0.3.0";
+const FIXTURE: &str = "store-0.3.0";
 
 /// The fixture's cluster-wide pool. Its pods' namespaces were not kept, so nothing may be reclaimed.
-pub fn lan() -> Segment {
+fn lan() -> Segment {
     let ranges = json!([{"range": "10.63.0.0/29"}, {"range": "fd00:63::/64"}]);
     let ipam = json!({"ipRanges": ranges, "sticky": true, "reclaim": "never"});
     Segment::named("lan".to_owned(), Server::shared(), ipam)
 }
 
 /// A call for the fixture's other network, whose share has two addresses. Its pods have no namespaces.
-pub fn in_share(member: &Member<'_>, verb: &str, sandbox: &str) -> Call {
+fn in_share(member: &Member<'_>, verb: &str, sandbox: &str) -> Call {
     let per_node = json!({"subnet": "10.64.0.0/27", "clusterCIDR": "10.244.0.0/21"});
     let ipam = json!({"type": "podlease", "perNode": per_node});
     (member.call(verb, sandbox).with("name", "pods")).with("ipam", ipam)
@@ -30,14 +30,14 @@ pub fn in_share(member: &Member<'_>, verb: &str, sandbox: &str) -> Call {
 /// The fixture's node before its agent starts, and its claims as the API server has taken them.
 fn restore(segment: &Segment) -> (Member<'_>, Vec<Value>) {
     let member = segment.member(0);
-    let fixture = repo_path(FIXTURE);
+    let fixture = repo_path("tests/fixtures").join(FIXTURE);
     member.node.sh(&format!(
-        "mkdir -p /var/lib/cni; cp -R '{}'/run/* /run/podlease
-        echo {BOOT} >/run/boot_id; mount --bind /run/boot_id /proc/sys/kernel/random/boot_id",
+        "mkdir -p /var/lib/cni; cp -R '{}'/run/* /run/podlease",
         fixture.display()
     ));
+    resume_boot(&member.node);
     member.patch_node("/status", json!({"status": member.status(true)}));
-    let copy = restore_from("store-0.3.0", Path::new(STORE));
+    let copy = restore_from(FIXTURE, Path::new(STORE));
     copy.on(&member.node).run().ok();
 
     let claims = fs::read(fixture.join("claims.json")).unwrap();

@@ -10,14 +10,20 @@ fn pods() -> [Value; 2] {
     [pod("web", "10.0.1.2"), pod("db", "10.0.1.3")]
 }
 
-/// The pod `db` has no lease.
-fn cluster() -> Cluster {
+/// Two nodes, and no Service, EndpointSlice or secondary network.
+pub fn without_services() -> Cluster {
     let mut cluster = Cluster::of(2);
-    cluster.agents([agent(1)]);
-    cluster.list(PODS, pods());
     for kind in ["get endpointslices", "get services", DEFINITIONS] {
         cluster.list(kind, []);
     }
+    cluster
+}
+
+/// The pod `db` has no lease.
+fn cluster() -> Cluster {
+    let mut cluster = without_services();
+    cluster.agents([agent(1)]);
+    cluster.list(PODS, pods());
     cluster.serve("exec", json!([lease("10.0.1.2", "shop/web")]));
     cluster
 }

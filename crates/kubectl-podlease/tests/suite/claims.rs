@@ -4,6 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
+use crate::audit::without_services;
 use crate::kubectl::{Cluster, node, pool, with};
 use crate::reports::{on_call, report};
 use crate::rows::{lease, past_holder, pod, refusal};
@@ -559,14 +560,7 @@ fn an_unreadable_claim_is_named_and_spoils_only_what_depends_on_it() {
 
 #[test]
 fn audit_blames_only_the_records_that_are_in_both_dumps() {
-    let mut cluster = Cluster::of(2);
-    for kind in [
-        "get endpointslices",
-        "get services",
-        "get network-attachment",
-    ] {
-        cluster.list(kind, []);
-    }
+    let mut cluster = without_services();
     cluster.list("get pods --all", [pod("old", "10.0.1.2")]);
     cluster.list("get addressclaims", [claim(3, "heir", "n1")]);
     let mut audit = |first: &[(&str, &str)], second: &[(&str, &str)]| {
@@ -588,14 +582,7 @@ fn audit_blames_only_the_records_that_are_in_both_dumps() {
 
 #[test]
 fn audit_takes_no_entry_of_a_pod_that_has_just_begun_for_a_leak() {
-    let mut cluster = Cluster::of(2);
-    for kind in [
-        "get endpointslices",
-        "get services",
-        "get network-attachment",
-    ] {
-        cluster.list(kind, []);
-    }
+    let mut cluster = without_services();
     let entries = [("1", "shop/new"), ("2", "shop/gone"), ("3", "")];
     cluster.list("get ippools", [ip_pool("10.62.0.0-24", &entries)]);
     let (old, new) = (pod("old", "10.0.1.2"), pod("new", "10.0.1.3"));
